@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: install run test test-live lint constraints
+
+install: $(VENV)/.installed
+
+run: $(VENV)/.installed-local
+	$(BIN)/benchrefresh run
+
+test: $(VENV)/.installed
+	$(BIN)/python -m pytest
+
+test-live: $(VENV)/.installed-local
+	$(BIN)/python -m pytest -m live
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Pins what is installed now.
+constraints: $(VENV)/.installed-local
+	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(PIP) --editable '.[dev]'
+	touch $@
+
+$(VENV)/.installed-local: $(VENV)/.installed
+	$(PIP) --editable '.[dev,local]'
+	touch $@

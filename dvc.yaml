@@ -1,0 +1,113 @@
+# The same stages as `benchrefresh run`. The reply store is not listed, so DVC never rolls it back.
+# Add any source or recorded answers outside data/ to the deps of ingest or vote.
+stages:
+  ingest:
+    cmd: benchrefresh stage ingest
+    deps:
+      - data/source
+    params:
+      - params.yaml:
+    outs:
+      - data/work/ingest
+  lint:
+    cmd: benchrefresh stage lint
+    deps:
+      - data/work/ingest
+      - review/decisions.jsonl
+    outs:
+      - data/work/lint
+  expand:
+    cmd: benchrefresh stage expand
+    deps:
+      - data/work/lint
+    params:
+      - params.yaml:
+    outs:
+      - data/work/expand
+  verify:
+    cmd: benchrefresh stage verify
+    deps:
+      - data/work/expand
+    params:
+      - params.yaml:
+    outs:
+      - data/work/verify
+  decide:
+    cmd: benchrefresh stage decide
+    deps:
+      - data/work/ingest
+      - data/work/lint
+      - data/work/verify
+      - review/decisions.jsonl
+    params:
+      - params.yaml:
+    outs:
+      - data/work/decide
+  vote:
+    cmd: benchrefresh stage vote
+    deps:
+      - data/work/ingest
+      - data/work/decide
+      - data/answers
+    params:
+      - panels/${panel}.yaml:
+          - sees
+          - protocol
+          - members
+    outs:
+      - data/work/vote
+  audit:
+    cmd: benchrefresh stage audit
+    deps:
+      - data/work/ingest
+      - data/work/lint
+      - data/work/expand
+      - data/work/verify
+      - data/work/decide
+      - data/work/vote
+    outs:
+      - data/work/audit
+      - review/queue.csv
+  select:
+    cmd: benchrefresh stage select
+    deps:
+      - data/work/ingest
+      - data/work/lint
+      - data/work/decide
+      - data/work/vote
+      - data/work/audit
+    params:
+      - panels/${panel}.yaml:
+    outs:
+      - data/work/select
+  validate:
+    cmd: benchrefresh stage validate
+    deps:
+      - data/work/ingest
+      - data/work/select
+    params:
+      - panels/${panel}.yaml:
+    outs:
+      - data/work/validate
+  release:
+    cmd: benchrefresh stage release
+    deps:
+      - data/work/ingest
+      - data/work/expand
+      - data/work/verify
+      - data/work/decide
+      - data/work/vote
+      - data/work/audit
+      - data/work/select
+      - data/work/validate
+      - review/decisions.jsonl
+    params:
+      - params.yaml:
+      - panels/${panel}.yaml:
+    outs:
+      - data/release:
+          persist: true
+    metrics:
+      - metrics.json:
+          cache: false
+          persist: true

@@ -1,0 +1,3 @@
+from benchrefresh.cli import main
+
+main()

@@ -1,0 +1,52 @@
+"""The public functions. The command line is a thin layer over these."""
+
+import warnings
+from contextlib import nullcontext
+from os import PathLike
+from pathlib import Path
+
+from benchrefresh import progress
+from benchrefresh.project import RELEASE, Project
+from benchrefresh.release.folder import recover
+from benchrefresh.release.rows import ItemRow, item_row
+from benchrefresh.scaffold import create_project
+from benchrefresh.settings.params import KeyFormat, SourceSettings
+from benchrefresh.sources.benchmark import read_sources
+from benchrefresh.summary import Summary, summarise
+
+
+def init(folder: str | PathLike[str]) -> Path:
+    """Makes a project that refreshes a small sample with local models. Overwrites nothing."""
+    create_project(Path(folder))
+    return Path(folder)
+
+
+def run(folder: str | PathLike[str] = ".", *, show_progress: bool = False) -> Summary:
+    """Runs every stage as a Prefect flow and writes `data/release`. Stored replies are never bought again."""
+    from benchrefresh.flows import run_flow
+    from benchrefresh.stages.steps import Run
+
+    project = Project.load(Path(folder))
+    with project.locked(), progress.shown() if show_progress else nullcontext():
+        recover(project.root / RELEASE)
+        this_run = Run(project)
+        this_run.check()
+        run_flow(this_run)
+        return summarise(project, this_run.client.calls)
+
+
+def status(folder: str | PathLike[str] = ".") -> Summary:
+    """Describes a project's last release, and whether it still matches the project."""
+    return summarise(Project.load(Path(folder)))
+
+
+def ingest(
+    source: str | PathLike[str], *, key_format: KeyFormat | None = None, encoding: str | None = None
+) -> list[ItemRow]:
+    """Reads a file or folder, in its own order and with duplicates kept. Each refused record is a warning."""
+    (content,) = read_sources(
+        [SourceSettings(path=str(Path(source)), key_format=key_format, encoding=encoding)], Path()
+    )
+    for message in (*content.notes, *(fate.reason for fate in content.refused[1:])):
+        warnings.warn(message, stacklevel=2)
+    return [item_row(item) for item in content.items]

@@ -1,0 +1,43 @@
+"""The command line. Commands import what they need when they run, so that help is instant."""
+
+import signal
+import sys
+
+import click
+
+from benchrefresh import __version__
+from benchrefresh.cli import project_commands, source_commands
+from benchrefresh.errors import BenchrefreshError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="benchrefresh")
+def cli() -> None:
+    """Turn a saturated multiple-choice benchmark into its successor.
+
+    Start with `benchrefresh init DIR`, then `benchrefresh run` in that folder.
+
+    Exit status: 0 done, 2 bad input or settings, 1 anything else, such as calls that still fail.
+    """
+
+
+for command in (*project_commands.COMMANDS, *source_commands.COMMANDS):
+    cli.add_command(command)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that child processes are stopped too
+    try:
+        cli.main(prog_name="benchrefresh")
+    except BenchrefreshError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _fail(f"{place}{error.strerror or error}. Check the path, its permissions and the free disk space.", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    from benchrefresh.progress import printable
+
+    click.echo(f"Error: {printable(message)}", err=True)
+    sys.exit(status)

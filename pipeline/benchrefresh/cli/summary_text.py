@@ -1,0 +1,46 @@
+"""The closing summary: what there is, and what to do next."""
+
+from pathlib import Path
+
+from benchrefresh.progress import printable
+from benchrefresh.project import DECISIONS, QUEUE
+from benchrefresh.summary import Summary
+from benchrefresh.wording import counted
+
+SET_ASIDE = {
+    "duplicate": "duplicate",
+    "held": "held for review",
+    "dropped": "dropped by reviewers",
+    "refused": "refused",
+    "other_split": "in other splits",
+}
+
+
+def summary_text(summary: Summary, folder: Path, *, just_ran: bool) -> str:
+    replies = f"{summary.stored_replies:,} stored" + (f", {summary.model_calls:,} of them new" if just_ran else "")
+    if summary.release is None:
+        return f"{summary.name}: no release yet\n  Replies   {replies}\n\nNext: benchrefresh run"
+    counts = summary.counts
+    aside = ", ".join(f"{counts[fate]:,} {words}" for fate, words in SET_ASIDE.items() if counts[fate])
+    undecided = f", {counts['undecided']:,} undecided for lack of votes" if counts["undecided"] else ""
+    lines = [
+        f"{summary.name}: release in {summary.release} is {'OUT OF DATE' if summary.outdated else 'up to date'}",
+        *(f"  - {reason}" for reason in summary.outdated),
+        f"  Source    {counted(counts['source_records'], 'record')}" + (f" ({aside})" if aside else ""),
+        f"  Full      {counted(counts['full'], 'item')}",
+        f"  Hard      {counted(counts['hard'], 'item')}{undecided}",
+        f"  Options   {counts['generated_options']:,} generated, {counts['withheld_options']:,} withheld by the judge",
+        f"  Panel     {counted(counts['members'], 'member')}, {counted(counts['missing_votes'], 'vote')} missing",
+        f"  Replies   {replies}",
+        *(f"Warning: {warning}" for warning in summary.warnings),
+        "",
+        "Next:",
+    ]
+    if summary.outdated:
+        lines.append("  Bring it up to date: benchrefresh run")
+    else:
+        lines.append(f"  Open {summary.release / 'report.html'}")
+        if waiting := counts["pending_review"] + counts["held"]:
+            lines.append(f"  Review the {counted(waiting, 'item')} in {folder / QUEUE},")
+            lines.append(f"  add your decisions to {folder / DECISIONS}, and run again")
+    return printable("\n".join(lines))

@@ -1,0 +1,13 @@
+"""Errors that are shown to users as a message, never as a traceback."""
+
+
+class BenchrefreshError(Exception):
+    """The work could not be finished, for example because model calls still fail."""
+
+    exit_status = 1
+
+
+class InputError(BenchrefreshError):
+    """A file or a setting needs mending; the message says which and how."""
+
+    exit_status = 2

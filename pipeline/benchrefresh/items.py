@@ -1,0 +1,136 @@
+"""The vocabulary that every stage shares."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from string import ascii_uppercase
+from typing import Literal, Self
+
+from benchrefresh.hashing import digest
+
+LETTERS = ascii_uppercase
+
+Origin = Literal["source", "generated", "edited"]
+Verdict = Literal["approved", "doubted", "unverified"]
+VoteStatus = Literal["answered", "unparsed", "truncated", "refused", "error", "missing"]
+Action = Literal["accept", "change_key", "drop_option", "edit_option", "edit_question", "drop_item"]
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    id: str
+    text: str
+    position: int | None = None  # its place in the source; None for a generated option
+    origin: Origin = "source"
+    writer: str | None = None
+    verdict: Verdict = "unverified"
+
+
+@dataclass(frozen=True)
+class Item:
+    source_id: str
+    question_id: int
+    question: str
+    options: tuple[Option, ...]  # in the order shown
+    key: str  # the id of the correct option
+    category: str = ""
+    src: str = ""
+    cot_content: str = ""
+    decisions: tuple[str, ...] = ()  # ids of the decisions applied so far
+    corrected: bool = False
+    reviewed_hash: str | None = None  # the content that the last of those decisions left
+
+    @cached_property
+    def content_hash(self) -> str:
+        return content_hash(self.question, self.texts)
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return tuple(option.text for option in self.options)
+
+    @property
+    def key_index(self) -> int:
+        return self.index_of(self.key)
+
+    @property
+    def key_text(self) -> str:
+        return self.options[self.key_index].text
+
+    @property
+    def settled(self) -> bool:
+        """Whether a person has decided on the item as it now reads."""
+        return self.reviewed_hash == self.content_hash
+
+    @property
+    def original(self) -> Self:
+        """The item with the source's options, in the source's order. The key is always among them."""
+        options = [option for option in self.options if option.position is not None or option.id == self.key]
+        options.sort(key=lambda option: (option.position is None, option.position))
+        return self if tuple(options) == self.options else replace(self, options=tuple(options))
+
+    def index_of(self, option_id: str) -> int:
+        return [option.id for option in self.options].index(option_id)
+
+    def letter_of(self, option_id: str) -> str:
+        return LETTERS[self.index_of(option_id)]
+
+
+@dataclass(frozen=True, slots=True)
+class Vote:
+    source_id: str
+    member: str
+    content_hash: str  # of the item as the member saw it
+    status: VoteStatus
+    option: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    source_id: str
+    kind: str
+    detail: str
+    needs_review: bool = False
+    option: str | None = None  # the option that might be the right key
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    id: str
+    where: str  # file and line, for messages
+    source_id: str
+    content_hash: str
+    action: Action
+    reviewer: str
+    time: datetime
+    option: str | None = None
+    text: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Fate:
+    """A row of the ledger: what became of one source record."""
+
+    source_id: str
+    fate: Literal["released", "duplicate", "held", "dropped", "refused", "other_split"]
+    reason: str
+
+
+def content_hash(question: str, texts: Iterable[str]) -> str:
+    """Leaves out the key and the order, so votes and decisions outlive a new key or a reshuffle."""
+    return digest([question, sorted(texts)])[:16]
+
+
+def option_id(text: str) -> str:
+    return "o" + digest(text)[:9]
+
+
+def source_options(texts: Iterable[str]) -> tuple[Option, ...]:
+    seen: Counter[str] = Counter()
+    options = []
+    for position, text in enumerate(texts):
+        seen[text] += 1
+        repeat = f"-{seen[text]}" if seen[text] > 1 else ""
+        options.append(Option(option_id(text) + repeat, text, position))
+    return tuple(options)

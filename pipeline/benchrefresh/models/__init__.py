@@ -1,0 +1,1 @@
+"""Model back ends over one reply store. They know nothing of benchmarks."""

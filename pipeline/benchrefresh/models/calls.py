@@ -1,0 +1,60 @@
+"""The two things that can be asked of a model, and what comes back."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Generate:
+    messages: tuple[Message, ...]
+    max_tokens: int
+    temperature: float | None = 0.0  # None leaves it to the server
+    schema: dict[str, Any] | None = None  # JSON schema of the reply
+    sample: int = 0  # tells apart repeats of one prompt
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """Asks for the log-probability of each continuation."""
+
+    context: str
+    continuations: tuple[str, ...]
+    max_context_tokens: int | None = None
+
+
+Request = Generate | Score
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    # `rejected`: the prompt does not fit the model, so no retry can help.
+    finish: Literal["stop", "length", "refused", "rejected"]
+    text: str = ""
+    logprobs: tuple[float, ...] = ()
+    served_model: str = ""
+
+
+class CallFailed(Exception):
+    """A call brought no reply."""
+
+
+class Transient(CallFailed):
+    """Trying again may work."""
+
+    def __init__(self, message: str, wait_seconds: float | None = None) -> None:
+        super().__init__(message)
+        self.wait_seconds = wait_seconds
+
+
+class Fatal(CallFailed):
+    """Every other call to this model would fail the same way."""
+
+
+class PromptTooLong(CallFailed):
+    pass

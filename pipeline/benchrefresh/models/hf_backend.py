@@ -1,0 +1,66 @@
+"""hf/ models: local weights, by Hugging Face name or folder. Only fetching a reply imports torch."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+
+from benchrefresh import telemetry
+from benchrefresh.errors import InputError
+from benchrefresh.models.calls import Reply, Request
+from benchrefresh.models.store import Key
+from benchrefresh.settings.model import ModelSettings
+
+SAMPLES_PER_FILE = 256
+SAMPLE_BYTES = 65_536
+
+
+class HFBackend:
+    def __init__(self, settings: ModelSettings, root: Path) -> None:
+        self.settings = settings
+        name = settings.model_name
+        self.folder = root / Path(name).expanduser() if name.startswith((".", "/", "~")) else None
+
+    @cached_property
+    def identity(self) -> str:
+        if self.folder is not None:
+            if not (self.folder / "config.json").is_file():
+                raise InputError(f"{self.settings.model}: {self.folder} holds no config.json. Check the path.")
+            return f"hf/folder@{_fingerprint(self.folder)}"
+        return f"{self.settings.model}@{self.settings.revision or 'main'}"
+
+    def check_ready(self) -> None:
+        if not (find_spec("torch") and find_spec("transformers")):
+            raise InputError(
+                f"{self.settings.model} needs torch and transformers. Install benchrefresh with its `local` "
+                'extra (in a clone: pip install ".[local]"), or switch to an openai/ or gemini/ model.'
+            )
+
+    def fetch(self, requests: Mapping[Key, Request]) -> Iterator[tuple[Key, bytes]]:
+        telemetry.switch_off()
+        from benchrefresh.models.local_model import LocalModel
+
+        model = LocalModel(str(self.folder or self.settings.model_name), self.settings.revision)
+        served = self.identity if self.folder else f"{self.settings.model_name}@{model.commit}"
+        for key, outcome in model.answer(requests):
+            yield key, json.dumps({"model": served, **outcome}).encode()
+
+    def parse(self, body: bytes) -> Reply:
+        content = json.loads(body)
+        return Reply(content["finish"], content.get("text", ""), tuple(content.get("logprobs", ())), content["model"])
+
+
+def _fingerprint(folder: Path) -> str:
+    """Tells a retrained checkpoint from the last one at the same path, without reading all its weights."""
+    fingerprint = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.is_file() and not path.name.startswith(".") and path.suffix != ".md":
+            size = path.stat().st_size
+            fingerprint.update(f"{path.name}:{size}".encode())
+            with path.open("rb") as file:
+                for offset in range(0, size, max(SAMPLE_BYTES, size // SAMPLES_PER_FILE)):
+                    file.seek(offset)
+                    fingerprint.update(file.read(SAMPLE_BYTES))
+    return fingerprint.hexdigest()[:16]

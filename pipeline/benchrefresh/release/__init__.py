@@ -1,0 +1,1 @@
+"""The release folder and the files in it."""

@@ -1,0 +1,1 @@
+"""params.yaml and the panel files: their keys, and reading them with messages that say what to mend."""

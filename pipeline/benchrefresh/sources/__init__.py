@@ -1,0 +1,1 @@
+"""Readers for benchmarks and for recorded answers."""

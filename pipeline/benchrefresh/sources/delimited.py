@@ -1,0 +1,58 @@
+"""Splits CSV text into rows, whatever its separator. Cells stay the text they were."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+SEPARATORS = ",;\t|"
+MAX_CELL_CHARACTERS = 1_000_000
+SAMPLE_ROWS = 200
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    problem: str | None = None
+
+
+def split_rows(text: str) -> list[Row]:
+    """Leaves out blank rows, and the empty cells that spreadsheets add around a table."""
+    lines = [line + "\n" for line in text.split("\n")]
+    if declared := re.fullmatch(r'"?sep=(.)"?\n', lines[0]):
+        separator, lines[0] = declared[1], "\n"
+    else:
+        separator = max(SEPARATORS, key=lambda candidate: _regularity(lines, candidate))
+    rows = list(_rows(lines, separator))
+    wide = [row.cells for row in rows if len(row.cells) > 2]
+    margin = min((next(place for place, cell in enumerate(cells) if cell.strip()) for cells in wide), default=0)
+    return [row._replace(cells=row.cells[margin:]) for row in rows] if margin else rows
+
+
+def _regularity(lines: list[str], separator: str) -> tuple[int, int]:
+    rows = list(islice(_rows(lines, separator), SAMPLE_ROWS))
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    return widths.total(), max(widths, key=widths.__getitem__, default=0)
+
+
+def _rows(lines: list[str], separator: str) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    start = 0
+    while start < len(lines):
+        rest = (lines[number] for number in range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, strict=True)
+        first = start
+        try:
+            for cells in reader:
+                while cells and not cells[-1].strip():
+                    cells.pop()
+                if cells:
+                    yield Row(start + 1, cells)
+                start = first + reader.line_num
+            return
+        except csv.Error as error:
+            # An open quote swallows the rows after it, so reading starts again on the very next line.
+            yield Row(start + 1, [], f'its quotes do not pair up ({error}). Write a quote inside a cell as ""')
+            start += 1

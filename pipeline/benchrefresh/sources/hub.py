@@ -1,0 +1,45 @@
+"""Reads a Hugging Face dataset by name and revision."""
+
+from typing import Any
+
+from benchrefresh import telemetry
+from benchrefresh.errors import BenchrefreshError, InputError
+from benchrefresh.settings.params import SourceSettings
+from benchrefresh.sources.formats import numbered
+from benchrefresh.sources.records import Table
+from benchrefresh.sources.splits import SHOT_SPLIT, choose_split, split_name
+
+
+def read_dataset(source: SourceSettings) -> list[Table]:
+    """Reads the split to refresh and the one that shots come from. Training splits can be huge."""
+    telemetry.switch_off()
+    import datasets
+
+    name = str(source.dataset)
+    datasets.disable_progress_bars()
+    try:
+        loaded = datasets.load_dataset(name, source.config, revision=source.revision)
+    except ConnectionError as error:
+        raise BenchrefreshError(f"dataset {name}: the Hub cannot be reached ({error}).") from None
+    except Exception as error:  # datasets passes on the errors of every format and file system under it
+        raise InputError(
+            f"dataset {name}: {' '.join(str(error).split())[:500]} "
+            "Check `dataset`, `config` and `revision`; a private dataset needs HF_TOKEN."
+        ) from None
+    wanted = choose_split({split_name(split) for split in loaded}, source.split, name)
+    tables = []
+    for split, rows in loaded.items():
+        if split_name(split) in (wanted, SHOT_SPLIT):
+            stem = f"{name.rstrip('/').rpartition('/')[2]}_{split}"
+            tables.append(Table(f"{name} ({split})", stem, numbered(_rows(rows)), split_name(split)))
+    return tables
+
+
+def _rows(dataset: Any) -> list[dict[str, Any]]:
+    """A class label is stored as a number, but only its name says what it means."""
+    rows: list[dict[str, Any]] = dataset.to_list()
+    for column, feature in dataset.features.items():
+        if names := dict(enumerate(getattr(feature, "names", ()))):
+            for row in rows:
+                row[column] = names.get(row[column])
+    return rows

@@ -1,0 +1,40 @@
+"""Which split a file belongs to, and which split gets refreshed."""
+
+import re
+from collections.abc import Set
+from pathlib import Path
+
+from benchrefresh.errors import InputError
+
+DEFAULT_SPLIT = "test"
+SHOT_SPLIT = "dev"
+_SPLIT = r"(test|dev|val|valid|validation|train|auxiliary_train)"
+_SPLIT_IN_STEM = re.compile(rf"(?:(.*?)[_.-])??{_SPLIT}(?:-\d+-of-\d+.*)?", re.IGNORECASE)
+
+
+def split_name(name: str) -> str:
+    return {"val": "validation", "valid": "validation"}.get(name.lower(), name.lower())
+
+
+def split_of(path: Path) -> str:
+    """From names like `virology_dev.csv` or `dev/virology.csv`. A file that names no split is test data."""
+    if match := _SPLIT_IN_STEM.fullmatch(path.stem):
+        return split_name(match[2])
+    folders = (part for part in reversed(path.parent.parts) if re.fullmatch(_SPLIT, part, re.IGNORECASE))
+    return split_name(next(folders, DEFAULT_SPLIT))
+
+
+def subject_of(stem: str) -> str:
+    match = _SPLIT_IN_STEM.fullmatch(stem)
+    return (match[1] or "") if match else stem
+
+
+def choose_split(present: Set[str], chosen: str | None, source: str) -> str:
+    if chosen is None and len(present) == 1:
+        return next(iter(present))
+    split = split_name(chosen or DEFAULT_SPLIT)
+    if split not in present:
+        raise InputError(
+            f"{source}: has no `{split}` split. Set the source's `split` to one of: {', '.join(sorted(present))}."
+        )
+    return split

@@ -1,0 +1,42 @@
+"""The one list of stages, which both the Prefect flow and dvc.yaml are made from."""
+
+from typing import Literal, NamedTuple
+
+from benchrefresh.project import ANSWERS, DECISIONS, METRICS, QUEUE, RELEASE, SOURCES
+
+
+class Stage(NamedTuple):
+    name: str
+    summary: str
+    after: tuple[str, ...] = ()  # the stages whose work it reads
+    reads: tuple[str, ...] = ()
+    uses_params: bool = False
+    uses_panel: Literal["no", "who_votes", "all"] = "no"
+    writes: tuple[str, ...] = ()  # besides its work folder
+
+
+STAGES = (
+    Stage("ingest", "read the sources", reads=(SOURCES,), uses_params=True),
+    Stage("lint", "find duplicates and broken items", ("ingest",), (DECISIONS,)),
+    Stage("expand", "write distractors", ("lint",), uses_params=True),
+    Stage("verify", "judge every option", ("expand",), uses_params=True),
+    Stage("decide", "apply reviewers' decisions", ("ingest", "lint", "verify"), (DECISIONS,), uses_params=True),
+    Stage("vote", "ask the panel", ("ingest", "decide"), (ANSWERS,), uses_panel="who_votes"),
+    Stage(
+        "audit",
+        "rank suspect items",
+        ("ingest", "lint", "expand", "verify", "decide", "vote"),
+        writes=(QUEUE,),
+    ),
+    Stage("select", "choose the hard subset", ("ingest", "lint", "decide", "vote", "audit"), uses_panel="all"),
+    Stage("validate", "run the Great Expectations suites", ("ingest", "select"), uses_panel="all"),
+    Stage(
+        "release",
+        "write the release",
+        ("ingest", "expand", "verify", "decide", "vote", "audit", "select", "validate"),
+        (DECISIONS,),
+        uses_params=True,
+        uses_panel="all",
+        writes=(RELEASE, METRICS),
+    ),
+)

@@ -1,0 +1,116 @@
+"""Builds a release's tables, and writes the release with its lock, card, report and metrics."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from benchrefresh import __version__
+from benchrefresh.files import json_bytes, write_bytes
+from benchrefresh.items import Fate, Finding, Item
+from benchrefresh.project import METRICS, RELEASE, Project
+from benchrefresh.release.figures import figures, protocol_label
+from benchrefresh.release.folder import write_release
+from benchrefresh.release.pages import render
+from benchrefresh.release.tables import (
+    FINDINGS,
+    LEDGER,
+    ReleaseTables,
+    items_table,
+    records_table,
+    votes_table,
+)
+from benchrefresh.review.queue import Suspect
+from benchrefresh.settings.loading import yaml_text
+from benchrefresh.settings.panel import Panel
+from benchrefresh.stages.select import Tally, select
+from benchrefresh.stages.vote import Voted
+from benchrefresh.wording import counted
+
+LOCK_FORMAT_VERSION = 1
+SUSPECTS_SHOWN = 20
+
+
+def release_tables(
+    items: Sequence[Item],
+    voted: Voted,
+    panel: Panel,
+    suspects: Sequence[Suspect],
+    findings: Sequence[Finding],
+    fates: Sequence[Fate],
+    source_ids: Sequence[str],
+) -> ReleaseTables:
+    size = len(voted.members)
+    tallies = select(items, voted.votes, size, max_correct=panel.max_correct, unsolved=panel.unsolved, sees=panel.sees)
+    ledger = [
+        *fates,
+        *(Fate(source_id, "released", _reason(tally, size)) for source_id, tally in tallies.items()),
+    ]
+    places = {source_id: place for place, source_id in enumerate(source_ids)}
+    ledger.sort(key=lambda fate: places[fate.source_id])
+    hard = {source_id: tally.hard for source_id, tally in tallies.items()}
+    protocols = {member["name"]: protocol_label(member) for member in voted.members}
+    return ReleaseTables(
+        full=items_table(items, hard, {suspect.source_id for suspect in suspects if suspect.queued}),
+        votes=votes_table(voted.votes, items, protocols, panel.unsolved),
+        ledger=records_table(ledger, LEDGER),
+        findings=records_table(findings, FINDINGS),
+    )
+
+
+def _reason(tally: Tally, member_count: int) -> str:
+    verdict = {True: "hard", False: "not hard", None: "undecided"}[tally.hard]
+    absent = f", {tally.absent} with no vote" if tally.absent else ""
+    return f"{verdict}: {tally.correct} of {member_count} members right{absent}"
+
+
+def release_notes(tables: ReleaseTables, panel: Panel, member_count: int) -> list[str]:
+    notes = []
+    if panel.max_correct >= member_count:
+        notes.append(
+            f"`max_correct` is {panel.max_correct} with {counted(member_count, 'member')}, so every item is hard."
+        )
+    if not tables.hard.num_rows:
+        notes.append("no item is hard, and `datasets` cannot open an empty configuration. Raise `max_correct`.")
+    return notes
+
+
+def release(
+    project: Project,
+    tables_folder: Path,
+    provenance: Mapping[str, Any],
+    members: Sequence[dict[str, Any]],
+    suspects: Sequence[tuple[Item, str]],
+    notes: Sequence[str],
+) -> None:
+    """The tables go in as the very bytes that were validated."""
+    params, panel = project.params, project.panel
+    shown = figures(ReleaseTables.read(tables_folder), members)
+    lock = {
+        "format": LOCK_FORMAT_VERSION,
+        "panel": params.panel,
+        **panel.model_dump(include={"sees", "max_correct", "unsolved"}),
+        "members": list(members),
+    }
+    values = {
+        "name": params.name,
+        "version": __version__,
+        "sources": [source.get("dataset") or source["name"] for source in provenance["inputs"]["sources"]],
+        "writer": params.expand and params.expand.model,
+        "judge": params.verify and params.verify.model,
+        "panel": panel,
+        "figures": shown,
+        "notes": notes,
+        "suspects": suspects[:SUSPECTS_SHOWN],
+    }
+    files = {name: (tables_folder / name).read_bytes() for name in ReleaseTables.file_names()}
+    files["panel.lock.yaml"] = yaml_text(lock).encode()
+    files |= {page: render(page, **values) for page in ("README.md", "report.html")}
+    manifest = {
+        "name": params.name,
+        "benchrefresh": __version__,
+        "counts": shown.counts,
+        "warnings": notes,
+        **provenance,
+    }
+    write_release(project.root / RELEASE, files, manifest)
+    write_bytes(project.root / METRICS, json_bytes(shown.counts))

@@ -1,0 +1,146 @@
+"""Collects each panel member's answer to each item."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from benchrefresh.errors import BenchrefreshError, InputError
+from benchrefresh.items import Item, Vote
+from benchrefresh.models.calls import Request
+from benchrefresh.models.client import Client, Job
+from benchrefresh.protocols.asking import build_request, read_answer
+from benchrefresh.protocols.definitions import Protocol
+from benchrefresh.settings.panel import LiveMember, Panel
+from benchrefresh.sources.answers import RecordedAnswers, read_answers
+from benchrefresh.sources.benchmark import source_path
+from benchrefresh.wording import counted
+
+
+@dataclass
+class Voted:
+    votes: list[Vote] = field(default_factory=list)
+    members: list[dict[str, Any]] = field(default_factory=list)  # as they go into panel.lock.yaml
+    notes: list[str] = field(default_factory=list)
+    inputs: list[dict[str, Any]] = field(default_factory=list)  # hashes of the answer files as read
+
+
+@dataclass
+class _Ballot:
+    """One live member's votes so far."""
+
+    member: LiveMember
+    protocol: Protocol
+    open_items: list[Item]
+    votes: dict[str, Vote] = field(default_factory=dict)
+    served: set[str] = field(default_factory=set)
+    shots_used: set[int] = field(default_factory=set)
+
+
+def read_recorded(panel: Panel, root: Path) -> list[RecordedAnswers]:
+    recorded = [read_answers(source_path(member.answers, root), member.models) for member in panel.recorded]
+    names = Counter([*(member.label for member in panel.live), *(name for each in recorded for name in each.models)])
+    for name, count in names.items():
+        if count > 1:
+            raise InputError(f"the panel has {count} members called `{name}`. Rename or remove all but one.")
+    return recorded
+
+
+def vote(
+    items: Sequence[Item],
+    as_ingested: Sequence[Item],
+    shots: Sequence[Item],
+    panel: Panel,
+    recorded: Sequence[RecordedAnswers],
+    client: Client,
+) -> Voted:
+    seen = [item.original for item in items] if panel.sees == "original" else list(items)
+    result = Voted()
+    # Recorded answers come first: a fault in them should stop the run before any call is paid for.
+    ingested = {item.source_id: item for item in as_ingested}
+    for entry, answers in zip(panel.recorded, recorded, strict=True):
+        result.votes += answers.votes(seen, ingested)
+        result.notes += answers.notes
+        protocol = {"name": f"recorded: {entry.protocol or 'not stated'}"}
+        result.members += [
+            {"name": name, "answers": answers.path.name, "protocol": protocol} for name in answers.models
+        ]
+    ballots = [_Ballot(member, panel.protocol_of(member), seen) for member in panel.live]
+    _collect(ballots, shots, client)
+    for ballot in ballots:
+        votes = [ballot.votes[item.source_id] for item in seen]
+        _check_member(ballot, votes, result.notes)
+        result.votes += votes
+        result.members.append(_locked(ballot))
+    return result
+
+
+def _collect(ballots: Sequence[_Ballot], shots: Sequence[Item], client: Client) -> None:
+    by_subject: dict[str, list[Item]] = defaultdict(list)
+    for shot in shots:
+        by_subject[shot.category].append(shot)
+    dropped = 0
+    # Where a protocol drops shots until the prompt fits, each pass asks again with one fewer.
+    while asking := [ballot for ballot in ballots if ballot.open_items]:
+        built: dict[tuple[Protocol, str], Request] = {}  # members under one protocol share their prompts
+        jobs = []
+        for ballot in asking:
+            for item in ballot.open_items:
+                if (ballot.protocol, item.source_id) not in built:
+                    examples = _examples(ballot.protocol, item, by_subject, dropped)
+                    built[ballot.protocol, item.source_id] = build_request(ballot.protocol, item, examples)
+            requests = [built[ballot.protocol, item.source_id] for item in ballot.open_items]
+            jobs.append(Job(f"member {ballot.member.label}", ballot.member, requests))
+        for ballot, replies in zip(asking, client.ask_all(jobs), strict=True):
+            asked, ballot.open_items = ballot.open_items, []
+            for item, reply in zip(asked, replies, strict=True):
+                shot_count = len(_examples(ballot.protocol, item, by_subject, dropped))
+                if reply.finish == "rejected" and shot_count and ballot.protocol.max_context_tokens:
+                    ballot.open_items.append(item)
+                    continue
+                answer = read_answer(ballot.protocol, item, reply)
+                ballot.votes[item.source_id] = Vote(item.source_id, ballot.member.label, item.content_hash, *answer)
+                ballot.shots_used.add(shot_count)
+                ballot.served.add(reply.served_model)
+        dropped += 1
+
+
+def _examples(protocol: Protocol, item: Item, by_subject: Mapping[str, list[Item]], dropped: int) -> list[Item]:
+    if not protocol.shots:
+        return []
+    # A shot that is the item itself would hand over the answer.
+    content = item.original.content_hash
+    examples = [shot for shot in by_subject.get(item.category, ()) if shot.content_hash != content][: protocol.shots]
+    return examples[: len(examples) - dropped]
+
+
+def _check_member(ballot: _Ballot, votes: Sequence[Vote], notes: list[str]) -> None:
+    name = ballot.member.label
+    statuses = Counter(vote.status for vote in votes)
+    others = ", ".join(f"{count:,} {status}" for status, count in statuses.items() if status != "answered")
+    # Unreadable replies count as unsolved, so a member that only gives those would make every item harder.
+    if len(votes) > 1 and not statuses["answered"] and set(statuses) != {"refused"}:
+        raise BenchrefreshError(
+            f"member {name}: not one reply holds an answer ({others}). Raise its `max_tokens` if they are "
+            "truncated; otherwise give it another protocol, or take it off the panel."
+        )
+    if others:
+        notes.append(f"member {name} has no answer for {counted(len(votes) - statuses['answered'], 'item')}: {others}.")
+    if ballot.shots_used and min(ballot.shots_used) < ballot.protocol.shots:
+        notes.append(
+            f"member {name} saw as few as {min(ballot.shots_used)} of the {ballot.protocol.shots} shots of "
+            f"`{ballot.protocol.name}`: the source has too few dev items, or they did not fit."
+        )
+    if len(served := sorted(ballot.served - {""})) > 1:
+        notes.append(f"member {name} was answered by several models: {', '.join(served)}.")
+
+
+def _locked(ballot: _Ballot) -> dict[str, Any]:
+    return {
+        "name": ballot.member.label,
+        "model": ballot.member.model,
+        "served": sorted(ballot.served - {""}),
+        "protocol": asdict(ballot.protocol),
+        "shots_used": sorted(ballot.shots_used),
+    }

@@ -1,0 +1,20 @@
+"""Small helpers for messages."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def excerpt(text: str, length: int = 60) -> str:
+    """The start of a text, quoted, with control characters made visible."""
+    return repr(text if len(text) <= length else text[: length - 1] + "…")
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or all of them."""
+    words = sorted(known)
+    nearest = get_close_matches(word.lower(), words, n=1)
+    return f"Did you mean `{nearest[0]}`?" if nearest else f"Choose from: {', '.join(words)}."
