@@ -84,8 +84,10 @@ stages:
     cmd: benchrefresh stage validate
     deps:
       - data/work/ingest
+      - data/work/lint
       - data/work/select
     params:
+      - params.yaml:
       - panels/${panel}.yaml:
     outs:
       - data/work/validate

@@ -5,7 +5,7 @@ seed: 0
 
 sources:
   - path: data/source/sample.jsonl
-  # - {dataset: cais/mmlu, config: all, revision: main}
+  # - {dataset: cais/mmlu, config: all, revision: c30699e8356da336a370243923dbaf21066bb9fe}
 
 expand:                                  # writes distractors
   model: hf/HuggingFaceTB/SmolLM2-1.7B-Instruct    # or openai/gpt-4.1-2025-04-14

@@ -10,7 +10,7 @@ from benchrefresh.project import RELEASE, Project
 from benchrefresh.release.folder import recover
 from benchrefresh.release.rows import ItemRow, item_row
 from benchrefresh.scaffold import create_project
-from benchrefresh.settings.params import KeyFormat, SourceSettings
+from benchrefresh.settings.source import KeyFormat, SourceSettings
 from benchrefresh.sources.benchmark import read_sources
 from benchrefresh.summary import Summary, summarise
 
@@ -24,13 +24,12 @@ def init(folder: str | PathLike[str]) -> Path:
 def run(folder: str | PathLike[str] = ".", *, show_progress: bool = False) -> Summary:
     """Runs every stage as a Prefect flow and writes `data/release`. Stored replies are never bought again."""
     from benchrefresh.flows import run_flow
-    from benchrefresh.stages.steps import Run
+    from benchrefresh.steps.run import Run
 
     project = Project.load(Path(folder))
     with project.locked(), progress.shown() if show_progress else nullcontext():
         recover(project.root / RELEASE)
         this_run = Run(project)
-        this_run.check()
         run_flow(this_run)
         return summarise(project, this_run.client.calls)
 

@@ -9,7 +9,7 @@ from ruamel.yaml.error import YAMLError
 from benchrefresh.project import METRICS, PANELS, PARAMS, RELEASE, WORK, Project
 from benchrefresh.settings.loading import yaml_text
 from benchrefresh.sources.benchmark import source_path
-from benchrefresh.stages.catalogue import STAGES, Stage
+from benchrefresh.steps.catalogue import STAGES, Stage
 
 HEADER = """\
 # The same stages as `benchrefresh run`. The reply store is not listed, so DVC never rolls it back.

@@ -36,8 +36,10 @@ class Item:
     options: tuple[Option, ...]  # in the order shown
     key: str  # the id of the correct option
     category: str = ""
+    subject: str = ""  # the source's own category, which shots and prompts go by
     src: str = ""
     cot_content: str = ""
+    open_answer: bool = False  # the source gave the key alone, so every distractor is generated
     decisions: tuple[str, ...] = ()  # ids of the decisions applied so far
     corrected: bool = False
     reviewed_hash: str | None = None  # the content that the last of those decisions left

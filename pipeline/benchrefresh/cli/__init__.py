@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that help is instant."""
 
+import gc
 import signal
 import sys
 
@@ -27,6 +28,7 @@ for command in (*project_commands.COMMANDS, *source_commands.COMMANDS):
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that child processes are stopped too
+    gc.set_threshold(100_000)  # a run builds millions of small objects, and none of them form cycles
     try:
         cli.main(prog_name="benchrefresh")
     except BenchrefreshError as error:

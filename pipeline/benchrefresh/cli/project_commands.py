@@ -74,8 +74,8 @@ def stage(name: str) -> None:
     from benchrefresh.dvc_file import unwatched_inputs
     from benchrefresh.errors import InputError
     from benchrefresh.project import Project
-    from benchrefresh.stages.catalogue import STAGES
-    from benchrefresh.stages.steps import Run
+    from benchrefresh.steps.catalogue import STAGES
+    from benchrefresh.steps.run import Run
     from benchrefresh.summary import summarise
     from benchrefresh.wording import suggestion
 
@@ -87,6 +87,7 @@ def stage(name: str) -> None:
         this_run = Run(project)
         if name == STAGES[0].name:
             this_run.check()
+            this_run.read_inputs()
         this_run.perform(stages[name])
         if name == STAGES[-1].name:
             for path, reader in unwatched_inputs(project).items():

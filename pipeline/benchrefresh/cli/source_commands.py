@@ -35,7 +35,7 @@ def read_source(source: Path, output: Path, settings: dict[str, Any]) -> "Source
     """Reads a source and says how it was read."""
     from benchrefresh import progress
     from benchrefresh.errors import InputError
-    from benchrefresh.settings.params import SourceSettings
+    from benchrefresh.settings.source import SourceSettings
     from benchrefresh.sources.benchmark import read_sources
     from benchrefresh.sources.formats import data_files
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from benchrefresh.items import LETTERS
+
 _LABEL = r"(?:\([a-j]\)|[a-j]\)?)"
 _LABEL_LIST = rf"{_LABEL}(?:(?:\s*,\s*(?:(?:and|or|nor)\s+)?|\s+(?:and|or|nor)\s+|\s*&\s*|\s+){_LABEL})+"
 _NAMES_LETTERS = re.compile(
@@ -12,7 +14,7 @@ _NAMES_LETTERS = re.compile(
     | \b(?:options?|choices?|answers?|alternatives?)\s+(?:\([a-j]\)|(?-i:[B-H])\b|{_LABEL_LIST}(?!\w))
     | \b(?:both|either|neither)\s+(?:of\s+)?{_LABEL_LIST}\W*$
     | \([a-j]\)\s*(?:,|and|or|nor|&)\s*\([a-j]\)
-    | ^(?:only|same\ as)\s+{_LABEL}\W*$ | ^{_LABEL}\s+only\W*$
+    | ^(?:only|same\ as)\s+\(?[a-h]\W*$ | ^\(?[a-h]\)?\s+only\W*$
     """,
     re.IGNORECASE | re.VERBOSE,
 )
@@ -32,28 +34,40 @@ _NAMES_THE_REST = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+_LABEL_PREFIX = re.compile(r"\s*(?:\(([A-Z])\)|([A-Z])\)|([A-Z])\.(?=\s))")
 _CLOSED_WORDS = frozenset(
     {"true", "false", "yes", "no", "not", "wrong", "right", "correct", "incorrect"}
     | {"and", "or", "nor", "only", "both", "neither", "either", "none", "all", "statement", "statements"}
     | {"i", "ii", "iii", "iv", "v", "vi"}
 )
 _NEGATED_STEM = re.compile(r"\b(?:not|except|false|incorrect|least|never|cannot)\b|n[’']t\b", re.IGNORECASE)
-# A reference to other options is short, and the patterns need not scan a whole paragraph for one.
+# An option that refers to others does so near its start.
 _LONGEST_REFERENCE = 200
 
 
 def names_letters(text: str) -> bool:
     """Whether an option points at others by letter, like "Both A and B"."""
-    return len(text) <= _LONGEST_REFERENCE and bool(_NAMES_LETTERS.search(text))
+    return bool(_NAMES_LETTERS.search(text[:_LONGEST_REFERENCE]))
 
 
 def is_positional(text: str) -> bool:
     """Whether an option points at others, by letter or like "All of the above"."""
-    return names_letters(text) or bool(_NAMES_THE_REST.search(text))
+    return names_letters(text) or bool(_NAMES_THE_REST.search(text[:_LONGEST_REFERENCE]))
+
+
+def without_labels(texts: Sequence[str]) -> list[str] | None:
+    """The options without "(A)", "(B)" and so on, or None unless each begins with its own."""
+    stripped = []
+    for letter, text in zip(LETTERS, texts, strict=False):
+        match = _LABEL_PREFIX.match(text)
+        if not match or letter not in match.groups() or not text[match.end() :].strip():
+            return None
+        stripped.append(text[match.end() :].removeprefix(" "))
+    return stripped if len(stripped) > 1 else None
 
 
 def order_matters(texts: Sequence[str]) -> bool:
-    return any(is_positional(text) for text in texts)
+    return any(map(is_positional, texts)) or without_labels(texts) is not None
 
 
 def is_closed_set(texts: Sequence[str]) -> bool:

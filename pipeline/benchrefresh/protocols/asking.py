@@ -19,7 +19,7 @@ def lettered(texts: Sequence[str]) -> str:
 
 
 def build_request(protocol: Protocol, item: Item, shots: Sequence[Item]) -> Request:
-    turns = [protocol.header.format(subject=item.category.replace("_", " "))]
+    turns = [protocol.header.format(subject=item.subject.replace("_", " "))]
     for shot in shots:
         turns[-1] += _pose(protocol, shot)
         turns += [protocol.answer.format(letter=shot.letter_of(shot.key)), ""]

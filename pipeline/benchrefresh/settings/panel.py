@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, PlainValidator, SerializeAsAny, mode
 from benchrefresh.protocols.definitions import PROTOCOLS, Protocol
 from benchrefresh.settings.loading import Settings
 from benchrefresh.settings.model import ModelSettings
+from benchrefresh.settings.recorded import RecordedMembers
 from benchrefresh.wording import suggestion
 
 NonAnswer = Literal["unparsed", "truncated", "refused", "error", "missing"]
@@ -28,14 +29,6 @@ class LiveMember(ModelSettings):
     @property
     def label(self) -> str:
         return self.name or self.model
-
-
-class RecordedMembers(Settings):
-    """Answers bought elsewhere: one member for each model in them."""
-
-    answers: str = Field(min_length=1)
-    models: list[str] | None = Field(default=None, min_length=1)
-    protocol: str | None = None  # a description for readers of the release; nothing is run
 
 
 def _member(given: Any) -> Settings:

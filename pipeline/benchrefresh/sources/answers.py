@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from benchrefresh.errors import InputError
 from benchrefresh.items import LETTERS, Item, Vote, content_hash, source_options
-from benchrefresh.options.structure import order_matters
+from benchrefresh.options.structure import order_matters, without_labels
 from benchrefresh.sources import layout
 from benchrefresh.sources.benchmark import without_padding
 from benchrefresh.sources.formats import data_files, read_table
@@ -77,7 +77,7 @@ class RecordedAnswers:
             rows,
             key=lambda row: (
                 row.own_id == item.source_id,
-                row.subject == item.category,
+                row.subject == item.subject,
                 row.shown == item.texts,
             ),
             default=None,
@@ -125,8 +125,10 @@ def _add_row(answers: RecordedAnswers, record: Record, subject: str) -> Row:
     subject = layout.first_text(columns, layout.CATEGORY) or subject
     if layout.has_content(columns):
         question, options, _ = layout.read_content(columns)
-        row = Row(subject, own_id, tuple(without_padding([tidy(option) for option in options])), record.fields)
-        answers.by_content[content_hash(question, row.shown or ())].append(row)
+        for texts in filter(None, (options, without_labels(options))):
+            shown = tuple(without_padding([tidy(text) for text in texts]))
+            row = Row(subject, own_id, shown, record.fields)
+            answers.by_content[content_hash(question, shown)].append(row)
     elif own_id:
         row = Row(subject, own_id, None, record.fields)
         if any(other.cells != row.cells for other in answers.by_id[own_id]):

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from benchrefresh.errors import InputError
 from benchrefresh.hashing import digest
 from benchrefresh.items import LETTERS, Fate, Finding, Item, source_options
-from benchrefresh.settings.params import SourceSettings
+from benchrefresh.options.structure import without_labels
+from benchrefresh.settings.source import SourceSettings
 from benchrefresh.sources import layout
 from benchrefresh.sources.formats import data_files, read_table
 from benchrefresh.sources.hub import read_dataset
@@ -96,9 +97,21 @@ def _parse(record: Record) -> _Parsed:
         return _Parsed(record, columns, problem)
 
 
+def _unlabelled(rows: list[_Parsed]) -> list[_Parsed]:
+    """Where a file writes its options as "(A) text", the labels are layout, and would go wrong in a shuffle."""
+    unlabelled = [
+        row._replace(draft=row.draft._replace(options=options))
+        if isinstance(row.draft, layout.Draft) and (options := without_labels(row.draft.options))
+        else row
+        for row in rows
+    ]
+    labelled = sum(new is not old for new, old in zip(unlabelled, rows, strict=True))
+    return unlabelled if 2 * labelled > len(rows) else rows
+
+
 def _read_source(source: SourceSettings, tables: list[Table], ids: _Ids) -> SourceContent:
     content = SourceContent(str(source.path or source.dataset))
-    parsed = {table.name: [_parse(record) for record in table.records] for table in tables}
+    parsed = {table.name: _unlabelled([_parse(record) for record in table.records]) for table in tables}
     drafts = {name: [row.draft for row in rows if isinstance(row.draft, layout.Draft)] for name, rows in parsed.items()}
     formats = key_formats(drafts, source.key_format)
     for table in tables:
@@ -135,6 +148,7 @@ def _add_table(content: SourceContent, table: Table, rows: list[_Parsed], format
             key = key_index(draft, formats)
             texts = _option_texts(draft, key)
             options = source_options(texts)
+            subject = layout.first_text(columns, layout.CATEGORY) or subject_of(table.stem)
             item = Item(
                 source_id=source_id,
                 question_id=ids.question_id(
@@ -143,7 +157,8 @@ def _add_table(content: SourceContent, table: Table, rows: list[_Parsed], format
                 question=draft.question,
                 options=options,
                 key=options[key].id,
-                category=layout.first_text(columns, layout.CATEGORY) or subject_of(table.stem),
+                category=subject,
+                subject=subject,
                 src=layout.first_text(columns, ("src",)) or table.stem,
                 cot_content=layout.first_text(columns, ("cotcontent",)),
             )

@@ -4,7 +4,7 @@ from typing import Any
 
 from benchrefresh import telemetry
 from benchrefresh.errors import BenchrefreshError, InputError
-from benchrefresh.settings.params import SourceSettings
+from benchrefresh.settings.source import SourceSettings
 from benchrefresh.sources.formats import numbered
 from benchrefresh.sources.records import Table
 from benchrefresh.sources.splits import SHOT_SPLIT, choose_split, split_name

@@ -7,7 +7,7 @@ from typing import get_args
 
 from benchrefresh.errors import InputError
 from benchrefresh.items import LETTERS
-from benchrefresh.settings.params import KeyFormat
+from benchrefresh.settings.source import KeyFormat
 from benchrefresh.sources.layout import Draft
 from benchrefresh.sources.records import BadRecord
 from benchrefresh.text import tidy

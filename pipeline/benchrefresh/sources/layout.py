@@ -22,7 +22,6 @@ LOOSE_KEY = ("label", "correct", "gold", "target", "key")
 ID = ("sourceid", "questionid", "id", "qid")
 CATEGORY = ("category", "subject", "discipline", "topic")
 _OPTION_COLUMN = re.compile(r"(?:option|choice|answer|opt|op)(?:([a-z])|(\d\d?))|([a-z])")
-_LABEL_PREFIX = re.compile(r"\s*(?:\(([A-Z])\)|([A-Z])\)|([A-Z])\.(?=\s))")
 MAX_TEXT_CHARACTERS = 200_000
 
 _column_name = lru_cache(maxsize=1024)(column_name)
@@ -94,7 +93,7 @@ def read_content(columns: Mapping[str, Any]) -> tuple[str, list[str], list[str]]
         raise BadRecord("it has no options. Give it a list called `options`, or columns A, B, C and so on")
     if len(values) > len(LETTERS):
         raise BadRecord(f"it has {len(values)} options, over the limit of {len(LETTERS)}. Remove some")
-    return question, _without_labels([_text(value, "an option") for value in values]), labels
+    return question, [_text(value, "an option") for value in values], labels
 
 
 def _keys(columns: Mapping[str, Any], names: Sequence[str]) -> dict[str, str]:
@@ -155,14 +154,3 @@ def _parse_cell(cell: str) -> Any:
         return None
     # NumPy prints lists without commas, which Python reads as one long string.
     return None if isinstance(parsed, list) and len(parsed) == 1 and re.search(r"""['"]\s+['"]""", cell) else parsed
-
-
-def _without_labels(options: list[str]) -> list[str]:
-    """Drops "(A)", "(B)" and so on where every option has its own, since letters change with a shuffle."""
-    stripped = []
-    for letter, option in zip(LETTERS, options, strict=False):
-        match = _LABEL_PREFIX.match(option)
-        if not match or letter not in match.groups() or not option[match.end() :].strip():
-            return options
-        stripped.append(option[match.end() :].removeprefix(" "))
-    return stripped if len(stripped) > 1 else options

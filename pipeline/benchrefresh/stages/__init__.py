@@ -1,1 +1,1 @@
-"""The stages, each a plain function from tables to tables. `steps.py` joins them through files."""
+"""The stages, each a plain function from tables to tables. The `steps` package joins them through files."""

@@ -11,7 +11,7 @@ from benchrefresh.models.client import Client
 from benchrefresh.options.sameness import plain_form, same_answer
 from benchrefresh.options.structure import is_closed_set, is_negated, is_positional, order_matters
 from benchrefresh.progress import CONTROL_CHARACTERS
-from benchrefresh.settings.params import ExpandSettings
+from benchrefresh.settings.generation import ExpandSettings
 from benchrefresh.stages.writer import read_candidates, writer_request
 from benchrefresh.wording import counted
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchrefresh import progress
 from benchrefresh.hashing import digest
 from benchrefresh.items import Fate, Finding, Item
-from benchrefresh.settings.params import SourceSettings
+from benchrefresh.settings.source import SourceSettings
 from benchrefresh.sources.benchmark import read_sources
 from benchrefresh.sources.splits import SHOT_SPLIT, choose_split
 
@@ -21,6 +20,7 @@ class Ingested:
     fates: list[Fate] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    descriptions: list[str] = field(default_factory=list)  # how each source was read
     item_hashes: list[str] = field(default_factory=list)  # one for each source
     inputs: list[dict[str, Any]] = field(default_factory=list)  # hashes of the files as read
 
@@ -28,7 +28,7 @@ class Ingested:
 def ingest(sources: Sequence[SourceSettings], root: Path) -> Ingested:
     result = Ingested()
     for source, content in zip(sources, read_sources(sources, root), strict=True):
-        progress.say(f"  {content.name}: {content.description}", "dim")
+        result.descriptions.append(f"{content.name}: {content.description}")
         refreshed = choose_split(set(content.splits.values()), source.split, content.name)
         result.source_ids += content.splits
         result.fates += content.refused

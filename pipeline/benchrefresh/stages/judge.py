@@ -8,7 +8,7 @@ from benchrefresh.items import LETTERS, Item, Verdict
 from benchrefresh.models.calls import Generate, Message, Reply, Score
 from benchrefresh.models.client import Client
 from benchrefresh.prompts import prompt
-from benchrefresh.settings.params import VerifySettings
+from benchrefresh.settings.generation import VerifySettings
 from benchrefresh.stages.structured import TEXT, as_data, json_list, list_schema, object_schema
 from benchrefresh.text import without_surrogates
 

@@ -16,12 +16,19 @@ from benchrefresh.release.tables import ReleaseTables
 EXAMPLES_SHOWN = 5
 
 
+def great_expectations() -> Any:
+    telemetry.switch_off()
+    import great_expectations.expectations
+
+    return great_expectations
+
+
 def validate(tables: ReleaseTables, source_ids: Sequence[str], max_correct: int) -> list[str]:
     """Returns what was checked, or raises with every failure."""
-    telemetry.switch_off()
-    import great_expectations as gx
     import pandas as pd
-    from great_expectations import expectations as expect
+
+    gx = great_expectations()
+    expect = gx.expectations
 
     def rule(description: str, column: str) -> tuple[str, Any]:
         # Nulls pass an in-set check, so every such column holds plain booleans.

@@ -1,20 +1,17 @@
-"""Collects each panel member's answer to each item."""
+"""Collects each live panel member's answer to each item."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
-from benchrefresh.errors import BenchrefreshError, InputError
+from benchrefresh.errors import BenchrefreshError
 from benchrefresh.items import Item, Vote
 from benchrefresh.models.calls import Request
 from benchrefresh.models.client import Client, Job
 from benchrefresh.protocols.asking import build_request, read_answer
 from benchrefresh.protocols.definitions import Protocol
 from benchrefresh.settings.panel import LiveMember, Panel
-from benchrefresh.sources.answers import RecordedAnswers, read_answers
-from benchrefresh.sources.benchmark import source_path
 from benchrefresh.wording import counted
 
 
@@ -38,34 +35,12 @@ class _Ballot:
     shots_used: set[int] = field(default_factory=set)
 
 
-def read_recorded(panel: Panel, root: Path) -> list[RecordedAnswers]:
-    recorded = [read_answers(source_path(member.answers, root), member.models) for member in panel.recorded]
-    names = Counter([*(member.label for member in panel.live), *(name for each in recorded for name in each.models)])
-    for name, count in names.items():
-        if count > 1:
-            raise InputError(f"the panel has {count} members called `{name}`. Rename or remove all but one.")
-    return recorded
+def as_seen(items: Sequence[Item], panel: Panel) -> list[Item]:
+    return [item.original if panel.sees == "original" else item for item in items]
 
 
-def vote(
-    items: Sequence[Item],
-    as_ingested: Sequence[Item],
-    shots: Sequence[Item],
-    panel: Panel,
-    recorded: Sequence[RecordedAnswers],
-    client: Client,
-) -> Voted:
-    seen = [item.original for item in items] if panel.sees == "original" else list(items)
+def live_votes(seen: list[Item], shots: Sequence[Item], panel: Panel, client: Client) -> Voted:
     result = Voted()
-    # Recorded answers come first: a fault in them should stop the run before any call is paid for.
-    ingested = {item.source_id: item for item in as_ingested}
-    for entry, answers in zip(panel.recorded, recorded, strict=True):
-        result.votes += answers.votes(seen, ingested)
-        result.notes += answers.notes
-        protocol = {"name": f"recorded: {entry.protocol or 'not stated'}"}
-        result.members += [
-            {"name": name, "answers": answers.path.name, "protocol": protocol} for name in answers.models
-        ]
     ballots = [_Ballot(member, panel.protocol_of(member), seen) for member in panel.live]
     _collect(ballots, shots, client)
     for ballot in ballots:
@@ -79,7 +54,7 @@ def vote(
 def _collect(ballots: Sequence[_Ballot], shots: Sequence[Item], client: Client) -> None:
     by_subject: dict[str, list[Item]] = defaultdict(list)
     for shot in shots:
-        by_subject[shot.category].append(shot)
+        by_subject[shot.subject].append(shot)
     dropped = 0
     # Where a protocol drops shots until the prompt fits, each pass asks again with one fewer.
     while asking := [ballot for ballot in ballots if ballot.open_items]:
@@ -111,7 +86,7 @@ def _examples(protocol: Protocol, item: Item, by_subject: Mapping[str, list[Item
         return []
     # A shot that is the item itself would hand over the answer.
     content = item.original.content_hash
-    examples = [shot for shot in by_subject.get(item.category, ()) if shot.content_hash != content][: protocol.shots]
+    examples = [shot for shot in by_subject.get(item.subject, ()) if shot.content_hash != content][: protocol.shots]
     return examples[: len(examples) - dropped]
 
 

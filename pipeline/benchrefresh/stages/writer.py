@@ -7,7 +7,7 @@ from typing import NamedTuple
 from benchrefresh.items import Item
 from benchrefresh.models.calls import Generate, Message, Reply
 from benchrefresh.prompts import prompt
-from benchrefresh.settings.params import ExpandSettings
+from benchrefresh.settings.generation import ExpandSettings
 from benchrefresh.stages.structured import TEXT, as_data, json_list, list_schema, object_schema
 from benchrefresh.text import without_surrogates
 

@@ -29,7 +29,13 @@ STAGES = (
         writes=(QUEUE,),
     ),
     Stage("select", "choose the hard subset", ("ingest", "lint", "decide", "vote", "audit"), uses_panel="all"),
-    Stage("validate", "run the Great Expectations suites", ("ingest", "select"), uses_panel="all"),
+    Stage(
+        "validate",
+        "run the Great Expectations suites",
+        ("ingest", "lint", "select"),
+        uses_params=True,
+        uses_panel="all",
+    ),
     Stage(
         "release",
         "write the release",

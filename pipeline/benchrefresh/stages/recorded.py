@@ -1,0 +1,36 @@
+"""Turns recorded answers into panel members and their votes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchrefresh.errors import InputError
+from benchrefresh.items import Item
+from benchrefresh.settings.panel import Panel
+from benchrefresh.sources.answers import RecordedAnswers, read_answers
+from benchrefresh.sources.benchmark import source_path
+from benchrefresh.stages.vote import Voted
+
+
+def read_recorded(panel: Panel, root: Path) -> list[RecordedAnswers]:
+    recorded = [read_answers(source_path(member.answers, root), member.models) for member in panel.recorded]
+    names = Counter([*(member.label for member in panel.live), *(name for each in recorded for name in each.models)])
+    for name, count in names.items():
+        if count > 1:
+            raise InputError(f"the panel has {count} members called `{name}`. Rename or remove all but one.")
+    return recorded
+
+
+def recorded_votes(
+    seen: Sequence[Item], as_ingested: Sequence[Item], panel: Panel, recorded: Sequence[RecordedAnswers]
+) -> Voted:
+    result = Voted()
+    ingested = {item.source_id: item for item in as_ingested}
+    for entry, answers in zip(panel.recorded, recorded, strict=True):
+        result.votes += answers.votes(seen, ingested)
+        result.notes += answers.notes
+        protocol = {"name": f"recorded: {entry.protocol or 'not stated'}"}
+        result.members += [
+            {"name": name, "answers": answers.path.name, "protocol": protocol} for name in answers.models
+        ]
+    return result

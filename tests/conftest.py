@@ -1,0 +1,54 @@
+import os
+import shutil
+import tempfile
+
+import pytest
+from hypothesis import settings
+
+from benchrefresh import telemetry
+from benchrefresh.models import hosted
+from helpers import ProjectFolder
+from standin import StandIn
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    telemetry.switch_off()
+    # No test may reach a real service, or touch the developer's own Prefect.
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "GEMINI_", "GOOGLE_", "PREFECT_API_", "PREFECT_PROFILE")):
+            del os.environ[name]
+    scratch = tempfile.mkdtemp(prefix="benchrefresh-tests-")
+    config.add_cleanup(lambda: shutil.rmtree(scratch, ignore_errors=True))
+    os.environ["PREFECT_HOME"] = f"{scratch}/prefect"
+    os.environ["HF_DATASETS_CACHE"] = f"{scratch}/datasets"
+    if config.getoption("markexpr") != "live":
+        os.environ["HF_HUB_OFFLINE"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(hosted, "FIRST_WAIT_SECONDS", 0.002)
+
+
+@pytest.fixture
+def server():
+    with StandIn() as standin:
+        yield standin
+
+
+@pytest.fixture
+def project(tmp_path, server):
+    """Six items, and a panel of which one member in three is right: every item is hard."""
+    folder = ProjectFolder(tmp_path / "project")
+    folder.panel["members"] = [server.model(name) for name in ("openai/strong", "gemini/weak-1", "openai/weak-2")]
+    return folder
+
+
+@pytest.fixture
+def full_project(project, server):
+    """The same, with a writer and a judge."""
+    project.params |= {"expand": server.model("openai/writer"), "verify": server.model("gemini/judge")}
+    return project

@@ -1,0 +1,161 @@
+"""A loopback server that speaks the OpenAI and Gemini APIs, for tests and benchmarks.
+
+It plays writer, judge or voter, by the shape of the request. Its replies depend only on the request.
+"""
+
+import asyncio
+import hashlib
+import json
+import re
+import threading
+from collections import Counter
+from dataclasses import dataclass
+
+from aiohttp import web
+
+
+@dataclass
+class Call:
+    api: str
+    model: str
+    role: str
+    prompt: str  # the last user turn
+    body: dict
+    key: str
+
+    @property
+    def data(self):
+        return json.loads(self.prompt)
+
+    @property
+    def options(self):
+        return dict(re.findall(r"^([A-Z])\. (.*)$", self.prompt, re.MULTILINE))
+
+    def letter_of(self, pattern):
+        return next(letter for letter, text in self.options.items() if re.search(pattern, text))
+
+
+@dataclass
+class Said:
+    text: str
+    finish: str = "stop"  # or "length" or "refused"
+
+
+def number(*parts):
+    return int(hashlib.sha256(repr(parts).encode()).hexdigest()[:8], 16)
+
+
+def distractors(texts):
+    return json.dumps({"distractors": [{"mistake": "a slip", "text": text} for text in texts]})
+
+
+def verdicts(call, is_correct):
+    return json.dumps(
+        {
+            "solution": "worked",
+            "verdicts": [
+                {"letter": letter, "reason": "because", "verdict": "correct" if is_correct(text) else "wrong"}
+                for letter, text in call.data["options"].items()
+            ],
+        }
+    )
+
+
+def usual_reply(call):
+    """The judge, and voters called `strong...`, know that keys contain "right". `weak...` voters avoid them."""
+    if call.role == "writer":
+        return distractors(f"made up {number(call.prompt, n)}" for n in range(call.data["wanted"]))
+    if call.role == "judge":
+        return verdicts(call, lambda text: "right" in text)
+    if call.model.startswith("strong"):
+        return f"Answer: {call.letter_of('right')}"
+    if call.model.startswith("weak"):
+        return f"Answer: {call.letter_of('^(?!.*right)')}"
+    letters = sorted(call.options)
+    return f"Answer: {letters[number(call.model, call.prompt) % len(letters)]}"
+
+
+class StandIn:
+    """`script` may return text, a Said, an aiohttp response, or None for the usual reply."""
+
+    def __init__(self, *, latency=0.0, keep_calls=True):
+        self.script = lambda call: None
+        self.latency = latency
+        self.keep_calls = keep_calls
+        self.calls = []
+        self.counts = Counter()
+        self.port = 0
+        self.app = web.Application(client_max_size=2**28)
+        self.app.router.add_post("/v1/chat/completions", self._openai)
+        self.app.router.add_post("/{version}/models/{model}:generateContent", self._gemini)
+
+    def __enter__(self):
+        self._loop = asyncio.new_event_loop()
+        self._runner = web.AppRunner(self.app, access_log=None, shutdown_timeout=0.1)
+        self._loop.run_until_complete(self._runner.setup())
+        self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=2048).start())
+        self.port = self._runner.addresses[0][1]
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def model(self, name, /, **settings):
+        """Settings that reach this server, for a name such as openai/strong."""
+        path = "/v1" if name.startswith("openai/") else ""
+        return {"model": name, "base_url": f"http://127.0.0.1:{self.port}{path}", **settings}
+
+    def take_calls(self):
+        calls, self.calls = self.calls, []
+        return calls
+
+    def _reply(self, api, model, prompt, body, key):
+        schema = json.dumps(body.get("response_format") or body.get("generationConfig") or "")
+        role = "writer" if "distractors" in schema else "judge" if "verdicts" in schema else "voter"
+        call = Call(api, model, role, prompt, body, key)
+        self.counts[api, role] += 1
+        if self.keep_calls:
+            self.calls.append(call)
+        reply = self.script(call)
+        reply = usual_reply(call) if reply is None else reply
+        return Said(reply) if isinstance(reply, str) else reply
+
+    async def _openai(self, request):
+        body = await request.json()
+        key = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        reply = self._reply("openai", body["model"], body["messages"][-1]["content"], body, key)
+        await asyncio.sleep(self.latency)
+        return web.json_response(openai_body(body["model"], reply)) if isinstance(reply, Said) else reply
+
+    async def _gemini(self, request):
+        body, model = await request.json(), request.match_info["model"]
+        prompt = body["contents"][-1]["parts"][0]["text"]
+        reply = self._reply("gemini", model, prompt, body, request.headers.get("x-goog-api-key", ""))
+        await asyncio.sleep(self.latency)
+        return web.json_response(gemini_body(model, reply)) if isinstance(reply, Said) else reply
+
+
+def openai_body(model, said):
+    refused = said.finish == "refused"
+    message = {"role": "assistant", "content": None if refused else said.text, "refusal": "No." if refused else None}
+    return {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 0,
+        "model": f"{model}-001",
+        "choices": [{"index": 0, "message": message, "finish_reason": "stop" if refused else said.finish}],
+        "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
+    }
+
+
+def gemini_body(model, said):
+    candidate = {"finishReason": {"stop": "STOP", "length": "MAX_TOKENS", "refused": "SAFETY"}[said.finish]}
+    if said.text:
+        candidate["content"] = {"role": "model", "parts": [{"text": said.text}]}
+    usage = {"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110}
+    return {"candidates": [candidate], "modelVersion": f"{model}-001", "usageMetadata": usage}

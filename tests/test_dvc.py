@@ -1,0 +1,61 @@
+import json
+import re
+import shutil
+
+from benchrefresh.dvc_file import dvc_yaml, unwatched_inputs
+from benchrefresh.project import Project
+from helpers import REPOSITORY, records, snapshot, succeed, write_jsonl
+
+
+def test_the_repositorys_dvc_yaml_follows_the_stage_list():
+    assert (REPOSITORY / "dvc.yaml").read_text() == dvc_yaml()
+
+
+def test_an_input_that_dvc_does_not_watch_is_noticed(project):
+    write_jsonl(project.root / "elsewhere.jsonl", records(1))
+    project.params["sources"].append({"path": "elsewhere.jsonl"})
+    project.save()
+    assert unwatched_inputs(Project.load(project.root)) == {"elsewhere.jsonl": "ingest"}
+
+
+def test_dvc_makes_versions_and_restores_the_same_release(full_project, server, tmp_path):
+    def run(*arguments, cwd=full_project.root):
+        return succeed(*arguments, cwd=cwd)
+
+    def commit():
+        run("git", "add", "-A")
+        run("git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m", "release")
+
+    full_project.save()
+    run("git", "init")
+    run("dvc", "init")
+    run("dvc", "config", "core.check_update", "false")
+    run("dvc", "remote", "add", "-d", "local", tmp_path / "remote")
+    run("dvc", "repro")
+    by_dvc = snapshot(full_project.release)
+    commit()
+
+    shutil.rmtree(full_project.release)
+    assert full_project.run_with_prefect().model_calls == 0
+    assert snapshot(full_project.release) == by_dvc
+    assert "Running stage" not in run("dvc", "repro")
+
+    server.take_calls()
+    full_project.panel["max_correct"] = 0
+    full_project.save()
+    assert re.findall(r"Running stage '(\w+)'", run("dvc", "repro")) == ["select", "validate", "release"]
+    assert server.calls == []
+    assert json.loads(run("dvc", "params", "diff", "--json")) == {
+        "panels/v1.yaml": {"max_correct": {"old": 1, "new": 0, "diff": -1}}
+    }
+    assert json.loads(run("dvc", "metrics", "diff", "--json"))["metrics.json"]["hard"] == {
+        "old": 6,
+        "new": 0,
+        "diff": -6,
+    }
+
+    commit()
+    run("dvc", "push")
+    run("git", "clone", ".", tmp_path / "clone")
+    run("dvc", "pull", cwd=tmp_path / "clone")
+    assert snapshot(tmp_path / "clone" / "data" / "release") == snapshot(full_project.release)
