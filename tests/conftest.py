@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from benchrefresh import telemetry
-from benchrefresh.models import hosted
+from benchrefresh.models import fetch
 from helpers import ProjectFolder
 from standin import StandIn
 
@@ -30,7 +30,7 @@ def pytest_configure(config):
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(hosted, "FIRST_WAIT_SECONDS", 0.002)
+    monkeypatch.setattr(fetch, "FIRST_WAIT_SECONDS", 0.002)
 
 
 @pytest.fixture

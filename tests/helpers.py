@@ -74,7 +74,7 @@ def snapshot(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def run_directly(run):
+def run_directly(run, dask_address=None):
     run.check()
     run.read_inputs()
     for stage in STAGES:

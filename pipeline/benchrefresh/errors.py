@@ -7,6 +7,10 @@ class BenchrefreshError(Exception):
     exit_status = 1
 
 
+class Waiting(BenchrefreshError):
+    """Nothing is wrong, but batches have yet to come back."""
+
+
 class InputError(BenchrefreshError):
     """A file or a setting needs mending; the message says which and how."""
 

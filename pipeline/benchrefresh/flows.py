@@ -1,54 +1,76 @@
 """The Prefect flow: one task for each stage. No other module imports Prefect."""
 
+import asyncio
 import os
-from contextlib import suppress
-from threading import Thread
+import shutil
+import socket
+import sys
+import tempfile
+import threading
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any
 
 from benchrefresh import progress, telemetry
-from benchrefresh.errors import BenchrefreshError
-from benchrefresh.stages.validate import great_expectations
+from benchrefresh.errors import BenchrefreshError, InputError
 from benchrefresh.steps.catalogue import STAGES
-from benchrefresh.steps.run import Run
+from benchrefresh.temporary_server import temporary_server
 
-PREFECT_DEFAULTS = {
-    "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
-    # The first start builds a database, which can outlast Prefect's own 20 seconds.
-    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
-    "PREFECT_SERVER_API_HOST": "127.0.0.1",
-    # The run prints its own progress and errors. A Prefect server still gets the full log.
-    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+if TYPE_CHECKING:
+    from benchrefresh.steps.run import Run
+
+TEMPORARY_SERVER_SETTINGS = {
+    "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_UI_ENABLED": "false",
     "PREFECT_SERVER_LOGGING_LEVEL": "CRITICAL",
 }
 
 
-def run_flow(run: Run) -> None:
-    """Reports to the server at PREFECT_API_URL, or else to a temporary one that Prefect starts."""
+def run_flow(run: "Run", dask_address: str | None = None) -> None:
+    """Reports to the server at PREFECT_API_URL, or else to a temporary one."""
+    from benchrefresh.stages.validate import great_expectations
+
+    run.client.on_cluster = dask_address is not None
     run.check()
     progress.say("starting Prefect", "dim")
     telemetry.switch_off()
-    for name, value in PREFECT_DEFAULTS.items():
-        os.environ.setdefault(name, value)
+    # The run prints its own progress and errors. A Prefect server still gets the full log.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    from prefect.settings import PREFECT_API_URL, PREFECT_LOGGING_TO_API_ENABLED, temporary_settings
+
+    if dask_address and not PREFECT_API_URL.value():
+        raise InputError("a Dask cluster needs a Prefect server that its workers can reach. Set PREFECT_API_URL.")
+    # The server starts in its own process, so other slow work goes on meanwhile.
+    server = None if PREFECT_API_URL.value() else temporary_server()
+    run.read_inputs()
+    great_expectations()
+    settings = server and {PREFECT_API_URL: server.address, PREFECT_LOGGING_TO_API_ENABLED: False}
+    with temporary_settings(settings) if settings else nullcontext():
+        _run_stages(run, dask_address)
+
+
+def _run_stages(run: "Run", dask_address: str | None) -> None:
     from prefect import flow, task
     from prefect.cache_policies import NO_CACHE
 
+    # Prefect neither caches nor retries: the reply store already makes a repeat free.
+    plain_task = task(cache_policy=NO_CACHE, persist_result=False, retries=0)
+    runner = _task_runner(dask_address) if dask_address else None
     started = False
 
-    # Prefect neither caches nor retries a stage: the reply store already makes a repeat free.
-    @task(cache_policy=NO_CACHE, persist_result=False, retries=0)
+    @plain_task
     def perform(stage: str) -> None:
         run.perform(next(each for each in STAGES if each.name == stage))
 
-    @flow(name="benchrefresh", flow_run_name=run.params.name, persist_result=False, retries=0)
+    @flow(name="benchrefresh", flow_run_name=run.params.name, task_runner=runner, persist_result=False, retries=0)
     def refresh() -> None:
         nonlocal started
         started = True
+        if runner:
+            _send_calls_to_cluster(run, plain_task)
         for stage in STAGES:
             perform.with_options(name=stage.name, task_run_name=stage.name)(stage.name)
 
-    server_start = _start_server()
-    run.read_inputs()
-    great_expectations()
-    server_start.join()
     try:
         refresh()
     except Exception as error:
@@ -56,27 +78,67 @@ def run_flow(run: Run) -> None:
             raise
         raise BenchrefreshError(
             f"Prefect could not start the flow ({type(error).__name__}). Check that the server in PREFECT_API_URL "
-            "or in your Prefect profile is up, or unset it to run without one. Without one, check that "
-            "PREFECT_HOME (~/.prefect) is writable, or point it at an empty folder."
+            f"or in your Prefect profile is up{', and the Dask scheduler too' if runner else ', or unset it'}."
         ) from error
 
 
-def _start_server() -> Thread:
-    """A temporary server takes 6 to 20 seconds to start, in its own process, so other slow work goes on meanwhile.
+def _task_runner(address: str) -> Any:
+    try:
+        from prefect_dask import DaskTaskRunner
+    except ImportError:
+        raise InputError('a Dask cluster needs the `dask` extra (in a clone: pip install ".[dask]").') from None
+    return DaskTaskRunner(address=address)
 
-    Prefect keeps that server until this process exits.
-    """
-    from prefect.client.orchestration import get_client
-    from prefect.settings import PREFECT_API_URL
 
-    if not PREFECT_API_URL.value():
-        # Imported here so that the two threads never import the same module at once.
-        import prefect.server.api.server  # noqa: F401
+def _send_calls_to_cluster(run: "Run", plain_task: Any) -> None:
+    from prefect.context import FlowRunContext
 
-    def start() -> None:
-        with suppress(Exception):  # the flow tries again, and reports what fails
-            get_client(sync_client=True)
+    from benchrefresh.models.cluster import Cluster, fill_shard
 
-    thread = Thread(target=start, daemon=True)  # so that bad input or Ctrl-C need not wait for it
-    thread.start()
-    return thread
+    context: Any = FlowRunContext.get()
+    shard_task = plain_task(fill_shard)
+    try:
+        client = context.task_runner.client
+    except OSError:
+        raise BenchrefreshError("the Dask scheduler cannot be reached. Check its address.") from None
+    run.client.fill = Cluster(client, lambda shard: shard_task.submit(shard).wrapped_future, run.project.root)
+
+
+def serve_temporarily() -> None:
+    """The body of the temporary server's process. Prints its address, or why it has none."""
+    folder = tempfile.mkdtemp(prefix="benchrefresh-prefect-")
+
+    def end_with_parent() -> None:
+        sys.stdin.read()
+        shutil.rmtree(folder, ignore_errors=True)
+        os._exit(0)
+
+    threading.Thread(target=end_with_parent).start()
+    for name in [name for name in os.environ if name.startswith("PREFECT_")]:
+        del os.environ[name]
+    telemetry.switch_off()
+    os.environ.update(TEMPORARY_SERVER_SETTINGS, PREFECT_HOME=folder, PREFECT_PROFILES_PATH=f"{folder}/profiles.toml")
+    os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = f"sqlite+aiosqlite:///{folder}/prefect.db"
+    try:
+        asyncio.run(_serve())
+    except Exception as error:
+        print(type(error).__name__, flush=True)
+
+
+async def _serve() -> None:
+    import uvicorn
+    from prefect.server.api.server import create_app
+    from prefect.server.database import provide_database_interface
+    from sqlalchemy.schema import CreateIndex, CreateTable
+
+    # An empty database needs the present schema, not the hundreds of migrations that led to it.
+    database = provide_database_interface()
+    async with (await database.engine()).begin() as connection:
+        for table in database.Base.metadata.tables.values():
+            await connection.execute(CreateTable(table))
+            for index in table.indexes:
+                await connection.execute(CreateIndex(index, if_not_exists=True))
+    listener = socket.create_server(("127.0.0.1", 0))
+    server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=True), log_level="critical"))
+    print(f"http://127.0.0.1:{listener.getsockname()[1]}/api", flush=True)
+    await server.serve([listener])

@@ -8,6 +8,10 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+
+
 def excerpt(text: str, length: int = 60) -> str:
     """The start of a text, quoted, with control characters made visible."""
     return repr(text if len(text) <= length else text[: length - 1] + "…")

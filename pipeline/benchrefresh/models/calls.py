@@ -37,7 +37,11 @@ class Reply:
     finish: Literal["stop", "length", "refused", "rejected"]
     text: str = ""
     logprobs: tuple[float, ...] = ()
+    top_logprobs: dict[str, float] | None = None  # what a server gives instead: its likeliest next tokens
     served_model: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0  # thinking included
+    dropped: str = ""  # a parameter that the server refused, and that the request went without
 
 
 class CallFailed(Exception):
@@ -50,6 +54,14 @@ class Transient(CallFailed):
     def __init__(self, message: str, wait_seconds: float | None = None) -> None:
         super().__init__(message)
         self.wait_seconds = wait_seconds
+
+
+class RateLimited(Transient):
+    pass
+
+
+class Adapted(Exception):
+    """The back end has changed how it words requests, and the call should be made again."""
 
 
 class Fatal(CallFailed):

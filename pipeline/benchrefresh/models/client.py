@@ -1,22 +1,22 @@
 """Answers requests from the reply store, after fetching those that it lacks."""
 
-import asyncio
-import contextvars
-import gc
-from collections.abc import Coroutine, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from benchrefresh import progress
-from benchrefresh.errors import BenchrefreshError
-from benchrefresh.models.calls import Fatal, Reply, Request
-from benchrefresh.models.gemini_backend import GeminiBackend
-from benchrefresh.models.hf_backend import HFBackend
-from benchrefresh.models.hosted import HOPELESS_STREAK, Fetch, HostedBackend, budget_problem
-from benchrefresh.models.openai_backend import OpenAIBackend
-from benchrefresh.models.store import Key, ReplyStore, open_store, request_key
+from benchrefresh.errors import BenchrefreshError, InputError, Waiting
+from benchrefresh.models import batches
+from benchrefresh.models.calls import CallFailed, Reply, Request
+from benchrefresh.models.fetch import PROBE_SIZE, Keep, budget_problem
+from benchrefresh.models.hosted import HostedBackend
+from benchrefresh.models.orders import Backend, Fill, Order, fill_here, make_backend
+from benchrefresh.models.spending import Budget
+from benchrefresh.models.store import Key, Received, ReplyStore, Usage, open_store, request_key
 from benchrefresh.settings.model import ModelSettings
 from benchrefresh.wording import counted
 
@@ -27,35 +27,50 @@ class Job(NamedTuple):
     requests: Sequence[Request]
 
 
-@dataclass
-class _Pending:
-    job: Job
-    backend: HostedBackend | HFBackend
-    keys: list[Key]
-    missing: dict[Key, Request] = field(default_factory=dict)
-    cut_off: int = 0
-    complete: int = 0
-    problem: str | None = None
-
-
 class Client:
-    def __init__(self, store_path: Path, root: Path) -> None:
+    def __init__(self, store_path: Path, root: Path, budget: float | None = None) -> None:
         self.store_path = store_path
         self.root = root
-        self.calls = 0  # replies fetched by this client
+        self.budget = budget  # in US dollars, for all the replies in the store
+        self.fill: Fill = fill_here
+        self.on_cluster = False
+        self.stored_only = False
+        self.usage = Usage()  # of the replies that this client fetched
+        self.warnings: list[str] = []
+        self._backends: dict[str, Backend] = {}
 
-    def backend(self, settings: ModelSettings) -> HostedBackend | HFBackend:
-        if settings.is_local:
-            return HFBackend(settings, self.root)
-        return OpenAIBackend(settings) if settings.provider == "openai" else GeminiBackend(settings)
+    @property
+    def calls(self) -> int:
+        return self.usage.calls
+
+    def backend(self, settings: ModelSettings) -> Backend:
+        """Kept from call to call, with what it has learnt about its server."""
+        name = settings.model_dump_json(include=set(ModelSettings.model_fields))
+        if name not in self._backends:
+            self._backends[name] = make_backend(settings, self.root)
+        return self._backends[name]
 
     def check_ready(self, models: Sequence[ModelSettings]) -> None:
         """A model with stored replies may need no call at all, so its key is asked for only when it does."""
-        if models:
+        if models and not self.stored_only:
             with open_store(self.store_path) as store:
                 for backend in map(self.backend, models):
-                    if not store.has_model(backend.identity):
-                        backend.check_ready()
+                    if store.served_model(backend.identity) is None:
+                        self._check_can_call(backend)
+
+    def _check_can_call(self, backend: Backend) -> None:
+        if not self.on_cluster:  # a cluster's workers have keys and libraries of their own
+            backend.check_ready()
+        if self.budget is not None and backend.price is None:
+            raise InputError(
+                f"there is a `budget`, but no price is known for {backend.settings.model}. Give it "
+                "`price: {input: 0, output: 0}`, with its US dollars for a million tokens."
+            )
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+            progress.warn(text)
 
     def ask(self, label: str, model: ModelSettings, requests: Sequence[Request]) -> list[Reply]:
         (replies,) = self.ask_all([Job(label, model, requests)])
@@ -67,83 +82,119 @@ class Client:
             yield from ([] for _ in jobs)
             return
         with open_store(self.store_path) as store:
-            claimed: set[Key] = set()
-            pending = [self._look_up(job, store, claimed) for job in jobs]
-            too_long = self._fetch([entry for entry in pending if entry.missing and not entry.problem], store)
-            if problems := [f"{entry.job.label}: {entry.problem}" for entry in pending if entry.problem]:
-                raise BenchrefreshError(
-                    "\n".join(problems) + "\nEvery reply that arrived is stored, and no release was changed. "
-                    "The next run asks only for what is missing."
-                )
+            keys, orders = self.look_up(jobs, store)
+            if owing := [order for order in orders.values() if order.missing or order.problem]:
+                self._obtain(owing, store)
+            too_long = {key for order in owing for key in order.too_long}
             # Fresh replies are read back like old ones, so a rerun cannot differ from the first run.
-            for entry in pending:
-                yield [
-                    Reply("rejected") if key in too_long else entry.backend.parse(store.get(key) or b"")
-                    for key in entry.keys
-                ]
+            for job, job_keys in zip(jobs, keys, strict=True):
+                backend = self.backend(job.model)
+                yield [Reply("rejected") if key in too_long else read_reply(backend, store, key) for key in job_keys]
 
-    def _look_up(self, job: Job, store: ReplyStore, claimed: set[Key]) -> _Pending:
-        backend = self.backend(job.model)
-        identity = backend.identity
-        entry = _Pending(job, backend, [request_key(identity, request) for request in job.requests])
-        for key, request in zip(entry.keys, job.requests, strict=True):
-            cut_off = store.is_cut_off(key)
-            if cut_off is not None:
-                entry.cut_off += cut_off
-                entry.complete += not cut_off
-            elif key not in claimed:
-                claimed.add(key)
-                entry.missing[key] = request
-        hopeless = entry.cut_off >= HOPELESS_STREAK and not entry.complete
-        if hopeless and isinstance(backend, HostedBackend):
-            entry.problem = budget_problem(entry.keys[0].budget)
-        return entry
+    def look_up(self, jobs: Sequence[Job], store: ReplyStore) -> tuple[list[list[Key]], dict[str, Order]]:
+        """Each job's keys, and one order for each model, so that jobs on one model share its limits and replies."""
+        keys, orders = [], {}
+        hashed: dict[int, Key] = {}  # members under one protocol share their request objects
+        for job in jobs:
+            backend = self.backend(job.model)
+            identity = backend.identity
+            order = orders.setdefault(identity, Order(job.label, backend))
+            finishes: Counter[str | None] = Counter()
+            job_keys = []
+            for request in job.requests:
+                if id(request) not in hashed:
+                    hashed[id(request)] = request_key("", request)
+                job_keys.append(key := Key(identity, *hashed[id(request)][1:]))
+                finishes[finish := store.finish_of(key)] += 1
+                if finish is None:
+                    order.missing[key] = request
+            keys.append(job_keys)
+            order.proven |= finishes["stop"] > 0
+            if finishes["length"] >= PROBE_SIZE and not finishes["stop"] and isinstance(backend, HostedBackend):
+                order.problem = budget_problem(job_keys[0].budget)
+        return keys, orders
 
-    def _fetch(self, pending: list[_Pending], store: ReplyStore) -> set[Key]:
-        """Returns the requests whose prompts were too long. Those cost nothing, and are not stored."""
-        for entry in pending:
-            entry.backend.check_ready()
-        fetches: list[tuple[_Pending, Fetch]] = []
-        with progress.bars() as add_bar:
-            for entry in pending:
-                if isinstance(entry.backend, HostedBackend):
-                    advance = add_bar(entry.job.label, len(entry.missing))
-                    fetches.append((entry, Fetch(entry.backend, store, advance, proven=entry.complete > 0)))
-            if fetches:
-                _run(_side_by_side(fetches))
-            for entry in pending:
-                if isinstance(entry.backend, HFBackend):
-                    self._fetch_local(entry, entry.backend, store, add_bar(entry.job.label, len(entry.missing)))
-        for entry, fetch in fetches:
-            self.calls += fetch.stored
-            if fetch.problem:
-                left = len(entry.missing) - fetch.stored - len(fetch.too_long)
-                entry.problem = f"{fetch.problem} ({counted(left, 'call')} missing)"
-        return {key for _, fetch in fetches for key in fetch.too_long}
+    def _obtain(self, orders: list[Order], store: ReplyStore) -> None:
+        due = [order for order in orders if not order.problem]
+        waiting: dict[str, int] = {}
+        if self.stored_only:
+            for order in due:
+                order.problem = "this run may use stored replies only."
+        else:
+            for order in due:
+                self._check_can_call(order.backend)
+                store.put_requests(order.missing)
+            with progress.bars() as add_bar:
+                bars = {order.backend.identity: add_bar(order.label, len(order.missing)) for order in due}
+                waiting = self._fetch(due, store, self._keeper(due, store, bars))
+        problems = [order.complaint() for order in orders if order.problem]
+        lines = [f"{label}: {counted(count, 'request')} waiting in batches." for label, count in waiting.items()]
+        if problems:
+            ending = "Every reply that arrived is stored, and no release was changed. "
+            raise BenchrefreshError(
+                "\n".join([*problems, *lines, ending + "The next run asks only for what is missing."])
+            )
+        if lines:
+            raise Waiting("\n".join([*lines, "Run again later to collect them; providers take up to a day."]))
 
-    def _fetch_local(self, entry: _Pending, backend: HFBackend, store: ReplyStore, advance: progress.Advance) -> None:
-        progress.say(f"  {entry.job.label}: loading, for {counted(len(entry.missing), 'call')}", "dim")
+    def _fetch(self, orders: list[Order], store: ReplyStore, keep: Keep) -> dict[str, int]:
+        """Returns how many requests of each model wait in batches."""
+        waiting = {}
+        for order in orders:
+            if isinstance(order.backend, HostedBackend):
+                try:
+                    # Also where `batch` has been switched off since: those requests are paid for.
+                    held = batches.collect(order.backend, store, keep) & order.missing.keys()
+                except CallFailed as failure:
+                    order.problem = str(failure)
+                    continue
+                if held:
+                    waiting[order.label] = len(held)
+                    order.missing = {key: each for key, each in order.missing.items() if key not in held}
+        budget = Budget(
+            math.inf if self.budget is None else self.budget - store.usage().cost - store.reserved_by_batches()
+        )
+        due = [order for order in orders if order.missing and not order.problem]
+        for order in due:
+            if order.backend.settings.batch and (count := _submit(order, store, keep, budget)):
+                waiting[order.label] = waiting.get(order.label, 0) + count
+        self.fill([order for order in due if not order.backend.settings.batch], keep, budget)
+        return waiting
+
+    def _keeper(self, orders: list[Order], store: ReplyStore, bars: dict[str, progress.Advance]) -> Keep:
+        by_model = {order.backend.identity: order for order in orders}
+        served = {model: store.served_model(model) for model in by_model}
+
+        def keep(key: Key, received: Received) -> None:
+            store.put(key, received)
+            self.usage = self.usage.plus(received)
+            order = by_model[key.model]
+            if order.missing.pop(key, None) is not None:
+                bars[key.model](1)
+            earlier = served[key.model] = served[key.model] or received.served_model
+            if received.served_model not in (earlier, ""):
+                self.warn(f"{order.label} is now served by {received.served_model}, but was by {earlier} before.")
+
+        return keep
+
+
+def _submit(order: Order, store: ReplyStore, keep: Keep, budget: Budget) -> int:
+    """Returns how many requests are left for batches to answer."""
+    assert isinstance(order.backend, HostedBackend)
+    if not order.proven and len(order.missing) > 10 * PROBE_SIZE:
+        # A few live calls now are better than a useless batch tomorrow.
+        probe = Order(order.label, order.backend, dict(islice(order.missing.items(), PROBE_SIZE)))
+        fill_here([probe], keep, budget)
+        order.problem = probe.problem
+    if not order.problem:
         try:
-            for key, body in backend.fetch(entry.missing):
-                store.put(key, entry.missing[key], body, cut_off=backend.parse(body).finish == "length")
-                self.calls += 1
-                advance(1)
-        except Fatal as failure:
-            entry.problem = str(failure)
-        gc.collect()  # frees these weights before the next model loads
+            batches.submit(order.backend, store, order.missing, budget)
+        except CallFailed as failure:
+            order.problem = str(failure)
+    return 0 if order.problem else len(order.missing)
 
 
-async def _side_by_side(fetches: list[tuple[_Pending, Fetch]]) -> None:
-    await asyncio.gather(*(fetch.run(entry.missing) for entry, fetch in fetches))
-
-
-def _run(work: Coroutine[Any, Any, None]) -> None:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:  # a notebook already has a loop in this thread
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(contextvars.copy_context().run, asyncio.run, work).result()
-        return
-    asyncio.run(work)
+def read_reply(backend: Backend, store: ReplyStore, key: Key) -> Reply:
+    received = store.get(key)
+    reply = Reply("rejected") if received.finish == "rejected" else backend.parse(received.body)
+    return replace(reply, dropped=received.dropped) if received.dropped else reply

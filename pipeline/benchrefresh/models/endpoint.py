@@ -3,13 +3,15 @@
 import ipaddress
 import os
 import re
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from benchrefresh.errors import InputError
-from benchrefresh.models.calls import CallFailed, Fatal, PromptTooLong, Transient
+from benchrefresh.models.calls import CallFailed, Fatal, PromptTooLong, RateLimited, Transient
 from benchrefresh.settings.model import ModelSettings
 
 # Shorter keys are placeholders such as "none", and removing those would damage replies.
@@ -74,7 +76,9 @@ class Endpoint:
             return Fatal(f"{message} Check the model's name and `base_url`.")
         if status == 402 or (status == 429 and _QUOTA_SPENT.search(body)):
             return Fatal(f"{message} The quota is spent; run again once it is renewed.")
-        if status in (408, 409, 429) or status >= 500:
+        if status == 429:
+            return RateLimited(message, _wait_hint(body, headers))
+        if status in (408, 409) or status >= 500:
             return Transient(message, _wait_hint(body, headers))
         if _TOO_LONG.search(body):
             return PromptTooLong(message)
@@ -84,8 +88,11 @@ class Endpoint:
 
 
 def _wait_hint(body: str, headers: Mapping[str, str]) -> float | None:
-    if re.fullmatch(r"\d+(\.\d+)?", header := headers.get("retry-after", "")):
-        return float(header)
+    for name, seconds_each in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", header := headers.get(name, "")):
+            return float(header) * seconds_each
+    if date := parsedate_tz(headers.get("retry-after", "")):
+        return mktime_tz(date) - time.time()
     return float(match[1]) if (match := _RETRY_DELAY.search(body)) else None
 
 

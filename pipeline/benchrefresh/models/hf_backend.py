@@ -10,7 +10,8 @@ from pathlib import Path
 from benchrefresh import telemetry
 from benchrefresh.errors import InputError
 from benchrefresh.models.calls import Reply, Request
-from benchrefresh.models.store import Key
+from benchrefresh.models.spending import Price
+from benchrefresh.models.store import Key, Received
 from benchrefresh.settings.model import ModelSettings
 
 SAMPLES_PER_FILE = 256
@@ -18,6 +19,8 @@ SAMPLE_BYTES = 65_536
 
 
 class HFBackend:
+    price = Price(0, 0)
+
     def __init__(self, settings: ModelSettings, root: Path) -> None:
         self.settings = settings
         name = settings.model_name
@@ -38,18 +41,22 @@ class HFBackend:
                 'extra (in a clone: pip install ".[local]"), or switch to an openai/ or gemini/ model.'
             )
 
-    def fetch(self, requests: Mapping[Key, Request]) -> Iterator[tuple[Key, bytes]]:
+    def fetch(self, requests: Mapping[Key, Request]) -> Iterator[tuple[Key, Received]]:
         telemetry.switch_off()
-        from benchrefresh.models.local_model import LocalModel
+        from benchrefresh.models.local.model import answer
+        from benchrefresh.models.local.weights import Weights
 
-        model = LocalModel(str(self.folder or self.settings.model_name), self.settings.revision)
-        served = self.identity if self.folder else f"{self.settings.model_name}@{model.commit}"
-        for key, outcome in model.answer(requests):
-            yield key, json.dumps({"model": served, **outcome}).encode()
+        weights = Weights(str(self.folder or self.settings.model_name), self.settings.revision)
+        served = self.identity if self.folder else f"{self.settings.model_name}@{weights.commit}"
+        for key, outcome in answer(weights, requests):
+            body = json.dumps({"model": served, **outcome}).encode()
+            tokens = outcome.get("input_tokens", 0), outcome.get("output_tokens", 0)
+            yield key, Received(outcome["finish"], served, *tokens, cost=0.0, dropped="", body=body)
 
     def parse(self, body: bytes) -> Reply:
         content = json.loads(body)
-        return Reply(content["finish"], content.get("text", ""), tuple(content.get("logprobs", ())), content["model"])
+        logprobs = tuple(content.get("logprobs", ()))
+        return Reply(content["finish"], content.get("text", ""), logprobs, served_model=content["model"])
 
 
 def _fingerprint(folder: Path) -> str:

@@ -1,5 +1,6 @@
 """Turns an item into a request under a protocol, and the reply into an answer."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,8 @@ from benchrefresh.items import LETTERS, Item, VoteStatus
 from benchrefresh.models.calls import Generate, Message, Reply, Request, Score
 from benchrefresh.protocols.definitions import Protocol
 from benchrefresh.protocols.reader import read_choice
+
+ABSENT_LOGPROB = -9999  # what OpenAI reports for a token that it did not rank
 
 
 class Answer(NamedTuple):
@@ -37,6 +40,13 @@ def _pose(protocol: Protocol, item: Item) -> str:
     return protocol.item.format(question=item.question, options=lettered(item.texts), letters=letters)
 
 
+def _likeliest_letter(reply: Reply, count: int) -> int | None:
+    """None where a server's likeliest tokens include no letter: choosing one then would be a guess."""
+    top = reply.top_logprobs or {}
+    logprobs = reply.logprobs or [top.get(f" {letter}", -math.inf) for letter in LETTERS[:count]]
+    return logprobs.index(max(logprobs)) if max(logprobs) > ABSENT_LOGPROB else None
+
+
 def read_answer(protocol: Protocol, item: Item, reply: Reply) -> Answer:
     if reply.finish == "length":
         return Answer("truncated")
@@ -45,7 +55,7 @@ def read_answer(protocol: Protocol, item: Item, reply: Reply) -> Answer:
     if reply.finish == "rejected":
         return Answer("error")
     if protocol.reader == "likeliest-letter":
-        index: int | None = reply.logprobs.index(max(reply.logprobs))
+        index = _likeliest_letter(reply, len(item.options))
     else:
         index = read_choice(reply.text, item.texts)
     return Answer("unparsed") if index is None else Answer("answered", item.options[index].id)

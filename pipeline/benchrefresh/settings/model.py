@@ -10,7 +10,17 @@ from benchrefresh.wording import suggestion
 
 PROVIDERS = ("openai", "gemini", "hf")
 # How a model is reached. These change no reply, and stay out of releases.
-TRANSPORT_KEYS = {"base_url", "endpoint_id", "api_key_env", "concurrency", "timeout", "retries"}
+TRANSPORT_KEYS = {
+    "base_url", "endpoint_id", "api_key_env", "concurrency", "timeout", "retries",
+    "requests_per_minute", "tokens_per_minute", "price", "batch",
+}  # fmt: skip
+
+
+class PriceSettings(Settings):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
 
 
 class ModelSettings(Settings):
@@ -22,6 +32,11 @@ class ModelSettings(Settings):
     concurrency: int = Field(default=16, ge=1, le=1024)
     timeout: float = Field(default=300, gt=0)
     retries: int = Field(default=6, ge=0, le=100)
+    requests_per_minute: float | None = Field(default=None, gt=0)
+    tokens_per_minute: float | None = Field(default=None, gt=0)
+    price: PriceSettings | None = None
+    batch: bool = False
+    reasoning: str | int | None = None
     max_tokens: int | None = Field(default=None, ge=1, le=1_000_000)
     temperature: float | None = Field(default=0.0, ge=0, le=2)
 
@@ -64,7 +79,9 @@ class ModelSettings(Settings):
 
     @model_validator(mode="after")
     def _check_keys_fit_provider(self) -> Self:
-        unused = self.model_fields_set & (TRANSPORT_KEYS if self.is_local else {"revision"})
+        unused = self.model_fields_set & (TRANSPORT_KEYS | {"reasoning"} if self.is_local else {"revision"})
         if unused:
             raise ValueError(f"`{min(unused)}` does not apply to {self.provider}/ models. Remove it.")
+        if self.provider == "openai" and isinstance(self.reasoning, int):
+            raise ValueError("for openai/ models, `reasoning` is an effort such as low or high, not a number.")
         return self

@@ -66,9 +66,9 @@ class Panel(Settings):
         _known_protocol(self.protocol)
         for member in self.live:
             protocol = self.protocol_of(member)
-            if protocol.method == "likelihood" and not member.is_local:
+            if protocol.method == "likelihood" and (member.provider == "gemini" or member.batch):
                 raise ValueError(
-                    f"member `{member.label}`: protocol `{protocol.name}` scores supplied text, which only "
-                    "hf/ models can do. Give this member `protocol: chat`."
+                    f"member `{member.label}`: protocol `{protocol.name}` needs logprobs, which gemini/ models "
+                    "and batches do not give. Give this member `protocol: chat`."
                 )
         return self

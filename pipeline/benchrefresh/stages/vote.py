@@ -32,6 +32,7 @@ class _Ballot:
     open_items: list[Item]
     votes: dict[str, Vote] = field(default_factory=dict)
     served: set[str] = field(default_factory=set)
+    dropped: set[str] = field(default_factory=set)
     shots_used: set[int] = field(default_factory=set)
 
 
@@ -71,13 +72,15 @@ def _collect(ballots: Sequence[_Ballot], shots: Sequence[Item], client: Client) 
             asked, ballot.open_items = ballot.open_items, []
             for item, reply in zip(asked, replies, strict=True):
                 shot_count = len(_examples(ballot.protocol, item, by_subject, dropped))
-                if reply.finish == "rejected" and shot_count and ballot.protocol.max_context_tokens:
+                limit = ballot.protocol.max_context_tokens
+                if shot_count and limit and (reply.finish == "rejected" or reply.input_tokens > limit):
                     ballot.open_items.append(item)
                     continue
                 answer = read_answer(ballot.protocol, item, reply)
                 ballot.votes[item.source_id] = Vote(item.source_id, ballot.member.label, item.content_hash, *answer)
                 ballot.shots_used.add(shot_count)
                 ballot.served.add(reply.served_model)
+                ballot.dropped.add(reply.dropped)
         dropped += 1
 
 
@@ -107,6 +110,8 @@ def _check_member(ballot: _Ballot, votes: Sequence[Vote], notes: list[str]) -> N
             f"member {name} saw as few as {min(ballot.shots_used)} of the {ballot.protocol.shots} shots of "
             f"`{ballot.protocol.name}`: the source has too few dev items, or they did not fit."
         )
+    for parameter in sorted(ballot.dropped - {""}):
+        notes.append(f"member {name} refuses `{parameter}`, so it answered at its server's default.")
     if len(served := sorted(ballot.served - {""})) > 1:
         notes.append(f"member {name} was answered by several models: {', '.join(served)}.")
 
@@ -116,6 +121,7 @@ def _locked(ballot: _Ballot) -> dict[str, Any]:
         "name": ballot.member.label,
         "model": ballot.member.model,
         "served": sorted(ballot.served - {""}),
-        "protocol": asdict(ballot.protocol),
+        "reasoning": ballot.member.reasoning,
+        "protocol": asdict(ballot.protocol) | dict.fromkeys(sorted(ballot.dropped - {""})),
         "shots_used": sorted(ballot.shots_used),
     }

@@ -1,0 +1,54 @@
+"""Steps a batch of prompts through a model, a token at a time."""
+
+from typing import Any
+
+import torch
+
+from benchrefresh.models.local.batching import SHORTEST_SHARED_PREFIX, common_prefix_length
+from benchrefresh.models.local.weights import Weights
+
+
+class Decoder:
+    """A batch in the middle of generation; `logits` are for each row's next token."""
+
+    def __init__(self, weights: Weights, prompts: list[list[int]]) -> None:
+        self.weights = weights
+        self.cache: Any = None
+        if weights.seq2seq:
+            tokens, self.mask = weights.padded(prompts)
+            self.encoded = weights.encoded(tokens, self.mask)
+            self._forward(weights.tensor([[weights.model.generation_config.decoder_start_token_id]] * len(prompts)))
+            return
+        shared = common_prefix_length([prompt[:-1] for prompt in prompts])
+        if not weights.shares_prefixes or len(prompts) == 1 or shared < SHORTEST_SHARED_PREFIX:
+            shared = 0
+        else:
+            start = weights.tensor([prompts[0][:shared]])
+            self.cache = weights.forward(input_ids=start, use_cache=True, logits_to_keep=1).cache
+            self.cache.batch_repeat_interleave(len(prompts))
+        tokens, mask = weights.padded([prompt[shared:] for prompt in prompts], left=True)
+        self.mask = torch.nn.functional.pad(mask, (shared, 0), value=1)
+        self._forward(tokens)
+
+    def step(self, kept_rows: list[int], tokens: list[int]) -> None:
+        if len(kept_rows) < len(self.mask):
+            kept = self.weights.tensor(kept_rows)
+            self.mask = self.mask[kept]
+            self.cache.reorder_cache(kept)
+            if self.weights.seq2seq:
+                self.encoded = self.encoded[kept]
+        if not self.weights.seq2seq:
+            self.mask = torch.nn.functional.pad(self.mask, (0, 1), value=1)
+        self._forward(self.weights.tensor([[token] for token in tokens]))
+
+    def _forward(self, tokens: Any) -> None:
+        if self.weights.seq2seq:
+            inputs = {"encoder_outputs": (self.encoded,), "decoder_input_ids": tokens}
+        else:
+            positions = (self.mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
+            inputs = {"input_ids": tokens, "position_ids": positions, "logits_to_keep": 1}
+        output = self.weights.forward(**inputs, attention_mask=self.mask, cache=self.cache, use_cache=True)
+        self.cache = getattr(output, "cache", None)
+        if self.cache is None:
+            raise RuntimeError("it keeps no attention cache, so it can score but not generate")
+        self.logits = output.logits[:, -1].float().cpu()

@@ -1,0 +1,91 @@
+"""Loads a causal or encoder-decoder model onto the best device there is."""
+
+import platform
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from benchrefresh.models.calls import Fatal
+
+# T5 has relative positions and states no limit; its memory grows with the square of the length.
+DEFAULT_CONTEXT_TOKENS = 4096
+
+
+class Weights:
+    def __init__(self, name: str, revision: str | None) -> None:
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        source = {"revision": revision, "trust_remote_code": False}
+        try:
+            config = transformers.AutoConfig.from_pretrained(name, **source)
+            self.seq2seq = bool(config.is_encoder_decoder)
+            kind = transformers.AutoModelForSeq2SeqLM if self.seq2seq else transformers.AutoModelForCausalLM
+            # Half precision is several times slower than float32 on most CPUs.
+            self.model = kind.from_pretrained(name, dtype=torch.float32 if self.device == "cpu" else "auto", **source)
+            self.model.to(self.device).eval()
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
+            # The Hub's cache keeps each revision in a folder named after its commit.
+            self.commit = Path(transformers.utils.cached_file(name, "config.json", revision=revision)).parent.name
+        except Exception as error:  # the Hub, the file formats and the model classes each have their own
+            reason = str(error).strip().partition("\n")[0][:300]
+            raise Fatal(f"could not be loaded ({reason}). Check its name and your connection.") from None
+        if self.device == "cpu":
+            _use_onednn(self.model)
+        self.context_tokens: int = getattr(config, "max_position_embeddings", None) or DEFAULT_CONTEXT_TOKENS
+        ends = self.model.generation_config.eos_token_id
+        self.end_tokens = {*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id} - {None}
+        self.pad_token: int = self.tokenizer.pad_token_id or min(self.end_tokens, default=0)
+        # A cache can be shared between prompts only where every layer attends to everything before it.
+        layers = set(getattr(config, "layer_types", None) or ["full_attention"])
+        self.shares_prefixes = (
+            not self.seq2seq
+            and layers == {"full_attention"}
+            and not getattr(config, "sliding_window", None)
+            and not getattr(self.model, "_is_stateful", False)
+        )
+
+    def encode(self, text: str, *, special_tokens: bool = True) -> list[int]:
+        return list(self.tokenizer(text, add_special_tokens=special_tokens).input_ids)
+
+    def tensor(self, values: object) -> Any:
+        return torch.tensor(values, device=self.device)
+
+    def padded(self, rows: list[list[int]], *, left: bool = False) -> tuple[Any, Any]:
+        """The rows at one length, and the mask that marks their own tokens."""
+        width = max(map(len, rows))
+
+        def pad(row: list[int], filler: int) -> list[int]:
+            gap = [filler] * (width - len(row))
+            return gap + row if left else row + gap
+
+        tokens = [pad(row, self.pad_token) for row in rows]
+        return self.tensor(tokens), self.tensor([pad([1] * len(row), 0) for row in rows])
+
+    def forward(self, **inputs: Any) -> Any:
+        with torch.inference_mode():
+            return self.model(**inputs)
+
+    def encoded(self, tokens: Any, mask: Any) -> Any:
+        with torch.inference_mode():
+            return self.model.get_encoder()(input_ids=tokens, attention_mask=mask)[0]
+
+
+def _use_onednn(model: Any) -> None:
+    """Torch's default float32 product is up to three times slower than oneDNN's on AMD processors."""
+    if platform.machine().lower() not in ("x86_64", "amd64") or not torch.backends.mkldnn.is_available():
+        return
+    try:
+        _onednn_linear(torch.ones(1, 1), None, torch.ones(1, 1))
+    except (AttributeError, RuntimeError, TypeError):  # the operator is not public, and may go
+        return
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32:
+            layer.forward = partial(_onednn_linear, layer.weight, layer.bias)
+
+
+def _onednn_linear(weight: Any, bias: Any, inputs: Any) -> Any:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
