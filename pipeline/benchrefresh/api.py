@@ -1,6 +1,7 @@
 """The public functions. The command line is a thin layer over these."""
 
 import warnings
+from collections.abc import Mapping
 from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
@@ -10,8 +11,8 @@ from benchrefresh.project import RELEASE, Project
 from benchrefresh.release.folder import recover
 from benchrefresh.release.rows import ItemRow, item_row
 from benchrefresh.scaffold import create_project
-from benchrefresh.settings.source import KeyFormat, SourceSettings
-from benchrefresh.sources.benchmark import read_sources
+from benchrefresh.settings.source import KeyFormat
+from benchrefresh.sources.standalone import read_alone
 from benchrefresh.summary import Summary, summarise
 
 
@@ -40,12 +41,15 @@ def status(folder: str | PathLike[str] = ".") -> Summary:
 
 
 def ingest(
-    source: str | PathLike[str], *, key_format: KeyFormat | None = None, encoding: str | None = None
+    source: str | PathLike[str],
+    *,
+    key_format: KeyFormat | None = None,
+    encoding: str | None = None,
+    columns: Mapping[str, str | int | list[str | int]] | None = None,
 ) -> list[ItemRow]:
     """Reads a file or folder, in its own order and with duplicates kept. Each refused record is a warning."""
-    (content,) = read_sources(
-        [SourceSettings(path=str(Path(source)), key_format=key_format, encoding=encoding)], Path()
-    )
+    given = {"key_format": key_format, "encoding": encoding, "columns": None if columns is None else dict(columns)}
+    content = read_alone(Path(source), given)
     for message in (*content.notes, *(fate.reason for fate in content.refused[1:])):
         warnings.warn(message, stacklevel=2)
     return [item_row(item) for item in content.items]

@@ -14,8 +14,8 @@ from benchrefresh.sources.formats import data_files
 
 def source_inputs(project: Project) -> list[dict[str, Any]]:
     return [
-        source.model_dump(exclude={"path"}, exclude_none=True)
-        | (_files(source.path, project.root) if source.path else {})
+        (_files(source.path, project.root) if source.path else {})
+        | source.model_dump(exclude={"path"}, exclude_none=True)
         for source in project.params.sources
     ]
 

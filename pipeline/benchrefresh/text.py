@@ -19,6 +19,10 @@ _UTF8_SEQUENCE = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}"
 # Western text has accents here and there; other scripts give runs of high bytes. Bytes 80-9F are letters in
 # Mac and DOS encodings, but in Windows-1252 they are mostly punctuation.
 _NOT_WESTERN = re.compile(rb"[\xc0-\xff]{3}|[\x80-\xff]{4}|[a-z][\x80-\x84\x86-\x90][a-z]|[a-z][\xc0-\xde]")
+_OTHER_SCRIPTS = (
+    "cp1251", "koi8_r", "cp866", "cp1253", "cp1255", "cp1256", "cp874", "gb18030", "cp950", "cp932", "euc_jp", "cp949",
+)  # fmt: skip
+_FEWEST_BYTES_TO_GUESS = 200
 
 
 class Text(NamedTuple):
@@ -33,42 +37,67 @@ def check_file(path: Path, limit: int = MAX_FILE_BYTES) -> None:
         raise InputError(f"{path}: {size:,} bytes is over the limit of {limit:,}. Split the file.")
 
 
-def read_text(path: Path, encoding: str | None = None, limit: int = MAX_FILE_BYTES) -> Text:
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     check_file(path, limit)
     try:
-        content = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from None
-    declared = encoding or _declared_encoding(content)
+
+
+def read_text(path: Path, encoding: str | None = None, limit: int = MAX_FILE_BYTES) -> Text:
+    return decode(read_bytes(path, limit), str(path), encoding)
+
+
+def decode(content: bytes, name: str, encoding: str | None = None) -> Text:
+    # A byte-order mark outranks the setting, which covers every file of a source.
+    declared = _declared_encoding(content) or encoding
     guessed = None
     try:
         try:
             text = content.decode(declared or "utf-8")
         except UnicodeDecodeError:
-            if declared or _NOT_WESTERN.search(content) or _UTF8_SEQUENCE.search(content):
+            if declared or not (guessed := _clear_encoding(content)):
                 raise
-            guessed = "cp1252"
             text = content.decode(guessed)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(
-            f"{path}, line {line}: not {declared or 'UTF-8'} text, and its encoding is ambiguous. "
-            "Save the file as UTF-8, or name a source's `encoding`."
+            f"{name}, line {line}: not {declared or 'UTF-8'} text, and its encoding is ambiguous. Save the file as "
+            "UTF-8, or name a source's `encoding` (or --encoding), such as cp1251, gb18030 or mac_roman."
         ) from None
     except (LookupError, UnicodeError):
-        raise InputError(f"{path}: `{encoding}` is not a text encoding. Try utf-8 or cp1252.") from None
-    text = text.lstrip("\ufeff").rstrip("\x1a")
+        raise InputError(f"{name}: `{encoding}` is not a text encoding. Try utf-8 or cp1252.") from None
+    text = text.lstrip("\ufeff").rstrip("\x1a\x00")
     return Text(text.replace("\r\n", "\n").replace("\r", "\n"), guessed)
+
+
+def _clear_encoding(content: bytes) -> str | None:
+    """The legacy encoding that the bytes leave no real doubt about, if there is one."""
+    if not _NOT_WESTERN.search(content) and not _UTF8_SEQUENCE.search(content):
+        return "cp1252"
+    sample = b"\n".join(line for line in content[:1_000_000].split(b"\n")[:2000] if not line.isascii())
+    high_bytes = sum(byte > 127 for byte in sample)
+    if high_bytes < _FEWEST_BYTES_TO_GUESS or 4 * sample.decode("utf-8", "replace").count("\ufffd") < high_bytes:
+        return None  # too little to go by, or UTF-8 with some damage
+    from charset_normalizer import from_bytes
+
+    matches = list(from_bytes(sample, cp_isolation=list(_OTHER_SCRIPTS), preemptive_behaviour=False))
+    matches.sort(key=lambda match: -match.coherence)
+    if not matches or 5 * high_bytes < len(sample) or matches[0].chaos > 0.1:
+        return None
+    rival = matches[1].coherence if len(matches) > 1 else 0.0
+    return matches[0].encoding if matches[0].coherence > max(2 * rival, 0.1) else None
 
 
 def _declared_encoding(content: bytes) -> str | None:
     for mark, encoding in _BYTE_ORDER_MARKS:
         if content.startswith(mark):
             return encoding
-    start = content[:400]
-    for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
-        if high_bytes.count(0) > len(high_bytes) / 2:
-            return encoding
+    # Whatever the script, separators and line ends put a zero in every other byte of UTF-16.
+    even, odd = content[0:4000:2].count(0), content[1:4000:2].count(0)
+    if max(even, odd) > max(4 * min(even, odd), len(content[:4000]) // 50, 2):
+        return "utf-16-le" if odd > even else "utf-16-be"
     return None
 
 

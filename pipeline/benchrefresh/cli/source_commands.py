@@ -12,6 +12,18 @@ if TYPE_CHECKING:
 REFUSALS_SHOWN = 20
 
 
+def _columns(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, Any] | None:
+    columns: dict[str, Any] = {}
+    for pair in given:
+        part, equals, where = pair.partition("=")
+        if not equals or not (where or part == "options"):
+            raise click.BadParameter("write PART=COLUMN, such as question=Frage or options=first,second,third.")
+        names = [name.strip() for name in where.split(",") if name.strip()] if part == "options" else [where]
+        places = [int(name) if name.isdecimal() else name for name in names]
+        columns[part] = places[0] if len(places) == 1 else places
+    return columns or None
+
+
 def source_options(command: Callable[..., None]) -> Callable[..., None]:
     for decorate in (
         click.option("--encoding", metavar="NAME", help="The files' text encoding, where it is not UTF-8 or UTF-16."),
@@ -20,6 +32,16 @@ def source_options(command: Callable[..., None]) -> Callable[..., None]:
             type=click.Choice(["letter", "index0", "index1", "text"]),
             help="How keys are written, where the files leave that open.",
         ),
+        click.option(
+            "--column",
+            "columns",
+            multiple=True,
+            metavar="PART=COLUMN",
+            callback=_columns,
+            help="Where a part is, by name or by place from 1. Parts: question, options (a,b,c), answer, passage, id, "
+            "category, unit, solution, picture.",
+        ),
+        click.option("--split", metavar="NAME", help="Use only this split, such as test."),
         click.argument("source", type=click.Path(path_type=Path)),
     ):
         command = decorate(command)
@@ -32,22 +54,28 @@ def output_option(kind: str) -> Callable[[Callable[..., None]], Callable[..., No
 
 
 def read_source(source: Path, output: Path, settings: dict[str, Any]) -> "SourceContent":
-    """Reads a source and says how it was read."""
+    """Reads a source, or the one split asked for, and says how it was read."""
+    content = _read_every_split(source, output, settings)
+    return content.only(settings["split"]) if settings.get("split") else content
+
+
+def _read_every_split(source: Path, output: Path | None, settings: dict[str, Any]) -> "SourceContent":
     from benchrefresh import progress
     from benchrefresh.errors import InputError
-    from benchrefresh.settings.source import SourceSettings
-    from benchrefresh.sources.benchmark import read_sources
     from benchrefresh.sources.formats import data_files
+    from benchrefresh.sources.standalone import read_alone
 
-    if output.is_file() and any(output.samefile(file) for file in data_files(source)):
+    if output and output.is_file() and any(output.samefile(file) for file in data_files(source)):
         raise InputError(f"{output} is part of the source. Name another output file.")
-    (content,) = read_sources([SourceSettings(path=str(source), **settings)], Path())
+    content = read_alone(source, settings)
     with progress.shown():
         progress.say(f"{source}: {content.description}")
         for note in content.notes:
             progress.warn(note)
         for fate in content.refused[1:REFUSALS_SHOWN]:
             progress.say(f"  also {fate.reason}", "yellow")
+        if len(content.refused) > REFUSALS_SHOWN:
+            progress.say("  and more: `benchrefresh lint` lists them all.", "yellow")
     return content
 
 
@@ -57,9 +85,9 @@ def read_source(source: Path, output: Path, settings: dict[str, Any]) -> "Source
 def ingest(source: Path, output: Path, **settings: Any) -> None:
     """Write a benchmark's items as they are read.
 
-    SOURCE is a CSV, JSONL, JSON or Parquet file, or a folder of them. Items get MMLU-Pro's columns and
-    a source_id. They keep the source's order and option order, and duplicates are kept. A record that
-    cannot be read is named, and the rest go on.
+    SOURCE is a CSV, TSV, xlsx, JSON, JSONL or Parquet file, or a folder or zip of them. Items get
+    MMLU-Pro's columns and a source_id. They keep the source's order and option order, and duplicates are
+    kept. A record that cannot be read is named, and the rest go on.
     """
     from benchrefresh.files import write_json_lines
     from benchrefresh.release.rows import item_row
@@ -70,4 +98,28 @@ def ingest(source: Path, output: Path, **settings: Any) -> None:
     click.echo(f"Wrote {counted(len(content.items), 'item')} to {output}.", err=True)
 
 
-COMMANDS = (ingest,)
+@click.command()
+@source_options
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The CSV file to write.")
+def lint(source: Path, output: Path | None, **settings: Any) -> None:
+    """Find duplicates, format leaks and broken items, with no model.
+
+    Prints a summary. With -o, also writes every finding as source_id, kind, detail. Of several splits,
+    test is checked, and its items are looked for in the others. Findings do not change the exit status.
+    """
+    from benchrefresh.files import write_csv
+    from benchrefresh.progress import printable
+    from benchrefresh.stages.lint_report import source_report, summary_lines
+    from benchrefresh.wording import counted
+
+    report = source_report(_read_every_split(source, output, settings), settings["split"])
+    if output:
+        rows = ((each.source_id, each.kind, each.detail) for each in report.findings)
+        write_csv(output, ("source_id", "kind", "detail"), rows)
+    for line in summary_lines(report):
+        click.echo(printable(line))
+    if output:
+        click.echo(f"Wrote {counted(len(report.findings), 'finding')} to {output}.", err=True)
+
+
+COMMANDS = (ingest, lint)

@@ -1,8 +1,12 @@
 """The keys of a panel member that is a set of recorded answers."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from benchrefresh.settings.loading import Settings
+
+AnswerFormat = Literal["index0", "index1"]
 
 
 class RecordedMembers(Settings):
@@ -11,3 +15,4 @@ class RecordedMembers(Settings):
     answers: str = Field(min_length=1)
     models: list[str] | None = Field(default=None, min_length=1)
     protocol: str | None = None  # a description for readers of the release; nothing is run
+    answer_format: AnswerFormat | None = None  # for tables whose answers are numbers

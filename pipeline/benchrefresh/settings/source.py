@@ -1,12 +1,27 @@
 """The keys of a source in params.yaml."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from benchrefresh.settings.loading import Settings
 
 KeyFormat = Literal["letter", "index0", "index1", "text"]
+Column = str | int  # a name, a dotted path into a record, or a place from 1 in a table with no header
+
+
+class Columns(Settings):
+    """Where each part of an item is. Parts that are left out are recognised as usual."""
+
+    question: Column | None = None
+    options: Column | list[Column] | None = None  # an empty list says that answers are open
+    answer: Column | None = None
+    passage: Column | None = None
+    id: Column | None = None
+    category: Column | None = None
+    unit: Column | None = None
+    solution: Column | None = None
+    picture: Column | None = None
 
 
 class SourceSettings(Settings):
@@ -17,6 +32,19 @@ class SourceSettings(Settings):
     split: str | None = None
     key_format: KeyFormat | None = None
     encoding: str | None = None
+    columns: Columns | None = None
+    categories: Literal["mmlu"] | dict[str, str] | None = None
+    name: str | None = Field(default=None, min_length=1)
+    license: str | None = None
+    credit: str | None = None
+
+    @field_validator("categories", mode="before")
+    @classmethod
+    def _check_categories(cls, given: Any) -> Any:
+        is_map = isinstance(given, dict) and all(isinstance(part, str) for pair in given.items() for part in pair)
+        if not is_map and given not in (None, "mmlu"):
+            raise ValueError("write `mmlu`, or `subject: category` pairs of text.")
+        return given
 
     @model_validator(mode="after")
     def _check_one_origin(self) -> Self:

@@ -1,28 +1,31 @@
 """Reads sources into items. Every record comes out as an item or as a refusal."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from benchrefresh.errors import InputError
 from benchrefresh.hashing import digest
 from benchrefresh.items import LETTERS, Fate, Finding, Item, source_options
-from benchrefresh.options.structure import without_labels
 from benchrefresh.settings.source import SourceSettings
-from benchrefresh.sources import layout
-from benchrefresh.sources.formats import data_files, read_table
+from benchrefresh.sources import layout, names
+from benchrefresh.sources.categories import Categories
+from benchrefresh.sources.drafts import NeedsPicture, Parsed, read_drafts
+from benchrefresh.sources.formats import opened_files, read_tables
 from benchrefresh.sources.hub import read_dataset
 from benchrefresh.sources.keys import DESCRIPTIONS, Formats, key_formats, key_index
-from benchrefresh.sources.records import BadRecord, Record, Table
-from benchrefresh.sources.splits import split_of, subject_of
+from benchrefresh.sources.logs import log_tables, read_log
+from benchrefresh.sources.mapping import header_test
+from benchrefresh.sources.open_answers import OpenDraft, options_for
+from benchrefresh.sources.records import BadRecord, Table
+from benchrefresh.sources.splits import DEFAULT_SPLIT, choose_split, is_split, split_name, subject_of
 from benchrefresh.text import tidy
 from benchrefresh.wording import counted
 
-PADDING = "N/A"
-PADDED_LENGTH = 10
+LAYOUTS_NAMED = 3
 
 
 @dataclass
@@ -30,16 +33,24 @@ class SourceContent:
     name: str
     description: str = ""  # how it was read
     items: list[Item] = field(default_factory=list)
+    unsolved: list[Item] = field(default_factory=list)  # no options yet: the answer is still inside `cot_content`
     splits: dict[str, str] = field(default_factory=dict)  # by source_id, for every record
     refused: list[Fate] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)  # what only the untrimmed record shows
+    findings: list[Finding] = field(default_factory=list)  # what only the record as written shows
     notes: list[str] = field(default_factory=list)
 
-
-class _Parsed(NamedTuple):
-    record: Record
-    columns: Mapping[str, Any]
-    draft: layout.Draft | BadRecord
+    def only(self, split: str | None) -> "SourceContent":
+        """One split: the one named, or else the only one, or else test."""
+        chosen = choose_split(set(self.splits.values()), split, self.name)
+        kept = {source_id: name for source_id, name in self.splits.items() if name == chosen}
+        return replace(
+            self,
+            splits=kept,
+            items=[item for item in self.items if item.source_id in kept],
+            unsolved=[item for item in self.unsolved if item.source_id in kept],
+            refused=[fate for fate in self.refused if fate.source_id in kept],
+            findings=[finding for finding in self.findings if finding.source_id in kept],
+        )
 
 
 class _Ids:
@@ -71,7 +82,7 @@ class _Ids:
 
 def read_sources(sources: Sequence[SourceSettings], root: Path) -> list[SourceContent]:
     ids = _Ids()
-    return [_read_source(source, _tables(source, root), ids) for source in sources]
+    return [_SourceReader(source, ids).read(_tables(source, root)) for source in sources]
 
 
 def source_path(given: str, root: Path) -> Path:
@@ -81,121 +92,147 @@ def source_path(given: str, root: Path) -> Path:
 def _tables(source: SourceSettings, root: Path) -> list[Table]:
     if source.path is None:
         return read_dataset(source)
-    path = source_path(source.path, root)
+    is_header = header_test(source.columns)
     tables = []
-    for file in data_files(path):
-        tables.append(read_table(file, layout.is_header, source.encoding))
-        tables[-1].split = split_of(file.relative_to(path.parent))
+    for file in opened_files(source_path(source.path, root)):
+        log = read_log(file)
+        tables += read_tables(file, is_header, source.encoding) if log is None else log_tables(log, file)
     return tables
 
 
-def _parse(record: Record) -> _Parsed:
-    columns = layout.by_column(record.fields)
-    try:
-        return _Parsed(record, columns, BadRecord(record.problem) if record.problem else layout.read_draft(columns))
-    except BadRecord as problem:
-        return _Parsed(record, columns, problem)
+class _SourceReader:
+    def __init__(self, source: SourceSettings, ids: _Ids) -> None:
+        self.source = source
+        self.ids = ids
+        self.categories = Categories(source.categories)
+        self.content = SourceContent(str(source.path or source.dataset))
 
+    def read(self, tables: list[Table]) -> SourceContent:
+        parsed = [read_drafts(table, self.source.columns) for table in tables]
+        drafts = {
+            table.name: [row.draft for row in rows if isinstance(row.draft, layout.Draft)]
+            for table, rows in zip(tables, parsed, strict=True)
+        }
+        formats = key_formats(drafts, self.source.key_format)
+        rows = [(table, row, _split(table, row)) for table, each in zip(tables, parsed, strict=True) for row in each]
+        self.content.notes += [note for table in tables for note in table.notes]
+        for (table, row, split), source_id in zip(rows, self._source_ids(rows), strict=True):
+            self.content.splits[source_id] = split
+            try:
+                self._add(table, row, source_id, formats[table.name])
+            except BadRecord as problem:
+                place = f"{Path(table.name).name}, {row.record.where}"
+                self.content.refused.append(Fate(source_id, "refused", f"{place} ({source_id}): {problem}."))
+        self._report([row for _, row, _ in rows], formats)
+        return self.content
 
-def _unlabelled(rows: list[_Parsed]) -> list[_Parsed]:
-    """Where a file writes its options as "(A) text", the labels are layout, and would go wrong in a shuffle."""
-    unlabelled = [
-        row._replace(draft=row.draft._replace(options=options))
-        if isinstance(row.draft, layout.Draft) and (options := without_labels(row.draft.options))
-        else row
-        for row in rows
-    ]
-    labelled = sum(new is not old for new, old in zip(unlabelled, rows, strict=True))
-    return unlabelled if 2 * labelled > len(rows) else rows
+    def _source_ids(self, rows: Sequence[tuple[Table, Parsed, str]]) -> list[str]:
+        """Where splits share ids, the one being refreshed keeps them."""
+        refreshed = split_name(self.source.split or DEFAULT_SPLIT)
+        source_ids, renamed = [""] * len(rows), []
+        for place in sorted(range(len(rows)), key=lambda place: rows[place][2] != refreshed):
+            table, row, split = rows[place]
+            wanted = f"{table.stem}:{row.record.number}"
+            with suppress(BadRecord):
+                wanted = layout.own_id(row.columns) or wanted
+            source_ids[place] = self.ids.source_id(wanted)
+            if source_ids[place] != wanted and split == refreshed:
+                renamed.append(source_ids[place])
+        if renamed:
+            self.content.notes.append(
+                f"{Path(self.content.name).name}: {counted(len(renamed), 'record')} had an id that was taken, and got "
+                f"a suffix, such as `{renamed[0]}`."
+            )
+        return source_ids
 
-
-def _read_source(source: SourceSettings, tables: list[Table], ids: _Ids) -> SourceContent:
-    content = SourceContent(str(source.path or source.dataset))
-    parsed = {table.name: _unlabelled([_parse(record) for record in table.records]) for table in tables}
-    drafts = {name: [row.draft for row in rows if isinstance(row.draft, layout.Draft)] for name, rows in parsed.items()}
-    formats = key_formats(drafts, source.key_format)
-    for table in tables:
-        content.notes += table.notes
-        _add_table(content, table, parsed[table.name], formats[table.name], ids)
-    if not content.items:
-        if content.refused:
-            raise InputError(f"{content.name}: no record could be read. The first: {content.refused[0].reason}")
-        raise InputError(f"{content.name}: holds no records. Check that it is the right file.")
-    used = dict.fromkeys(DESCRIPTIONS[each] for by_column in formats.values() for each in by_column.values())
-    content.description = (
-        f"{counted(len(content.splits), 'record')} in {counted(len(tables), 'file' if source.path else 'split')}, "
-        f"key read as {' and '.join(used)}"
-    )
-    if content.refused:
-        content.notes.append(f"{counted(len(content.refused), 'record')} refused, such as {content.refused[0].reason}")
-    return content
-
-
-def _add_table(content: SourceContent, table: Table, rows: list[_Parsed], formats: Formats, ids: _Ids) -> None:
-    renamed = []
-    for record, columns, draft in rows:
-        own_id = ""
-        with suppress(BadRecord):
-            own_id = layout.first_text(columns, layout.ID)
-        wanted = own_id or f"{table.stem}:{record.number}"
-        source_id = ids.source_id(wanted)
-        if source_id != wanted:
-            renamed.append(source_id)
-        content.splits[source_id] = str(table.split)
-        try:
-            if isinstance(draft, BadRecord):
-                raise draft
+    def _add(self, table: Table, row: Parsed, source_id: str, formats: Formats) -> None:
+        record, columns, draft = row
+        if isinstance(draft, BadRecord):
+            raise draft
+        reasoning = layout.first_text(columns, ("cotcontent",))
+        if isinstance(draft, OpenDraft):
+            texts, key = options_for(draft.answer) if draft.answer else ([], 0)
+            reasoning = reasoning or draft.solution
+            findings = [Finding(source_id, "conflicting_answers", draft.doubt, True)] if draft.doubt else []
+        else:
             key = key_index(draft, formats)
             texts = _option_texts(draft, key)
-            options = source_options(texts)
-            subject = layout.first_text(columns, layout.CATEGORY) or subject_of(table.stem)
-            item = Item(
-                source_id=source_id,
-                question_id=ids.question_id(
-                    layout.first_text(columns, ("questionid",)) or own_id, [draft.question, texts]
-                ),
-                question=draft.question,
-                options=options,
-                key=options[key].id,
-                category=subject,
-                subject=subject,
-                src=layout.first_text(columns, ("src",)) or table.stem,
-                cot_content=layout.first_text(columns, ("cotcontent",)),
-            )
-        except BadRecord as problem:
-            place = f"{Path(table.name).name}, {record.where}"
-            content.refused.append(Fate(source_id, "refused", f"{place} ({source_id}): {problem}."))
-            continue
-        content.items.append(item)
-        if _only_key_has_leading_space(draft, key):
-            detail = "only the key began with white space; all options are now trimmed alike"
-            content.findings.append(Finding(source_id, "whitespace_cue", detail))
+            findings = list(_space_cues(source_id, draft.options[: len(texts)], key))
         if record.doubt:
-            content.findings.append(Finding(source_id, "irregular_row", record.doubt, needs_review=True))
-    if renamed:
-        content.notes.append(
-            f"{Path(table.name).name}: {counted(len(renamed), 'record')} had an id that was taken, and got a "
-            f"suffix, such as `{renamed[0]}`."
+            findings.append(Finding(source_id, "irregular_row", record.doubt, needs_review=True))
+        options = source_options(texts)
+        subject = layout.first_text(columns, names.CATEGORY) or subject_of(table.stem)
+        named = self.source.name and "-".join(filter(None, [self.source.name, subject]))
+        src = layout.first_text(columns, ("src",)) or named or table.stem
+        # A suffix means that the id belongs to another record, and so does the number.
+        number = "" if "#" in source_id else layout.own_id(columns, ("questionid", *names.ID))
+        item = Item(
+            source_id=source_id,
+            question_id=self.ids.question_id(number, [draft.question, texts]),
+            question=draft.question,
+            options=options,
+            key=options[key].id if options else "",
+            category=self.categories.of(subject),
+            subject=subject,
+            src=src,
+            cot_content=reasoning,
+            open_answer=isinstance(draft, OpenDraft) and len(options) < 2,
         )
+        (self.content.items if options else self.content.unsolved).append(item)
+        self.content.findings += findings
+
+    def _report(self, rows: Sequence[Parsed], formats: dict[str, Formats]) -> None:
+        content = self.content
+        if not content.items and not content.unsolved:
+            if content.refused:
+                raise InputError(f"{content.name}: no record could be read. The first: {content.refused[0].reason}")
+            raise InputError(f"{content.name}: holds no records. Check that it is the right file.")
+        layouts = Counter(row.draft.layout for row in rows if not isinstance(row.draft, BadRecord))
+        keys = dict.fromkeys(
+            "the option marked right" if column == layout.MARKED else DESCRIPTIONS[each]
+            for by_column in formats.values()
+            for column, each in by_column.items()
+        )
+        splits = Counter(content.splits.values())
+        parts = [
+            f"{counted(len(rows), 'record')} in {counted(len(formats), 'table' if self.source.path else 'split')}",
+            ", ".join(f"{count:,} {split}" for split, count in splits.items()) if len(splits) > 1 else "",
+            *(text if len(layouts) == 1 else f"{text} ({n:,})" for text, n in layouts.most_common(LAYOUTS_NAMED)),
+            f"key read as {' and '.join(keys)}" if keys else "",
+        ]
+        content.description = "; ".join(filter(None, parts))
+        if content.refused:
+            pictures = sum(isinstance(row.draft, NeedsPicture) for row in rows)
+            because = f" ({pictures:,} for needing a picture)" if pictures else ""
+            content.notes.append(
+                f"{counted(len(content.refused), 'record')} refused{because}, such as {content.refused[0].reason}"
+            )
+        if unmapped := sorted(self.categories.unmapped):
+            content.notes.append(
+                f"{Path(content.name).name}: `categories` leaves out {counted(len(unmapped), 'subject')}, such as "
+                f"`{unmapped[0]}`. Each is its own category."
+            )
 
 
-def without_padding(texts: list[str], key: int = 0) -> list[str]:
-    """MMLU-Pro fills short items up to ten with N/A. One N/A in a shorter list is a real option."""
-    if len(texts) == PADDED_LENGTH or texts[-2:] == [PADDING, PADDING]:
-        while len(texts) > key + 1 and texts[-1] == PADDING:
-            texts = texts[:-1]
-    return texts
+def _split(table: Table, row: Parsed) -> str:
+    own = row.columns.get("split")
+    return split_name(own.strip()) if isinstance(own, str) and is_split(own.strip()) else str(table.split)
 
 
 def _option_texts(draft: layout.Draft, key: int) -> list[str]:
-    texts = without_padding([tidy(option) for option in draft.options], key)
-    if not draft.question:
-        raise BadRecord("its question is empty. Fill it in")
+    texts = layout.without_padding([tidy(option) for option in draft.options], key)
     if "" in texts:
         raise BadRecord(f"option {LETTERS[texts.index('')]} is empty. Fill it in or remove it")
     return texts
 
 
-def _only_key_has_leading_space(draft: layout.Draft, key: int) -> bool:
-    spaced = [place for place, option in enumerate(draft.options) if option[:1].isspace()]
-    return spaced == [key]
+def _space_cues(source_id: str, options: Sequence[str], key: int) -> Iterator[Finding]:
+    mended = "all options are now trimmed alike"
+    leading = [place for place, option in enumerate(options) if option[0].isspace()]
+    if leading == [key]:
+        yield Finding(source_id, "whitespace_cue", f"only the key began with white space; {mended}")
+    elif len(options) > 2:
+        if len(leading) == len(options) - 1 and key not in leading:
+            yield Finding(source_id, "format_cue", f"only the key began without white space; {mended}")
+        elif [place for place, option in enumerate(options) if option[-1].isspace()] == [key]:
+            yield Finding(source_id, "format_cue", f"only the key ended with white space; {mended}")

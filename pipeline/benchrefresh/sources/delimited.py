@@ -25,24 +25,32 @@ def split_rows(text: str) -> list[Row]:
         separator, lines[0] = declared[1], "\n"
     else:
         separator = max(SEPARATORS, key=lambda candidate: _regularity(lines, candidate))
-    rows = list(_rows(lines, separator))
+    return without_margin(list(_rows(lines, separator)))
+
+
+def without_margin(rows: list[Row]) -> list[Row]:
     wide = [row.cells for row in rows if len(row.cells) > 2]
     margin = min((next(place for place, cell in enumerate(cells) if cell.strip()) for cells in wide), default=0)
     return [row._replace(cells=row.cells[margin:]) for row in rows] if margin else rows
 
 
-def _regularity(lines: list[str], separator: str) -> tuple[int, int]:
+def _regularity(lines: list[str], separator: str) -> tuple[int, bool, int]:
     rows = list(islice(_rows(lines, separator), SAMPLE_ROWS))
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
-    return widths.total(), max(widths, key=widths.__getitem__, default=0)
+    usual = max(widths, key=widths.__getitem__, default=0)
+    # Commas inside the text of a semicolon file also split every row, but leave the true separator in the cells.
+    even = widths[usual] if usual > 2 else 0
+    return widths.total() + even, separator == "\t", usual
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    # Typed by hand, as `one, "two, three"`. Elsewhere a leading space is kept, since it can mark the key.
+    spaced = separator != "\t" and _is_spaced(lines, separator)
     start = 0
     while start < len(lines):
         rest = (lines[number] for number in range(start, len(lines)))
-        reader = csv.reader(rest, delimiter=separator, strict=True)
+        reader = csv.reader(rest, delimiter=separator, strict=True, skipinitialspace=spaced)
         first = start
         try:
             for cells in reader:
@@ -54,5 +62,19 @@ def _rows(lines: list[str], separator: str) -> Iterator[Row]:
             return
         except csv.Error as error:
             # An open quote swallows the rows after it, so reading starts again on the very next line.
-            yield Row(start + 1, [], f'its quotes do not pair up ({error}). Write a quote inside a cell as ""')
+            yield _lone_row(lines[start], start + 1, separator, error)
             start += 1
+
+
+def _is_spaced(lines: list[str], separator: str) -> bool:
+    outside_quotes = re.sub(r'"[^"]*"', "", "".join(lines[:SAMPLE_ROWS])[:MAX_CELL_CHARACTERS])
+    return outside_quotes.count(separator + " ") > 0.95 * outside_quotes.count(separator)
+
+
+def _lone_row(line: str, number: int, separator: str, error: csv.Error) -> Row:
+    if "field limit" in str(error) and len(line) > MAX_CELL_CHARACTERS:
+        return Row(number, [], f"a cell is over the limit of {MAX_CELL_CHARACTERS:,} characters. Shorten it")
+    cells = line.rstrip().split(separator)
+    if separator == "\t" and all(cell.count('"') % 2 == 0 for cell in cells):
+        return Row(number, cells)  # plain TSV has no quoting: a cell may open with a quotation
+    return Row(number, [], f'its quotes do not pair up ({error}). Write a quote inside a cell as ""')

@@ -1,143 +1,134 @@
-"""Finds the data files under a path and reads each format into records."""
+"""Finds the data files under a path, also inside archives, and reads each format into tables."""
 
-import json
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from benchrefresh.errors import InputError
-from benchrefresh.sources.delimited import Row, split_rows
-from benchrefresh.sources.records import Record, Table
-from benchrefresh.text import check_file, read_text
+from benchrefresh.sources.archives import Allowance, decompress, untar, unzip
+from benchrefresh.sources.columnar import arrow_rows
+from benchrefresh.sources.delimited import split_rows
+from benchrefresh.sources.grid import grid_records
+from benchrefresh.sources.json_files import json_parts
+from benchrefresh.sources.records import IsHeader, Table, numbered
+from benchrefresh.sources.splits import is_split, split_name, split_of
+from benchrefresh.sources.workbook import read_sheets
+from benchrefresh.text import decode, read_bytes
 
-SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet")
-# Files that travel with a dataset but hold no records.
-COMPANIONS = re.compile(r"(readme|licen[cs]e|dataset_infos?|dataset_dict|state|manifest)\b.*", re.IGNORECASE)
-TITLE_ROWS = 20
+TEXT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
+PACKED_SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".zst")
+SUFFIXES = (*TEXT_SUFFIXES, ".parquet", ".arrow", ".xlsx", ".xlsm", ".eval", *PACKED_SUFFIXES)
+# Read only when named: in a folder these are nearly always notes.
+NAMED_ONLY_SUFFIXES = (".txt", ".tab", "")
+# Never passed over in silence, since they are likely to hold items.
+UNREADABLE_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers")
+# Files that travel with a dataset or a log but hold no records.
+COMPANIONS = re.compile(
+    r"(readme|licen[cs]e)\b.*|(dataset_infos?|dataset_dict|state|manifest|eval-set|logs|listing)\.json|~\$.*",
+    re.IGNORECASE,
+)
+HELM_RUN = "scenario_state.json"
+MAX_ARCHIVE_DEPTH = 3
 
-IsHeader = Callable[[list[str]], bool]
 
-
-class Number(str):
-    """A JSON number, kept as it was written: 1.50 and 1e5 are option texts, not values."""
-
-    __slots__ = ()
+class DataFile(NamedTuple):
+    name: str  # for messages
+    path: PurePath  # from the source's own name down, through any archives
+    content: bytes
+    sibling: Callable[[str], bytes | None]  # the content of a file beside it
 
 
 def data_files(path: Path) -> list[Path]:
     if not path.is_dir():
         if not path.exists():
             raise InputError(f"{path}: no such file or folder. Check the path.")
-        return [path]
+        # lm-evaluation-harness spreads one run over a results file and a samples file for each task.
+        run = re.fullmatch(r"results_([\dT.-]+)\.json", path.name)
+        return [path, *(sorted(path.parent.glob(f"samples_*_{run[1]}.jsonl")) if run else ())]
+    return [path / file for file in _with_data((file.relative_to(path) for file in _walk(path)), str(path))]
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    return (file for file in folder.rglob("*") if not file.is_dir())
+
+
+def _with_data(files: Iterable[PurePath], holder: str) -> list[PurePath]:
     found = [
         file
-        for file in path.rglob("*")
-        if file.suffix.lower() in SUFFIXES
-        and not file.is_dir()
+        for file in files
+        if file.suffix.lower() in SUFFIXES + UNREADABLE_SUFFIXES
         and not COMPANIONS.fullmatch(file.name)
-        and not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(path).parts)
+        and not any(part.startswith((".", "__MACOSX")) for part in file.parts)
     ]
+    helm_runs = {file.parent for file in found if file.name == HELM_RUN}
+    found = [file for file in found if file.name == HELM_RUN or file.parent not in helm_runs or file.suffix != ".json"]
     if not found:
-        raise InputError(f"{path}: holds no data file. Expected files ending in {', '.join(SUFFIXES)}.")
+        raise InputError(f"{holder}: holds no data file. Expected files ending in {', '.join(SUFFIXES)}.")
     return sorted(found, key=lambda file: file.parts)
 
 
-def read_table(path: Path, is_header: IsHeader, encoding: str | None = None) -> Table:
-    """A CSV file with no header gives records whose one field, `cells`, is the row."""
-    suffix = path.suffix.lower()
-    if suffix not in SUFFIXES:
-        raise InputError(f"{path}: cannot read this kind of file. Save it as CSV, JSONL or Parquet.")
-    table = Table(str(path), path.stem, [])
-    if suffix == ".parquet":
-        table.records = numbered(_parquet_rows(path))
-        return table
-    text, guessed_encoding = read_text(path, encoding)
-    if guessed_encoding:
-        table.notes.append(f"{path.name} is not UTF-8, and was read as Windows-1252. Check its accents.")
-    if suffix in (".csv", ".tsv"):
-        table.records = _csv_records(split_rows(text), is_header, path)
+def opened_files(path: Path) -> Iterator[DataFile]:
+    for file in data_files(path):
+
+        def sibling(name: str, folder: Path = file.parent) -> bytes | None:
+            return read_bytes(folder / name) if (folder / name).is_file() else None
+
+        content = read_bytes(file)
+        inner = PurePath(path.absolute().name, file.relative_to(path)) if path.is_dir() else PurePath(file.name)
+        yield from _unpacked(DataFile(str(file), inner, content, sibling), Allowance(str(file), len(content)), 0)
+
+
+def _unpacked(file: DataFile, allowance: Allowance, depth: int) -> Iterator[DataFile]:
+    suffix = file.path.suffix.lower()
+    if suffix not in PACKED_SUFFIXES:
+        yield file
+        return
+    if depth == MAX_ARCHIVE_DEPTH:
+        raise InputError(f"{file.name}: archives are nested over the limit of {MAX_ARCHIVE_DEPTH}. Unpack it.")
+    if suffix not in (".zip", ".tar"):
+        inner = file.path.with_suffix(".tar" if suffix == ".tgz" else "")
+        content = decompress(file.content, file.name, allowance)
+        yield from _unpacked(file._replace(path=inner, content=content), allowance, depth + 1)
+        return
+    unpack = unzip if suffix == ".zip" else untar
+    members = {PurePath(name): content for name, content in unpack(file.content, file.name, allowance).items()}
+    for member in _with_data(members, file.name):
+
+        def sibling(name: str, folder: PurePath = member.parent) -> bytes | None:
+            return members.get(folder / name)
+
+        inside = DataFile(f"{file.name}/{member}", file.path.with_suffix("") / member, members[member], sibling)
+        yield from _unpacked(inside, allowance, depth + 1)
+
+
+def read_tables(file: DataFile, is_header: IsHeader, encoding: str | None = None) -> list[Table]:
+    """One table for most files; one for each sheet of a workbook, or each list of a JSON object."""
+    suffix = file.path.suffix.lower()
+    if suffix not in SUFFIXES + NAMED_ONLY_SUFFIXES or file.content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(
+            f"{file.name}: cannot read this kind of file. Save it as CSV, xlsx (with no password), JSONL or Parquet."
+        )
+    notes: list[str] = []
+    if suffix in (".parquet", ".arrow") or file.content.startswith(b"PAR1"):
+        parts = {"": numbered(arrow_rows(file.content, file.name, is_parquet=suffix != ".arrow"))}
+    elif suffix in (".xlsx", ".xlsm") or file.content.startswith(b"PK\x03\x04"):
+        sheets = read_sheets(file.content, file.name, is_header, notes)
+        parts = {title: grid_records(rows, is_header, file.name, "row", notes) for title, rows in sheets.items()}
     else:
-        table.records = _json_records(text, path)
-    return table
-
-
-def numbered(rows: Iterable[Any]) -> list[Record]:
-    return [_record(number, f"record {number}", row) for number, row in enumerate(rows)]
-
-
-def _record(number: int, where: str, row: Any) -> Record:
-    if isinstance(row, Mapping):
-        return Record(number, where, row)
-    return Record(number, where, {}, "it is not an object with named fields. Remove it")
-
-
-def _parquet_rows(path: Path) -> list[Any]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    check_file(path)
-    try:
-        with pq.ParquetFile(path) as file:
-            return list(file.read().to_pylist())
-    except (pa.ArrowException, OSError, ValueError) as error:
-        raise InputError(f"{path}: not a whole Parquet file ({error}). Download or export it again.") from None
-
-
-def _parse_json(text: str) -> Any:
-    return json.loads(text, parse_float=Number, parse_int=Number, parse_constant=lambda _: None)
-
-
-def _json_records(text: str, path: Path) -> list[Record]:
-    lines = [(place + 1, line) for place, line in enumerate(text.split("\n")) if line.strip()]
-    if not lines:
-        return []
-    opening = lines[0][1].strip()
-    if opening.startswith("[") or opening == "{":
-        try:
-            content = _parse_json(text)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}: not valid JSON ({error}). Mend it, or write one object a line.") from None
-        return numbered(content if isinstance(content, list) else [content])
-    records = []
-    for number, (line_number, line) in enumerate(lines):
-        try:
-            records.append(_record(number, f"line {line_number}", _parse_json(line)))
-        except (ValueError, RecursionError) as error:
-            problem = f"it is not valid JSON ({getattr(error, 'msg', 'nested too deeply')}). Mend that line"
-            records.append(Record(number, f"line {line_number}", {}, problem))
-    return records
-
-
-def _csv_records(rows: list[Row], is_header: IsHeader, path: Path) -> list[Record]:
-    start = next((place for place, row in enumerate(rows[:TITLE_ROWS]) if is_header(row.cells)), None)
-    if start is None:
-        return _headerless_records(rows)
-    header = [name.strip() for name in rows[start].cells]
-    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
-        raise InputError(f"{path}, line {rows[start].line}: two columns are called `{repeated[0]}`. Rename one.")
-    records = []
-    for number, row in enumerate(row for row in rows[start + 1 :] if row.cells != rows[start].cells):
-        problem = row.problem
-        if len(row.cells) > len(header):
-            problem = f"it has {len(row.cells)} cells for {len(header)} columns. Quote text that holds the separator"
-        cells = row.cells + [""] * (len(header) - len(row.cells))
-        records.append(Record(number, f"line {row.line}", dict(zip(header, cells, strict=False)), problem))
-    return records
-
-
-def _headerless_records(rows: list[Row]) -> list[Record]:
-    def is_title(row: Row) -> bool:
-        return not row.problem and sum(bool(cell.strip()) for cell in row.cells) <= 2
-
-    rows = rows[next((place for place, row in enumerate(rows[:TITLE_ROWS]) if not is_title(row)), 0) :]
-    widths = Counter(len(row.cells) for row in rows)
-    usual = max(widths, key=widths.__getitem__, default=0)
-    records = []
-    for number, row in enumerate(rows):
-        doubt = None
-        if len(row.cells) > usual:
-            doubt = f"line {row.line} has {len(row.cells)} cells where most have {usual}; is a separator unquoted?"
-        records.append(Record(number, f"line {row.line}", {"cells": row.cells}, row.problem, doubt))
-    return records
+        text, guessed = decode(file.content, file.name, encoding)
+        if guessed:
+            known_as = "Windows-1252" if guessed == "cp1252" else guessed
+            notes.append(f"{file.path.name} is not UTF-8, and was read as {known_as}. Check its letters.")
+        if "json" in suffix or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
+            parts = json_parts(text, file.name, is_header)
+        else:
+            parts = {"": grid_records(split_rows(text), is_header, file.name, "line", notes)}
+    tables: list[Table] = []
+    for part, records in parts.items():
+        table = Table(file.name, file.path.stem, records, split_of(file.path), [] if tables else notes)
+        if len(parts) > 1:
+            table.name, table.stem = f"{file.name} ({part})", f"{file.path.stem}_{part}"
+            table.split = split_name(part) if is_split(part) else table.split
+        tables.append(table)
+    return tables

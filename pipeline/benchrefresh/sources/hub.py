@@ -5,13 +5,13 @@ from typing import Any
 from benchrefresh import telemetry
 from benchrefresh.errors import BenchrefreshError, InputError
 from benchrefresh.settings.source import SourceSettings
-from benchrefresh.sources.formats import numbered
-from benchrefresh.sources.records import Table
-from benchrefresh.sources.splits import SHOT_SPLIT, choose_split, split_name
+from benchrefresh.sources.columnar import with_label_names
+from benchrefresh.sources.records import Table, numbered
+from benchrefresh.sources.splits import choose_split, shot_split, split_name
 
 
 def read_dataset(source: SourceSettings) -> list[Table]:
-    """Reads the split to refresh and the one that shots come from. Training splits can be huge."""
+    """Reads the split to refresh, and the small ones beside it. Training splits can be huge."""
     telemetry.switch_off()
     import datasets
 
@@ -26,20 +26,16 @@ def read_dataset(source: SourceSettings) -> list[Table]:
             f"dataset {name}: {' '.join(str(error).split())[:500]} "
             "Check `dataset`, `config` and `revision`; a private dataset needs HF_TOKEN."
         ) from None
-    wanted = choose_split({split_name(split) for split in loaded}, source.split, name)
+    present = {split_name(split) for split in loaded}
+    wanted = choose_split(present, source.split, name)
     tables = []
     for split, rows in loaded.items():
-        if split_name(split) in (wanted, SHOT_SPLIT):
+        if split_name(split) in (wanted, shot_split(present, wanted), "validation"):
             stem = f"{name.rstrip('/').rpartition('/')[2]}_{split}"
             tables.append(Table(f"{name} ({split})", stem, numbered(_rows(rows)), split_name(split)))
     return tables
 
 
 def _rows(dataset: Any) -> list[dict[str, Any]]:
-    """A class label is stored as a number, but only its name says what it means."""
-    rows: list[dict[str, Any]] = dataset.to_list()
-    for column, feature in dataset.features.items():
-        if names := dict(enumerate(getattr(feature, "names", ()))):
-            for row in rows:
-                row[column] = names.get(row[column])
-    return rows
+    labels = {column: feature.names for column, feature in dataset.features.items() if hasattr(feature, "names")}
+    return with_label_names(dataset.to_list(), labels)

@@ -1,14 +1,16 @@
 """Works out how a source writes its keys, from all its records together, and then reads each."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import get_args
 
 from benchrefresh.errors import InputError
 from benchrefresh.items import LETTERS
 from benchrefresh.settings.source import KeyFormat
-from benchrefresh.sources.layout import Draft
+from benchrefresh.sources.layout import MARKED, Draft
 from benchrefresh.sources.records import BadRecord
 from benchrefresh.text import tidy
 from benchrefresh.wording import excerpt
@@ -21,6 +23,11 @@ DESCRIPTIONS: dict[KeyFormat, str] = {
 }
 # A reading wins only if each rival fails on this many times more records, so one bad key decides nothing.
 CLEAR_LEAD = 2
+FEWEST_TO_OVERRULE = 3
+_INDEX_FORMATS: tuple[KeyFormat, ...] = ("index0", "index1")
+_LETTER = re.compile(r"(?:(?:option|choice|answer|opt|op)[ _:]*)?[(\[]?([^\W\d_])[)\].]?", re.IGNORECASE)
+_LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])[).:]\s*(.+)", re.DOTALL)
+_INDEX = re.compile(r"(?:(?:option|choice|answer|opt|op)[ _:]*)?\(?([0-9]{1,2})(?:[.,]0+|[).])?", re.IGNORECASE)
 
 Formats = dict[str, KeyFormat]  # by column
 
@@ -51,18 +58,35 @@ def _possible_formats(drafts: Sequence[Draft], chosen: KeyFormat | None) -> dict
     columns = list(dict.fromkeys(column for draft in drafts for column in draft.keys))
     possible: dict[str, list[KeyFormat]] = {}
     for column in columns:
-        # MMLU-Pro's `answer_index` counts from 0.
-        if column == "answerindex" and len(columns) > 1:
+        keyed = [draft for draft in drafts if column in draft.keys]
+        if column == MARKED:
             possible[column] = ["index0"]
-        elif chosen:
+        elif chosen and all(len(draft.keys) == 1 for draft in keyed):
             possible[column] = [chosen]
         else:
-            formats = _best_formats([draft for draft in drafts if column in draft.keys], column)
-            possible[column] = ["index0"] if column == "answerindex" and "index0" in formats else formats
+            formats = _best_formats(keyed, column)
+            possible[column] = [chosen] if chosen and chosen in formats else formats
+    # A key field that can be read only one way settles the others.
+    anchor = next((column for column in columns if possible[column] in (["letter"], ["text"])), None)
+    for column in columns:
+        if anchor and column not in (anchor, MARKED) and possible[column] not in (["letter"], ["text"]):
+            pairs = [draft for draft in drafts if column in draft.keys and anchor in draft.keys]
+            keys = [_index(draft, anchor, possible[anchor][0]) for draft in pairs]
+            agreed = {
+                each: sum(_index(draft, column, each) == key for draft, key in zip(pairs, keys, strict=True))
+                for each in dict.fromkeys([*_INDEX_FORMATS, *possible[column]])
+            }
+            best = max(agreed, key=agreed.__getitem__)
+            if column == "answerindex" and agreed[best] < FEWEST_TO_OVERRULE and pairs:
+                possible[column] = ["index0"]  # as in MMLU-Pro; a slip or two must not pass for another base
+            elif agreed[best]:
+                possible[column] = [best]
     return possible
 
 
 def _best_formats(drafts: Sequence[Draft], column: str) -> list[KeyFormat]:
+    if all(_index(draft, column, "letter") is not None for draft in drafts):
+        return ["letter"]
     failures = {each: sum(_index(draft, column, each) is None for draft in drafts) for each in get_args(KeyFormat)}
     fewest = min(failures.values())
     best = [each for each, count in failures.items() if count <= fewest * CLEAR_LEAD and count < len(drafts)]
@@ -76,18 +100,36 @@ def _agree(drafts: Iterable[Draft], column: str, formats: Sequence[KeyFormat]) -
 
 def _index(draft: Draft, column: str, key_format: KeyFormat) -> int | None:
     key = draft.keys[column]
-    index = -1
     if key_format == "text":
-        matches = (place for place, option in enumerate(draft.options) if tidy(option) == tidy(key))
-        index = next(matches, -1)
-    elif key_format == "letter":
-        if key in draft.labels:
-            index = draft.labels.index(key)
-        elif not any(draft.labels) and (match := re.fullmatch(r"\(?([A-Za-z])[).]?", key)):
-            index = LETTERS.index(match[1].upper())
-    elif match := re.fullmatch(r"([0-9]{1,2})(?:\.0+)?", key):
-        index = int(match[1]) - (key_format == "index1")
+        texts = list(map(tidy if "\n" in key else str.strip, draft.options))
+        return texts.index(tidy(key)) if tidy(key) in texts else None
+    index = _lettered(draft, key) if key_format == "letter" else _number(key) - (key_format == "index1")
     return index if 0 <= index < len(draft.options) else None
+
+
+@lru_cache(maxsize=1024)
+def _number(key: str) -> int:
+    match = _INDEX.fullmatch(unicodedata.normalize("NFKC", key[:20]))  # NFKC reads circled and full-width digits
+    return int(match[1]) if match else -1
+
+
+@lru_cache(maxsize=1024)
+def _letter(key: str) -> str:
+    match = _LETTER.fullmatch(unicodedata.normalize("NFKC", key[:20]))
+    return match[1].upper() if match else ""
+
+
+def _lettered(draft: Draft, key: str) -> int:
+    if key in draft.labels:
+        return draft.labels.index(key) if draft.labels.count(key) == 1 else -1
+    own = [_letter(label) for label in draft.labels]
+    letters = own if any(own) else LETTERS
+    if letter := _letter(key):
+        return letters.index(letter) if letter in letters else -1
+    if (match := _LETTER_AND_TEXT.fullmatch(key)) and match[1].upper() in letters:
+        index = letters.index(match[1].upper())
+        return index if [tidy(option) for option in draft.options[index : index + 1]] == [match[2]] else -1
+    return -1
 
 
 def key_index(draft: Draft, formats: Formats) -> int:

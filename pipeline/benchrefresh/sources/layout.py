@@ -1,30 +1,28 @@
 """Finds the question, the options and the key fields in a record."""
 
-import ast
-import json
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from benchrefresh.items import LETTERS
-from benchrefresh.sources.formats import Number
-from benchrefresh.sources.records import BadRecord, column_name
-from benchrefresh.text import tidy, without_surrogates
+from benchrefresh.items import LETTERS, option_id
+from benchrefresh.options.structure import is_positional
+from benchrefresh.sources import names
+from benchrefresh.sources.option_lists import OptionList, inline_options, is_mark, option_columns, option_list
+from benchrefresh.sources.records import BadRecord, as_text, column_name
+from benchrefresh.text import tidy
 
-QUESTION = ("question", "questiontext", "stem", "prompt", "query", "input")
-PASSAGE = ("passage", "context", "paragraph", "article")
-OPTIONS = ("options", "choices")
-KEY = ("answer", "answerkey", "answerindex", "answeridx", "correctanswer", "correctoption")
-# These can also name other things, so they count only where no column above does.
-LOOSE_KEY = ("label", "correct", "gold", "target", "key")
-ID = ("sourceid", "questionid", "id", "qid")
-CATEGORY = ("category", "subject", "discipline", "topic")
-_OPTION_COLUMN = re.compile(r"(?:option|choice|answer|opt|op)(?:([a-z])|(\d\d?))|([a-z])")
-MAX_TEXT_CHARACTERS = 200_000
+MARKED = "marked"  # the key column of a record whose options say themselves which is right
+LETTER_KEY = re.compile(r"\([A-Ja-j]\)|[A-J][).]?")
+PADDING = "N/A"
+PADDED_LENGTH = 10
+MAPPING_HINT = "set the source's `columns` (or --column)"
 
-_column_name = lru_cache(maxsize=1024)(column_name)
+Columns = Mapping[str, Any]
+
+
+class NoOptions(BadRecord):
+    """In a file of such records, the answers are open."""
 
 
 class Draft(NamedTuple):
@@ -34,123 +32,209 @@ class Draft(NamedTuple):
     options: list[str]
     labels: list[str]  # the source's own option labels, if it has any
     keys: dict[str, str]  # by column
+    layout: str = ""  # where the parts were found, for people
 
 
 def by_column(fields: Mapping[str, Any]) -> dict[str, Any]:
-    columns = {_column_name(name): value for name, value in fields.items()}
-    nested = columns.get("question")
-    return columns | {"question": None} | by_column(nested) if isinstance(nested, Mapping) else columns
+    columns = {column_name(name): value for name, value in fields.items()}
+    if len(columns) < len(fields):  # `Answer` beside `answer`: they may share a name only if they agree
+        for name, value in fields.items():
+            if (plain := column_name(name)) in names.KNOWN and plain and value not in (None, "", columns[plain]):
+                if columns[plain] not in (None, ""):
+                    raise BadRecord(f"it has two fields called `{name}`. Remove one, or {MAPPING_HINT}")
+                columns[plain] = value
+    if isinstance(nested := columns.get("question"), Mapping):
+        inner = {column_name(name): value for name, value in nested.items()}
+        return columns | {"question": inner.get("text")} | inner
+    return columns
 
 
 def is_header(cells: list[str]) -> bool:
-    names = [column_name(cell) for cell in cells]
-    return len(names) > 2 and any(name in QUESTION for name in names)
+    if len(cells) > 500 or any(len(cell) > 100 or (cell.endswith("?") and " " in cell) for cell in cells[:2]):
+        return False
+    columns = tuple(map(column_name, cells))
+    has_key = any(name in (*names.SHORT_ANSWER, *names.RIGHT_ANSWER, *names.SOLUTION) for name in columns)
+    try:
+        has_options = any(name in names.OPTIONS for name in columns) or bool(option_columns(columns))
+    except BadRecord:
+        has_options = True
+    return has_key + has_options + any(name in names.QUESTION for name in columns) >= 2
 
 
-def is_option_column(name: str) -> bool:
-    return bool(_OPTION_COLUMN.fullmatch(column_name(name)))
+@lru_cache(maxsize=1024)
+def _present(columns: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in wanted if name in columns)
 
 
-def has_content(columns: Mapping[str, Any]) -> bool:
-    has_options = any(name in columns for name in OPTIONS) or len(_option_columns(columns)) > 1
-    return has_options and any(name in columns for name in QUESTION)
+def first_filled(columns: Columns, wanted: tuple[str, ...]) -> str | None:
+    return next((name for name in wanted if name in columns and not is_blank(columns[name])), None)
 
 
-def first_text(columns: Mapping[str, Any], names: Sequence[str]) -> str:
-    for name in names:
-        if isinstance(value := columns.get(name), str | int) and (text := tidy(_text(value, name))):
+def is_blank(value: Any) -> bool:
+    return value is None or value != value or value == [] or (isinstance(value, str) and not value.strip())
+
+
+def first_text(columns: Columns, wanted: Sequence[str]) -> str:
+    for name in wanted:
+        value = columns.get(name)
+        if value is not None and isinstance(value, str | int | float) and (text := tidy(as_text(value, f"`{name}`"))):
             return text
     return ""
 
 
-def read_draft(columns: Mapping[str, Any]) -> Draft:
-    if "cells" in columns:
-        cells = [_text(cell, "a cell") for cell in columns["cells"]]
-        if len(cells) < 4:
-            raise BadRecord("a row with no header needs a question, two or more options, and the key")
-        while len(cells) > 3 and not cells[-2].strip():
-            del cells[-2]
-        return Draft(tidy(cells[0]), cells[1:-1], [], {"last": cells[-1].strip()})
-    question, options, labels = read_content(columns)
-    keys = _keys(columns, KEY) or _keys(columns, LOOSE_KEY)
-    if not keys:
-        raise BadRecord("it has no key. Give it an `answer`")
-    return Draft(question, options, labels, keys)
+def own_id(columns: Columns, wanted: Sequence[str] = names.ID) -> str:
+    """A column of whole numbers with a gap in it comes out of pandas as 7.0."""
+    text = first_text(columns, wanted)
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 
 
-def read_content(columns: Mapping[str, Any]) -> tuple[str, list[str], list[str]]:
-    """The question with its passage, the options, and their labels."""
-    question = first_text(columns, QUESTION)
+def needs_picture(columns: Columns) -> bool:
+    return any(
+        not is_blank(columns[name]) and str(columns[name])[:9].lower() not in ("none", "null", "false", "0", "no", "[]")
+        for name in _picture_columns(tuple(columns))
+    )
+
+
+@lru_cache(maxsize=256)
+def _picture_columns(columns: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(filter(names.PICTURE.fullmatch, columns))
+
+
+def cells_as_columns(cells: Sequence[Any]) -> dict[str, Any]:
+    """A row with no header, in MMLU's order."""
+    if len(cells) < 4:
+        raise BadRecord(
+            f"a row with no header needs a question, two or more options, and the key. Add a header, or {MAPPING_HINT}"
+        )
+    return {"question": cells[0], "options": list(cells[1:-1]), "answer": cells[-1]}
+
+
+def read_question(columns: Columns, beside: Sequence[str] = ()) -> tuple[str, str]:
+    """The question with its passage, and the column that it came from."""
+    name = next((name for name in names.QUESTION if name in columns and columns[name] is not None), None)
+    if name is None:
+        # Whatever it is called, the one text left over is the question.
+        unknown = [
+            name
+            for name, value in columns.items()
+            if type(value) is str and name not in beside and (name not in names.KNOWN or name in names.PASSAGE)
+        ]
+        if len(unknown) != 1 or not beside or any(name in columns for name in names.QUESTION):
+            raise BadRecord(f"it has no `question`. Add one, or {MAPPING_HINT}")
+        name = unknown[0]
+    question = tidy(as_text(columns[name], "its question"))
     if not question:
-        raise BadRecord("it has no `question`. Add one, or rename its column")
-    if passage := first_text(columns, PASSAGE):
-        question = f"{passage}\n\n{question}"
-    given = next((columns[name] for name in OPTIONS if columns.get(name) is not None), None)
-    values, labels = (_option_columns(columns), []) if given is None else _option_list(given)
-    while values and (values[-1] is None or values[-1] == ""):
+        raise BadRecord("its question is empty. Fill it in")
+    passage_name = first_filled(columns, names.PASSAGE)
+    if passage_name and passage_name != name:
+        passage = tidy(as_text(columns[passage_name], f"`{passage_name}`"))
+        if passage not in question:
+            return f"{passage}\n\n{question}", f"`{passage_name}` and `{name}`"
+    return question, f"`{name}`"
+
+
+def read_options(columns: Columns) -> tuple[OptionList, tuple[str, ...]]:
+    """The options as text, and the columns that they came from."""
+    listed, used = _find_options(columns)
+    values = listed.values
+    while values and is_blank(values[-1]):
         values.pop()
     if not values:
-        raise BadRecord("it has no options. Give it a list called `options`, or columns A, B, C and so on")
+        raise NoOptions(f"it has no options. Give it a list called `options`, or columns A, B, C, or {MAPPING_HINT}")
     if len(values) > len(LETTERS):
         raise BadRecord(f"it has {len(values)} options, over the limit of {len(LETTERS)}. Remove some")
-    return question, [_text(value, "an option") for value in values], labels
+    return listed._replace(values=[as_text(value, "an option") for value in values]), used
 
 
-def _keys(columns: Mapping[str, Any], names: Sequence[str]) -> dict[str, str]:
-    given = {name: columns[name] for name in names if columns.get(name) is not None}
-    return {name: text for name, value in given.items() if (text := _text(value, f"`{name}`").strip())}
+def _find_options(columns: Columns) -> tuple[OptionList, tuple[str, ...]]:
+    name = first_filled(columns, names.OPTIONS)
+    if name and (name != "answers" or first_filled(columns, names.KEY + names.LOOSE_KEY) or _is_marked(columns[name])):
+        return option_list(columns[name]), (name,)
+    if used := option_columns(tuple(columns)):
+        return OptionList([columns[name] for name in used], []), used
+    wrong = tuple(filter(names.WRONG_ANSWER.fullmatch, columns))
+    if wrong and (right := first_filled(columns, names.RIGHT_ANSWER)):
+        return _right_and_wrong(columns, right, wrong), (right, *wrong)
+    # Under any other name, options are the one list that the key points into.
+    lists = [name for name, value in columns.items() if name not in names.KNOWN and _holds_key(value, columns)]
+    return (option_list(columns[lists[0]]), (lists[0],)) if len(lists) == 1 else (OptionList([], []), ())
 
 
-def _text(value: Any, what: str) -> str:
-    if value is None:
-        return ""
-    if not isinstance(value, str | int | float):
-        raise BadRecord(f"{what} is a {type(value).__name__}. Make it one piece of text")
-    text = str(value)
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise BadRecord(f"{what} is over the limit of {MAX_TEXT_CHARACTERS:,} characters. Shorten it")
-    return without_surrogates(text)
+def _is_marked(value: Any) -> bool:
+    try:
+        return isinstance(value, list | Mapping) and option_list(value).marks is not None
+    except BadRecord:
+        return False
 
 
-def _option_columns(columns: Mapping[str, Any]) -> list[Any]:
-    found = {}
-    for name, value in columns.items():
-        if match := _OPTION_COLUMN.fullmatch(name):
-            found[int(match[2]) if match[2] else ord(match[1] or match[3]) - ord("a")] = value
+def _holds_key(value: Any, columns: Columns) -> bool:
+    if not isinstance(value, list | Mapping) or len(value) < 2:
+        return False
+    key = first_filled(columns, names.SHORT_ANSWER)
+    if key is None:
+        return _is_marked(value)
+    return bool(LETTER_KEY.fullmatch(str(columns[key]))) or (isinstance(value, list) and columns[key] in value)
+
+
+def _right_and_wrong(columns: Columns, right: str, wrong: Sequence[str]) -> OptionList:
     values = []
-    place = 0 if 0 in found else 1
-    while place in found:
-        values.append(found[place])
-        place += 1
-    return values
+    for name in wrong:
+        if not is_blank(columns[name]):
+            values += option_list(columns[name]).values if name.endswith("s") else [columns[name]]
+    key = as_text(columns[right], f"`{right}`")
+    # Such a source has no order of its own, and the key must not always come first.
+    texts = [key, *(as_text(value, "an option") for value in values)]
+    texts.sort(key=lambda text: (is_positional(text), option_id(tidy(text) + tidy(key))))
+    return OptionList(list(texts), [], [place == texts.index(key) for place in range(len(texts))])
 
 
-def _option_list(given: Any) -> tuple[list[Any], list[str]]:
-    if isinstance(given, str):
-        given = _parse_cell(given)
-    if isinstance(given, Mapping):
-        if isinstance(given.get("text"), list):
-            return list(given["text"]), [str(label) for label in given.get("label") or []]
-        labels = sorted(given, key=lambda label: (len(str(label)), str(label)))
-        return [given[label] for label in labels], [str(label) for label in labels]
-    if not isinstance(given, list | tuple):
-        raise BadRecord("its options are not a list. Write them as a JSON list")
-    if given and all(isinstance(option, Mapping) and "text" in option for option in given):
-        return [option["text"] for option in given], [str(option.get("label", "")) for option in given]
-    return list(given), []
-
-
-def _parse_cell(cell: str) -> Any:
-    """A list in one cell, as JSON or as Python prints it. Nothing in it is run."""
-    cell = _text(cell, "the options cell").strip()
+def read_draft(columns: Columns) -> Draft:
     try:
-        return json.loads(cell, parse_float=Number, parse_int=Number)
-    except (ValueError, RecursionError):
-        pass
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            parsed = ast.literal_eval(cell)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
-    # NumPy prints lists without commas, which Python reads as one long string.
-    return None if isinstance(parsed, list) and len(parsed) == 1 and re.search(r"""['"]\s+['"]""", cell) else parsed
+        listed, used = read_options(columns)
+    except NoOptions:
+        name = first_filled(columns, names.KEY + names.LOOSE_KEY)
+        if name and LETTER_KEY.fullmatch(key := str(columns[name]).strip()):
+            question, found_in = read_question(columns)
+            if (inline := inline_options(question)) and inline[0]:
+                return Draft(*inline, [], {name: key}, f"question and options in {found_in}")
+        raise
+    question, found_in = read_question(columns, used)
+    rest = {name: value for name, value in columns.items() if name not in used} if len(used) > 1 else columns
+    marks = listed.marks or columns.get("multiplechoicescores")
+    keys = _marked_key(marks) if isinstance(marks, list) else {}
+    keys = keys or _keys(rest, names.KEY) or _keys(rest, names.LOOSE_KEY) or _keys(rest, names.SOLUTION[:1], short=True)
+    if not keys:
+        raise BadRecord(f"it has no key. Give it an `answer`, or {MAPPING_HINT}")
+    options_in = f"`{used[0]}`" if len(used) == 1 else f"columns from `{used[0]}` on"
+    return Draft(question, listed.values, listed.labels, keys, f"question in {found_in}, options in {options_in}")
+
+
+def _marked_key(marks: Sequence[Any]) -> dict[str, str]:
+    if not all(map(is_mark, marks)):
+        raise BadRecord("its options have scores other than 0 and 1. Score the key 1 and the others 0")
+    right = [place for place, mark in enumerate(marks) if float(mark)]
+    if len(right) != 1:
+        raise BadRecord(f"{len(right)} of its options are marked right. Mark exactly one")
+    return {MARKED: str(right[0])}
+
+
+def _keys(columns: Columns, wanted: tuple[str, ...], *, short: bool = False) -> dict[str, str]:
+    keys = {}
+    for name in _present(tuple(columns), wanted):
+        value = columns[name]
+        if isinstance(value, list):
+            if len(value) > 1:
+                raise BadRecord(f"`{name}` lists {len(value)} answers. Only items with one right answer are read")
+            value = value[0] if value else None
+        text = as_text(value, f"`{name}`").strip()
+        if text and not (short and len(text) > 3):
+            keys[name] = text
+    return keys
+
+
+def without_padding(texts: list[str], key: int = 0) -> list[str]:
+    """MMLU-Pro fills short items up to ten with N/A. One N/A in a shorter list is a real option."""
+    if len(texts) == PADDED_LENGTH or texts[-2:] == [PADDING, PADDING]:
+        while len(texts) > key + 1 and texts[-1] == PADDING:
+            texts = texts[:-1]
+    return texts

@@ -1,8 +1,17 @@
 """A file as a table of records, before any column has a meaning."""
 
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
+
+from benchrefresh.text import without_surrogates
+
+MAX_TEXT_CHARACTERS = 200_000
+CELLS = "cells"  # the one field of a record from a table with no header
+
+IsHeader = Callable[[list[str]], bool]
 
 
 class Record(NamedTuple):
@@ -26,6 +35,45 @@ class BadRecord(Exception):
     """One record is refused; the rest go on."""
 
 
-def column_name(name: object) -> str:
+class Number(str):
+    """A number, kept as it was written: 1.50 and 1e5 are option texts, not values."""
+
+    __slots__ = ()
+
+
+class Damaged(str):
+    """Stands for a value that is lost, and says why. It harms a record only if the record needs that value."""
+
+    __slots__ = ()
+
+
+@lru_cache(maxsize=4096)
+def column_name(name: str) -> str:
     """`Answer Key`, `answer_key` and `answerKey` are one column."""
-    return "".join(character for character in str(name).lower() if character.isalnum())
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).lower()))
+
+
+def as_text(value: Any, what: str) -> str:
+    if type(value) is not str:
+        if value is None or value != value:  # NaN is how pandas writes a gap
+            return ""
+        if isinstance(value, Damaged):
+            raise BadRecord(f"{what} {value}")
+        if not isinstance(value, str | int | float):
+            raise BadRecord(f"{what} is a {type(value).__name__}. Make it one piece of text")
+        value = str(value)
+    if len(value) > MAX_TEXT_CHARACTERS:
+        raise BadRecord(f"{what} is over the limit of {MAX_TEXT_CHARACTERS:,} characters. Shorten it")
+    return without_surrogates(value)
+
+
+def as_record(number: int, where: str, row: Any) -> Record:
+    if isinstance(row, Mapping):
+        return Record(number, where, row)
+    if isinstance(row, list):
+        return Record(number, where, {CELLS: row})
+    return Record(number, where, {}, "it is not an object with named fields. Remove it")
+
+
+def numbered(rows: Iterable[Any]) -> list[Record]:
+    return [as_record(number, f"record {number}", row) for number, row in enumerate(rows)]

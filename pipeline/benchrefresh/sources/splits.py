@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Set
-from pathlib import Path
+from pathlib import PurePath
 
 from benchrefresh.errors import InputError
 
@@ -16,11 +16,20 @@ def split_name(name: str) -> str:
     return {"val": "validation", "valid": "validation"}.get(name.lower(), name.lower())
 
 
-def split_of(path: Path) -> str:
+def is_split(name: str) -> bool:
+    return bool(re.fullmatch(_SPLIT, name, re.IGNORECASE))
+
+
+def shot_split(present: Set[str], refreshed: str) -> str | None:
+    """MMLU keeps its worked examples in `dev`, and MMLU-Pro in `validation`."""
+    return next((split for split in (SHOT_SPLIT, "validation") if split in present and split != refreshed), None)
+
+
+def split_of(path: PurePath) -> str:
     """From names like `virology_dev.csv` or `dev/virology.csv`. A file that names no split is test data."""
     if match := _SPLIT_IN_STEM.fullmatch(path.stem):
         return split_name(match[2])
-    folders = (part for part in reversed(path.parent.parts) if re.fullmatch(_SPLIT, part, re.IGNORECASE))
+    folders = (part for part in reversed(path.parent.parts) if is_split(part))
     return split_name(next(folders, DEFAULT_SPLIT))
 
 
@@ -35,6 +44,7 @@ def choose_split(present: Set[str], chosen: str | None, source: str) -> str:
     split = split_name(chosen or DEFAULT_SPLIT)
     if split not in present:
         raise InputError(
-            f"{source}: has no `{split}` split. Set the source's `split` to one of: {', '.join(sorted(present))}."
+            f"{source}: has no `{split}` split. Set the source's `split` (or --split) to one of: "
+            f"{', '.join(sorted(present))}."
         )
     return split

@@ -1,20 +1,17 @@
 """Finds duplicates, format leaks and broken items, with no model."""
 
-import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
 
-from benchrefresh.items import LETTERS, Fate, Finding, Item
-from benchrefresh.options.sameness import same_answer
-from benchrefresh.options.structure import is_positional, names_letters
-from benchrefresh.wording import excerpt
+from benchrefresh.checks.near_twins import near_twin_findings
+from benchrefresh.checks.option_checks import option_findings
+from benchrefresh.checks.text_checks import text_findings
+from benchrefresh.checks.twins import twin_findings as twin_findings
+from benchrefresh.items import Fate, Finding, Item
 
 # Such an item has no one right answer as it stands. It waits for a decision instead of being released.
 HOLDING_KINDS = {"conflicting_keys", "duplicate_option", "too_few_options"}
-# A tab before letters is what is left of \times or \text in JSON that lost a backslash.
-_BROKEN_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffd]|\t(?=imes|ext\{|heta|au\b|an\b)")
+REPEAT_KINDS = ("duplicate_item", "reordered_item")
 
 
 @dataclass
@@ -26,15 +23,19 @@ class Linted:
     applied: list[str] = field(default_factory=list)  # ids of the decisions applied before linting
 
 
-def lint(items: Sequence[Item]) -> Linted:
+def lint(items: Sequence[Item], *, before_expansion: bool = False) -> Linted:
+    """Before expansion, an open-answer item rightly has its key alone."""
     result = Linted()
     twins = twin_findings(items)
+    repeats = {each.source_id: each for found in twins.values() for each in found if each.kind in REPEAT_KINDS}
+    near = near_twin_findings([item for item in items if item.source_id not in repeats])
     for item in items:
-        findings = [*twins.get(item.source_id, ()), *item_findings(item)]
+        findings = [*twins.get(item.source_id, ()), *item_findings(item, before_expansion=before_expansion)]
+        if item.source_id in near:
+            findings.append(near[item.source_id])
         result.findings += findings
-        repeat = next((each for each in findings if each.kind in ("duplicate_item", "reordered_item")), None)
         holding = next((each for each in findings if each.kind in HOLDING_KINDS), None)
-        if repeat:
+        if repeat := repeats.get(item.source_id):
             result.fates.append(Fate(item.source_id, "duplicate", repeat.detail))
         elif holding:
             result.held.append(item)
@@ -44,60 +45,8 @@ def lint(items: Sequence[Item]) -> Linted:
     return result
 
 
-def twin_findings(items: Sequence[Item]) -> dict[str, list[Finding]]:
-    groups: dict[str, list[Item]] = defaultdict(list)
-    for item in items:
-        groups[item.content_hash].append(item)
-    findings: dict[str, list[Finding]] = defaultdict(list)
-    for group in groups.values():
-        if len(group) > 1:
-            # "Both A and B" means something else once the options are in another order.
-            by_meaning: dict[tuple[str, ...], list[Item]] = defaultdict(list)
-            for item in group:
-                by_meaning[item.texts if any(map(names_letters, item.texts)) else ()].append(item)
-            for twins in by_meaning.values():
-                for finding in _among_twins(twins):
-                    findings[finding.source_id].append(finding)
-    return findings
-
-
-def _among_twins(twins: list[Item]) -> Iterator[Finding]:
-    decided = [item for item in twins if item.settled]
-    # The first item of each key stands for the rest. Once people have settled on keys, only those stand.
-    firsts: dict[str, Item] = {}
-    for item in decided or twins:
-        firsts.setdefault(item.key_text, item)
-    first_in_order: dict[tuple[str, ...], Item] = {}
-    for item in twins:
-        first = firsts.get(item.key_text) or decided[0]
-        if first is not item:
-            if item.texts == first.texts or item.texts in first_in_order:
-                yield Finding(item.source_id, "duplicate_item", f"repeats {first.source_id}")
-            else:
-                yield Finding(item.source_id, "reordered_item", f"repeats {first.source_id}, in another order")
-        elif rival := next((other for other in firsts.values() if other is not item), None):
-            detail = f"keyed {excerpt(item.key_text)}, but {rival.source_id} is keyed {excerpt(rival.key_text)}"
-            yield Finding(item.source_id, "conflicting_keys", detail, needs_review=True)
-        first_in_order.setdefault(item.texts, item)
-
-
-def item_findings(item: Item) -> Iterator[Finding]:
-    texts = item.texts
-    if len(texts) < 2:
+def item_findings(item: Item, *, before_expansion: bool = False) -> Iterator[Finding]:
+    if len(item.options) < 2 and not (item.open_answer and before_expansion):
         yield Finding(item.source_id, "too_few_options", "it has one option", needs_review=True)
-    repeats, equals = [], []
-    for (one, first), (other, second) in combinations(zip(LETTERS, texts, strict=False), 2):
-        if first == second:
-            repeats.append(f"{one} and {other} are both {excerpt(first)}")
-        elif same_answer(first, second):
-            equals.append((item.key_text in (first, second), f"{excerpt(first)} and {excerpt(second)} are equal"))
-    if repeats:
-        yield Finding(item.source_id, "duplicate_option", "; ".join(repeats), needs_review=True)
-    if equals:
-        involves_key = any(is_key for is_key, _ in equals)
-        yield Finding(item.source_id, "equivalent_option", "; ".join(text for _, text in equals), involves_key)
-    if positional := next(filter(is_positional, texts), None):
-        yield Finding(item.source_id, "positional_option", f"{excerpt(positional)} refers to other options")
-    if broken := _BROKEN_CHARACTER.search("\n".join([item.question, *texts])):
-        detail = f"holds the character {broken[0]!r}: a lost backslash, or a wrong encoding?"
-        yield Finding(item.source_id, "control_character", detail, needs_review=True)
+    yield from option_findings(item)
+    yield from text_findings(item)

@@ -13,7 +13,10 @@ from benchrefresh.stages.vote import Voted
 
 
 def read_recorded(panel: Panel, root: Path) -> list[RecordedAnswers]:
-    recorded = [read_answers(source_path(member.answers, root), member.models) for member in panel.recorded]
+    recorded = [
+        read_answers(source_path(member.answers, root), member.models, member.answer_format)
+        for member in panel.recorded
+    ]
     names = Counter([*(member.label for member in panel.live), *(name for each in recorded for name in each.models)])
     for name, count in names.items():
         if count > 1:
@@ -29,8 +32,11 @@ def recorded_votes(
     for entry, answers in zip(panel.recorded, recorded, strict=True):
         result.votes += answers.votes(seen, ingested)
         result.notes += answers.notes
-        protocol = {"name": f"recorded: {entry.protocol or 'not stated'}"}
-        result.members += [
-            {"name": name, "answers": answers.path.name, "protocol": protocol} for name in answers.models
-        ]
+        for name in answers.models:
+            # What a log says of itself is never replaced by what the panel file says of it.
+            logged = sorted(filter(None, answers.protocols[name]))
+            stated = "; ".join(filter(None, [*logged, entry.protocol])) or "not stated"
+            result.members.append(
+                {"name": name, "answers": answers.path.name, "protocol": {"name": f"recorded: {stated}"}}
+            )
     return result

@@ -4,10 +4,12 @@ from dataclasses import replace
 from functools import cached_property
 
 from benchrefresh import progress
+from benchrefresh.checks.skew import key_skew
 from benchrefresh.inputs import source_inputs
 from benchrefresh.review.apply import apply_decisions
 from benchrefresh.sources.answers import RecordedAnswers
-from benchrefresh.stages.ingest import Ingested, ingest
+from benchrefresh.stages.extract import check_extractable, with_extracted_answers
+from benchrefresh.stages.ingest import Ingested, ingest, without_open_answers
 from benchrefresh.stages.lint import Linted, lint
 from benchrefresh.stages.recorded import read_recorded
 from benchrefresh.steps.context import Context
@@ -22,7 +24,14 @@ class SourceSteps:
         """The sources as read, with no model call."""
         project = self.context.project
         inputs = source_inputs(project)
-        return replace(ingest(project.params.sources, project.root), inputs=inputs)
+        ingested = replace(ingest(project.params.sources, project.root), inputs=inputs)
+        if project.params.expand:
+            check_extractable(ingested.unsolved, project.params.expand, project.params.verify)
+            return ingested
+        ingested = without_open_answers(ingested)
+        if skew := key_skew(ingested.items):
+            ingested.notes.append(f"{skew}. Without `expand`, the source's option order is released as it is.")
+        return ingested
 
     @cached_property
     def recorded(self) -> list[RecordedAnswers]:
@@ -31,10 +40,13 @@ class SourceSteps:
     def ingest(self) -> Ingested:
         for description in self.ingested.descriptions:
             progress.say(f"  {description}", "dim")
+        params = self.context.params
+        if self.ingested.unsolved and params.expand and params.verify:
+            return with_extracted_answers(self.ingested, params.expand, params.verify, self.context.client)
         return self.ingested
 
     def lint(self) -> Linted:
         # Decisions on the source's own wording come first: they can mend what lint would hold back.
         decided = apply_decisions(self.context.work.load("ingest", Ingested).items, self.context.decisions)
-        linted = lint(decided.items)
+        linted = lint(decided.items, before_expansion=True)
         return replace(linted, fates=decided.dropped + linted.fates, applied=sorted(decided.applied))

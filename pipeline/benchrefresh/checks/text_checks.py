@@ -1,0 +1,67 @@
+"""Faults in an item's text: broken characters, and references to what it does not hold."""
+
+import re
+from collections.abc import Iterator
+
+from benchrefresh.items import Finding, Item
+from benchrefresh.wording import excerpt
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffd]")
+# What is left of \times, \text or \neq in JSON that lost a backslash.
+_LOST_BACKSLASH = re.compile(r"\t(?=imes|ext\{|heta|au\b|an\b|ilde)|\n(?=eq\b|abla\b|otin\b)")
+# UTF-8 that was read as Windows-1252 and saved again.
+_MOJIBAKE = re.compile("â€|Ã[\xa0-\xbf—]|Â[\xa0-\xbf]|Î[\xb1-\xbf]|âˆ|â‰|ï»¿")
+_PRIVATE = re.compile("[\ue000-\uf8ff]")
+_PICTURE = r"(?:figure|diagram|picture|image|graph|chart|photograph|photo|illustration|drawing|map|exhibit|circuit)"
+_FIGURE = re.compile(
+    rf"""\b{_PICTURE}s?\s+(?:above|below|shown|(?:at|on|to)\ the\ (?:right|left))\b(?!\s+(?:the|a|an|that|to)\b)
+    | \b(?:following|above|accompanying|adjacent|attached)\s+(?:figure|diagram|picture|image|graph|photograph)\b
+    | \b(?:shown|seen|illustrated|depicted|given|indicated)\s+in\s+(?:the\s+)?(?:{_PICTURE}\b(?!\s+of)|fig\b)
+    | \b(?:see|refer(?:ring)?\ to|according\ to)\s+(?:the\s+)?(?:figure|diagram|picture|graph|chart|fig)\b
+    | (?<!sig\.)(?<!sig\.\ )\b(?:fig\.|(?-i:Figure))\s*[A-Z]?\d
+    | <img\b | <image\ ?\d*> | !\[[^\]\n]{{0,100}}\]\( | \\includegraphics | 如图""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_FIGURE_WORDS = ("fig", "diagram", "picture", "imag", "graph", "chart", "photo", "illustration", "drawing", "map",
+                 "exhibit", "circuit", "<img", "![", "如图")  # fmt: skip
+_CONTEXT = re.compile(
+    r"""\b(?:according\ to|based\ on|in|from)\s+(?:the|this)\s+(?:passage|excerpt)\b(?!\s+(?:of|from)\b)
+    | \b(?:passage|excerpt|table|information|data|text|scenario|case)\s+(?:above|below)\b
+    | \babove\s+(?:passage|excerpt|table|information|data|scenario|case)\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_OTHER_ITEM = re.compile(
+    r"\b(?:previous|preceding)\s+(?:question|problem|exercise)\b"
+    r"|\b(?:in|of|from|to|see)\s+(?:question|problem|exercise|example)\s+\d",
+    re.IGNORECASE,
+)
+_CONTEXT_WORDS = ("passage", "excerpt", "above", "below")
+_ITEM_WORDS = ("question", "problem", "exercise", "example")
+# A question that is longer, or has lines of its own, is likely to hold the passage or table that it names.
+LONGEST_WITHOUT_CONTEXT = 200
+
+
+def text_findings(item: Item) -> Iterator[Finding]:
+    question = item.question
+    whole = " ".join([question, *item.texts])
+    if not whole.isprintable() and (broken := _CONTROL.search(whole) or _LOST_BACKSLASH.search(whole)):
+        detail = f"holds the character {broken[0]!r}: a lost backslash, or a wrong encoding?"
+        yield Finding(item.source_id, "control_character", detail, needs_review=True)
+    if not whole.isascii() and (garbled := _MOJIBAKE.search(whole) or _PRIVATE.search(whole)):
+        around = whole[max(garbled.start() - 10, 0) : garbled.end() + 10]
+        detail = f"{excerpt(around)} looks like text read in a wrong encoding or font"
+        yield Finding(item.source_id, "garbled_text", detail, needs_review=True)
+    lower = question.lower()
+    if "[asy]" not in lower and (figure := _search(_FIGURE, _FIGURE_WORDS, question, lower)):
+        detail = f"refers to a picture that it does not hold: {excerpt(figure[0])}"
+        yield Finding(item.source_id, "missing_figure", detail, needs_review=True)
+    is_bare = len(question) <= LONGEST_WITHOUT_CONTEXT and "\n" not in question
+    reference = is_bare and _search(_CONTEXT, _CONTEXT_WORDS, question, lower)
+    if reference := reference or _search(_OTHER_ITEM, _ITEM_WORDS, question, lower):
+        detail = f"refers to text that it does not hold: {excerpt(reference[0])}"
+        yield Finding(item.source_id, "missing_context", detail, needs_review=True)
+
+
+def _search(pattern: re.Pattern[str], words: tuple[str, ...], text: str, lower: str) -> re.Match[str] | None:
+    """Looking for the words first is many times quicker than the pattern."""
+    return pattern.search(text) if any(word in lower for word in words) else None

@@ -1,0 +1,42 @@
+"""Maps a source's subjects to the categories that are released."""
+
+from collections.abc import Mapping
+
+from benchrefresh.sources.records import column_name
+
+ANY_SUBJECT = "*"
+# MMLU's 57 subjects under MMLU-Pro's 14 categories.
+_MMLU = {
+    "biology": "college_biology high_school_biology",
+    "business": "business_ethics management marketing",
+    "chemistry": "college_chemistry high_school_chemistry",
+    "computer science": "college_computer_science computer_security high_school_computer_science machine_learning",
+    "economics": "econometrics high_school_macroeconomics high_school_microeconomics",
+    "engineering": "electrical_engineering",
+    "health": "anatomy clinical_knowledge college_medicine human_aging medical_genetics nutrition "
+    "professional_medicine virology",
+    "history": "high_school_european_history high_school_us_history high_school_world_history prehistory",
+    "law": "international_law jurisprudence professional_law",
+    "math": "abstract_algebra college_mathematics elementary_mathematics high_school_mathematics "
+    "high_school_statistics",
+    "other": "global_facts high_school_geography high_school_government_and_politics human_sexuality miscellaneous "
+    "professional_accounting public_relations security_studies sociology us_foreign_policy",
+    "philosophy": "formal_logic logical_fallacies moral_disputes moral_scenarios philosophy world_religions",
+    "physics": "astronomy college_physics conceptual_physics high_school_physics",
+    "psychology": "high_school_psychology professional_psychology",
+}
+MMLU = {subject: category for category, subjects in _MMLU.items() for subject in subjects.split()}
+
+
+class Categories:
+    def __init__(self, setting: str | Mapping[str, str] | None) -> None:
+        pairs = MMLU if isinstance(setting, str) else setting or {}
+        self._by_subject = {column_name(subject): to for subject, to in pairs.items() if subject != ANY_SUBJECT}
+        self._otherwise = pairs.get(ANY_SUBJECT)
+        self.unmapped: set[str] = set()
+
+    def of(self, subject: str) -> str:
+        category = self._by_subject.get(column_name(subject), self._otherwise)
+        if category is None and self._by_subject:
+            self.unmapped.add(subject)
+        return category or subject

@@ -1,0 +1,64 @@
+"""What every harness's log comes down to."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from benchrefresh.errors import InputError
+from benchrefresh.items import LETTERS, VoteStatus
+from benchrefresh.sources.json_files import TOO_DEEP
+from benchrefresh.text import decode
+
+_LETTER = re.compile(r"[(\[]?([A-Za-z])[)\].:]?")
+
+Choice = int | VoteStatus  # a place among the options as logged, or why there is none
+
+
+class Sample(NamedTuple):
+    where: str
+    task: str
+    item: Mapping[str, Any]  # as a record of a source
+    model: str
+    protocol: str
+    choice: Choice
+    scored_right: bool | None  # the harness's own verdict
+
+
+@dataclass
+class Log:
+    samples: list[Sample] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def letter_choice(text: object) -> int | None:
+    match = _LETTER.fullmatch(str(text).strip())
+    return LETTERS.index(match[1].upper()) if match else None
+
+
+def mentions(content: bytes, name: str) -> bool:
+    """A quick look for a JSON field, before a large file is parsed."""
+    encodings = ("utf-8", "utf-16-le") if b"\x00" in content[:100] else ("utf-8",)
+    return any(f'"{name}"'.encode(encoding) in content for encoding in encodings)
+
+
+def parse(content: bytes, name: str) -> Any:
+    try:
+        return json.loads(decode(content, name).text)
+    except ValueError as error:
+        raise InputError(f"{name}: not valid JSON ({error}). If the run was cut off, finish or repeat it.") from None
+
+
+@contextmanager
+def in_known_shape(name: str) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise InputError(f"{name}: {TOO_DEEP}. Check that it is the right file.") from None
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"{name}: looks like a harness's log, but is not laid out like one ({type(error).__name__}: {error}). "
+            "Give the file as the harness wrote it, or a table of answers."
+        ) from None

@@ -1,0 +1,41 @@
+"""The names that benchmarks give to the parts of an item, as `column_name` writes them, most telling first."""
+
+import re
+
+QUESTION = (
+    "question", "questiontext", "stem", "questionstem", "problem", "problemtext", "query", "prompt", "input", "inputs",
+    "goal", "sentence", "startphrase", "ctx", "frage", "pregunta", "pergunta", "domanda", "vraag", "pytanie", "soru",
+    "вопрос", "问题", "题目", "問題", "質問", "질문", "문제", "السؤال",
+)  # fmt: skip
+PASSAGE = ("passage", "context", "paragraph", "article", "florespassage", "story", "premise", "scenario")
+OPTIONS = (
+    "options", "choices", "answerchoices", "answeroptions", "alternatives", "candidates", "endings", "mc1targets",
+    "targetscores", "multiplechoicetargets", "answers", "选项",
+)  # fmt: skip
+KEY = (
+    "answer", "answerkey", "answerindex", "answeridx", "answerletter", "answerlabel", "answertext", "correctanswer",
+    "correctoption", "correctchoice", "correctindex", "correctletter", "correctanswernum", "rightanswer", "cop",
+    "antwort", "lösung", "respuesta", "resposta", "réponse", "risposta", "antwoord", "odpowiedź", "cevap", "ответ",
+    "答案", "正解", "정답", "الإجابة",
+)  # fmt: skip
+# These can also name other things, so they count only where no column above does.
+LOOSE_KEY = ("label", "correct", "gold", "goldlabel", "goldindex", "groundtruth", "target", "key", "ans")
+RIGHT_ANSWER = ("correctanswer", "rightanswer", "bestanswer", "answer", "correct")
+WRONG_ANSWER = re.compile(r"(?:(?:incorrect|wrong|false)(?:answer|option|choice)?|distractor)s?(?:\d\d?|[a-j])?")
+SHORT_ANSWER = ("answernumber", "finalanswer", "shortanswer", *KEY, "answerlatex", *LOOSE_KEY)
+UNIT = ("unit", "units", "answerunit")
+SOLUTION = ("solution", "workedsolution")
+REASONING = ("rationale", "explanation")
+PICTURE = re.compile(r"(?:picture|image|img|figure|diagram)s?(?:\d|path|url|file)?")
+ID = ("sourceid", "questionid", "id", "qid", "itemid")
+CATEGORY = ("category", "subject", "subjectname", "discipline", "field", "topic", "domain")
+# What stands before the letter or number in the names of one column an option.
+OPTION_PREFIX = re.compile(
+    r"|(?:mc|answer)?(?:option|choice|answer|opt|op|ans|ending|sol|solution|alternative|alt|response|candidate)s?"
+    r"|antwort|respuesta|opción|réponse|вариант|选项"
+)
+OTHER = ("src", "cotcontent", "split", "index", "unnamed0", "")
+
+KNOWN = frozenset(
+    (*QUESTION, *PASSAGE, *OPTIONS, *SHORT_ANSWER, *RIGHT_ANSWER, *UNIT, *SOLUTION, *REASONING, *ID, *CATEGORY, *OTHER)
+)

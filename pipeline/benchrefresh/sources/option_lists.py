@@ -1,0 +1,195 @@
+"""The many ways to write a list of options."""
+
+import ast
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from benchrefresh.items import LETTERS
+from benchrefresh.sources import names
+from benchrefresh.sources.json_files import DECODER
+from benchrefresh.sources.records import BadRecord, Damaged, Number, as_text, column_name
+
+_NUMBERED_COLUMN = re.compile(r"(\D*?)(?:([a-zабвгде])|([0-9]{1,2}))(?:text)?")
+_CYRILLIC_LABELS = "абвгде"
+_TEXT_FIELDS = ("text", "content", "option", "choice", "answer", "value")
+_LABEL_FIELDS = ("label", "key", "letter", "id")
+_MARK_FIELDS = ("correct", "iscorrect", "score")
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+# NumPy prints lists without commas, which Python would read as one long string.
+_QUOTED_THEN_GAP = re.compile(rf"""({_QUOTED})(\s+(?=['"]))?""")
+_PREFIX = re.compile(r"\s*(?:[(（\[](\w{1,2})[)）\]]|(\w{1,2}) ?[)）、．：]|(\w{1,2})[.:](?=\s|[^\x00-\x7f]))")
+_LABEL_RUNS = (list(LETTERS), list(LETTERS.lower()), list(_CYRILLIC_LABELS), list(_CYRILLIC_LABELS.upper()))
+_NUMBER_LABELS = [str(number) for number in range(1, len(LETTERS) + 1)]
+_CLOSING_QUESTION = re.compile(r"(?<=[.,;$])\s+((?:[Ww]hich|What)\b[^?]*\?)\s*$")
+
+
+class OptionList(NamedTuple):
+    values: list[Any]
+    labels: list[str]  # the source's own, if it has any
+    marks: list[Any] | None = None  # for each option, whether it is right
+
+
+@lru_cache(maxsize=256)
+def option_columns(columns: tuple[str, ...]) -> tuple[str, ...]:
+    """The columns that hold one option each, in order: A, B, C, or option_1, option_2, and so on."""
+    families: dict[str, dict[int, str]] = defaultdict(dict)
+    for name in columns:
+        if (match := _NUMBERED_COLUMN.fullmatch(name)) and not names.WRONG_ANSWER.fullmatch(name):
+            if match[3]:
+                families[match[1] + "#"][int(match[3])] = name
+            else:
+                letters = _CYRILLIC_LABELS if match[2] in _CYRILLIC_LABELS else LETTERS.lower()
+                families[match[1]][letters.index(match[2])] = name
+    runs = []
+    for prefix, found in families.items():
+        place = 1 if prefix.endswith("#") and 0 not in found else 0
+        run = []
+        while place in found:
+            run.append(found[place])
+            place += 1
+        is_usual = bool(names.OPTION_PREFIX.fullmatch(prefix.removesuffix("#")))
+        if len(run) >= (2 if is_usual else 3):
+            runs.append((is_usual, run, found.get(place + 1)))
+    runs = [run for run in runs if run[0]] or runs
+    if len(runs) > 1:
+        raise BadRecord(
+            f"both `{runs[0][1][0]}` and `{runs[1][1][0]}` could be its first option. Set the source's `columns`"
+        )
+    if runs and runs[0][2]:
+        raise BadRecord(f"an option is missing between `{runs[0][1][-1]}` and `{runs[0][2]}`. Add it, or rename them")
+    return tuple(runs[0][1]) if runs else ()
+
+
+def option_list(given: Any) -> OptionList:
+    if isinstance(given, str):
+        cell = as_text(given, "the options cell").strip()
+        if not cell.startswith(("[", "{", "('", '("')):
+            return _split_cell(cell)
+        given = _parse_cell(cell)
+    if isinstance(given, Mapping):
+        return _from_mapping(given)
+    if not isinstance(given, list | tuple):
+        raise BadRecord("its options are not a list. Write them as a JSON list")
+    if given and all(isinstance(option, Mapping) for option in given):
+        return _from_objects([{column_name(str(name)): value for name, value in each.items()} for each in given])
+    pairs = [option for option in given if isinstance(option, list | tuple) and len(option) == 2]
+    by_first = {first: second for first, second in pairs if isinstance(first, str)}
+    if given and len(by_first) == len(given):  # also how Arrow gives a map
+        return _from_mapping(by_first)
+    return OptionList(list(given), [])
+
+
+def is_mark(value: Any) -> bool:
+    if isinstance(value, Damaged):
+        raise BadRecord(f"an option {value}")
+    return isinstance(value, bool | int | float | Number) and float(value) in (0, 1)
+
+
+def _from_mapping(given: Mapping[Any, Any]) -> OptionList:
+    for field in ("text", "choices"):
+        if isinstance(texts := given.get(field), list):
+            beside = given.get("label") or given.get("labels") or []
+            if not isinstance(beside, list) or len(beside) not in (0, len(texts)):
+                raise BadRecord("its options and their labels differ in number. Give each option one label")
+            if field == "choices" and beside and all(map(is_mark, beside)):
+                return OptionList(list(texts), [], beside)
+            return OptionList(list(texts), [str(label) for label in beside])
+    labels = sorted(given, key=lambda label: (len(str(label)), str(label)))
+    is_lettered = any([str(label) for label in labels] == run[: len(labels)] for run in _LABEL_RUNS)
+    if given and not is_lettered and all(is_mark(value) for value in given.values() if value is not None):
+        scored = {text: mark for text, mark in given.items() if mark is not None}  # Parquet pads with nulls
+        return OptionList(list(scored), [], list(scored.values()))
+    return OptionList([given[label] for label in labels], [str(label) for label in labels])
+
+
+def _from_objects(objects: Sequence[Mapping[str, Any]]) -> OptionList:
+    text, label, mark = (
+        next((field for field in fields if any(field in each for each in objects)), "")
+        for fields in (_TEXT_FIELDS, _LABEL_FIELDS, _MARK_FIELDS)
+    )
+    if not text:
+        raise BadRecord("its options are objects with no `text`. Give each one")
+    labels = [str(each.get(label, "")) for each in objects] if label else []
+    marks = [each.get(mark) or 0 for each in objects] if mark else None
+    return OptionList([each.get(text) for each in objects], labels, marks)
+
+
+def _split_cell(cell: str) -> OptionList:
+    if (inline := inline_options(cell)) and not inline[0]:
+        return OptionList(inline[1], [])
+    for separator in ("\n", "|", ";"):
+        if separator in cell:
+            parts = [part.strip() for part in cell.split(separator)]
+            # Bars and semicolons also occur inside options, as in |x| or a; b.
+            if all(parts) and (separator == "\n" or not ("|" in cell and ";" in cell)):
+                return OptionList(parts, [])
+            break
+    raise BadRecord("its options are not a list. Write them as a JSON list")
+
+
+def _parse_cell(cell: str) -> Any:
+    """A list in one cell, as JSON or as Python or NumPy prints it. Nothing in it is run."""
+    try:
+        return DECODER.decode(cell)
+    except (ValueError, RecursionError):
+        pass
+    cell = _QUOTED_THEN_GAP.sub(lambda match: match[1] + (", " if match[2] else ""), cell)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _literal(ast.parse(cell, mode="eval").body, cell)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+def _literal(node: ast.expr | None, cell: str) -> Any:
+    match node:
+        case ast.List(elts=parts) | ast.Tuple(elts=parts) if len(parts) <= 4 * len(LETTERS):
+            return [_literal(part, cell) for part in parts]
+        case ast.Dict(keys=keys, values=values) if len(keys) <= 4 * len(LETTERS):
+            return {_literal(key, cell): _literal(value, cell) for key, value in zip(keys, values, strict=True)}
+        case ast.Call(func=ast.Name(id="array"), args=[inner]):
+            return _literal(inner, cell)
+        case ast.Constant(value=str() | bool() | None as value):
+            return value
+        case ast.Constant(value=int() | float()) | ast.UnaryOp(op=ast.USub(), operand=ast.Constant(int() | float())):
+            return Number(ast.get_source_segment(cell, node))
+    raise ValueError("not a plain value")
+
+
+def without_prefixes(texts: Sequence[str]) -> tuple[list[str], list[str]] | None:
+    """The options without "(A)", "b." or "1)", and those labels; None unless each begins with its own."""
+    if len(texts) < 2 or not _PREFIX.match(texts[0]):
+        return None
+    labels, stripped = [], []
+    for text in texts:
+        match = _PREFIX.match(text)
+        if not match or not text[match.end() :].strip():
+            return None
+        labels.append(match[match.lastindex or 0])
+        stripped.append(text[match.end() :].removeprefix(" "))
+    return (stripped, labels) if any(labels == run[: len(labels)] for run in (*_LABEL_RUNS, _NUMBER_LABELS)) else None
+
+
+def inline_options(text: str) -> tuple[str, list[str]] | None:
+    """A question that lists its own options, as the stem and the options."""
+    for form in (r"(?m)^\(?({}) ?[).:]\s", r"(?<!\S)\(({})\):?", r"(?<!\S)({}) ?\)\s"):
+        for letters in (LETTERS, LETTERS.lower()):
+            marks = list(re.finditer(form.format(f"[{letters}]"), text))
+            # Each label once and in order; an option like "both (a) and (b)" leaves the cut in doubt.
+            if len(marks) < 2 or [mark[1] for mark in marks] != list(letters[: len(marks)]):
+                continue
+            stem = re.sub(r"(?i)\s*\b(?:options|(?:answer )?choices):\s*$", "", text[: marks[0].start()]).strip()
+            last = text[marks[-1].end() :]
+            if closing := _CLOSING_QUESTION.search(last):
+                adds_nothing = re.fullmatch(r"Which (?:one|option) is correct\?", closing[1])
+                stem, last = stem if adds_nothing else f"{stem} {closing[1]}", last[: closing.start()]
+            options = [*(text[one.end() : other.start()] for one, other in pairwise(marks)), last]
+            if "\n" not in options[0]:  # in running text, the marks between options belong to the sentence
+                options = [re.sub(r"\s*[.,;]$", "", option.strip()) for option in options]
+            return stem, [option.strip() for option in options]
+    return None
