@@ -19,7 +19,9 @@ stages:
   expand:
     cmd: benchrefresh stage expand
     deps:
+      - data/work/ingest
       - data/work/lint
+      - prompts
     params:
       - params.yaml:
     outs:
@@ -27,7 +29,9 @@ stages:
   verify:
     cmd: benchrefresh stage verify
     deps:
+      - data/work/ingest
       - data/work/expand
+      - prompts
     params:
       - params.yaml:
     outs:
@@ -39,6 +43,7 @@ stages:
       - data/work/lint
       - data/work/verify
       - review/decisions.jsonl
+      - prompts
     params:
       - params.yaml:
     outs:
@@ -85,7 +90,9 @@ stages:
     deps:
       - data/work/ingest
       - data/work/lint
+      - data/work/decide
       - data/work/select
+      - prompts
     params:
       - params.yaml:
       - panels/${panel}.yaml:
@@ -103,6 +110,7 @@ stages:
       - data/work/select
       - data/work/validate
       - review/decisions.jsonl
+      - prompts
     params:
       - params.yaml:
       - panels/${panel}.yaml:

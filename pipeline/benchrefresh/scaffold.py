@@ -7,6 +7,7 @@ from benchrefresh import project
 from benchrefresh.dvc_file import dvc_yaml
 from benchrefresh.errors import InputError
 from benchrefresh.files import write_bytes
+from benchrefresh.prompts import PROMPTS
 
 # Template names avoid the real ones where git, DVC or a build would act on those.
 TEMPLATES = {
@@ -15,6 +16,7 @@ TEMPLATES = {
     f"{project.SOURCES}/sample.jsonl": "sample.jsonl",
     f"{project.SOURCES}/README.md": "source.md",
     f"{project.ANSWERS}/README.md": "answers.md",
+    f"{PROMPTS}/README.md": "prompts.md",
     ".gitignore": "gitignore",
     ".gitattributes": "gitattributes",
 }

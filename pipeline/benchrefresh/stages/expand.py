@@ -1,25 +1,24 @@
 """Adds generated distractors to each item, and shuffles its options."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from benchrefresh.errors import BenchrefreshError
 from benchrefresh.hashing import digest
 from benchrefresh.items import Finding, Item, Option, option_id
 from benchrefresh.models.client import Client
-from benchrefresh.options.sameness import plain_form, same_answer
-from benchrefresh.options.structure import is_closed_set, is_negated, is_positional, order_matters
-from benchrefresh.progress import CONTROL_CHARACTERS
+from benchrefresh.options.choice import choose, plan_for
+from benchrefresh.options.screening import in_style, objection
+from benchrefresh.options.structure import is_closed_set, is_negated, order_matters
 from benchrefresh.settings.generation import ExpandSettings
-from benchrefresh.stages.writer import read_candidates, writer_request
-from benchrefresh.wording import counted
+from benchrefresh.stages.writer import Order, Writer
+from benchrefresh.wording import counted, excerpt
 
-_LABEL = re.compile(r"^(?:\([A-Z]\)|[A-Z]\))\s+")
-_ASIDE = re.compile(r"\s+\([^()]*\)\.?$")
-# A candidate this many times longer than any source option is an explanation, not an option.
-LONGEST_RATIO = 3
-SHORTEST_LIMIT = 60
+SPARE_CANDIDATES = 3
+# A side of the key that lacks this many options is worth another call.
+SHORTFALL_WORTH_ASKING = 2
+# There is little room for wrong answers that are shorter still.
+SHORT_KEY = 12
 
 
 @dataclass
@@ -29,120 +28,158 @@ class Expanded:
     notes: list[str] = field(default_factory=list)
 
 
-@dataclass
 class _Pool:
-    """What the writer has offered for one item."""
+    """What the writer has offered for one item. No two usable candidates are equal, so a withheld one is gone."""
 
-    candidates: list[str] = field(default_factory=list)
-    attempts: int = 0
-    readable: bool = False
+    def __init__(self, item: Item, size: int, barred: Sequence[str]) -> None:
+        self.item = item
+        self.plan = plan_for(item)
+        self.needed = size - len(item.options)
+        self.barred = barred
+        self.offered: list[str] = []
+        self.usable: list[str] = []
+        self.rejections: list[Finding] = []
+        self.first_rejections = 0  # how many of those came before anything was withheld
+        self.attempts = 0
+        self.pointed = False
+        self.readable = False
+
+    def add(self, candidates: Sequence[str]) -> None:
+        for candidate in candidates:
+            text = in_style(candidate, self.item.texts)
+            reason = objection(text, self.item, [*self.usable, *self.barred])
+            if reason is None and text != candidate:  # added zeros would hide that 3.1 is 3.14 rounded
+                reason = objection(candidate, self.item, ())
+            if reason:
+                self.rejections.append(Finding(self.item.source_id, "rejected_option", f"{reason}: {excerpt(text)}"))
+            else:
+                self.usable.append(text)
+            if reason != "too long":
+                self.offered.append(text)
+
+    def next_order(self, withheld: int = 0) -> Order | None:
+        """More of the same while there are too few candidates, and then one request for a side that has too few."""
+        if len(self.usable) - withheld < self.needed:
+            wanted = self.needed - len(self.usable) + withheld + SPARE_CANDIDATES
+            below = self.plan.below(wanted)
+            return Order(self.item, tuple(self.offered), self.plan, below, wanted - below, self.attempts)
+        if self.pointed or withheld:
+            return None
+        planned, below = self.plan.below(self.needed), self.plan.count_below(self.usable)
+        lacking = [int(planned - below), int(self.needed - planned - (len(self.usable) - below))]
+        if self.plan.measure == "length" and self.plan.key < SHORT_KEY:
+            lacking[0] = 0
+        if max(lacking) < SHORTFALL_WORTH_ASKING:
+            return None
+        self.pointed = True
+        below, above = (count + 1 if count > 0 else 0 for count in lacking)
+        return Order(self.item, tuple(self.offered), self.plan, below, above, self.attempts)
 
 
 class Expander:
-    """The same withheld options give the same items, so verify can go on from where expand stopped."""
+    """Pools are rebuilt from stored replies, so verify can go on from where expand stopped, in another process."""
 
-    def __init__(self, settings: ExpandSettings, client: Client, seed: int) -> None:
+    def __init__(
+        self,
+        settings: ExpandSettings,
+        client: Client,
+        seed: int,
+        as_read: Callable[[Item], Sequence[str]] = lambda item: item.texts,
+    ) -> None:
+        """`as_read` gives a corrected item's first options, so that none that people removed is written again."""
         self.settings = settings
-        self.client = client
+        self.writer = Writer(settings, client)
         self.seed = seed
+        self.as_read = as_read
+        self._understood = False  # whether any reply so far was readable
         self._pools: dict[str, _Pool] = {}
 
     def why_left_alone(self, item: Item) -> str | None:
+        """`item` has its source options only."""
         if order_matters(item.texts):
             return "an option refers to the others"
-        if is_closed_set(item.texts):
+        if not item.open_answer and is_closed_set(item.texts, item.question):
             return "its options are a closed set"
-        if self.settings.is_local and is_negated(item.question):
-            return "its question is negated, which the prompt for local writers does not handle"
+        if self.writer.prompt.is_template and not item.open_answer and is_negated(item.question):
+            return "its question is negated, which the prompt for small writers does not handle"
         return None
 
     def fill(self, items: Sequence[Item], withheld: Mapping[str, Sequence[str]]) -> list[Item]:
         """Tops the items up, never with a withheld text or its equal."""
-        filled = {item.source_id: item for item in items}
-        short = [item for item in items if not self.why_left_alone(item)]
-        while short:
-            short = [self._top_up(item, withheld.get(item.source_id, ())) for item in short]
-            filled |= {item.source_id: item for item in short}
-            short = [
-                item
-                for item in short
-                if len(item.options) < self.settings.options
-                and self._pools[item.source_id].attempts < self.settings.attempts
-            ]
-            self._write_for(short)
-        return [self._shuffled(item) for item in filled.values()]
+        size = self.settings.options
+        short = [item.original for item in items if len(item.options) < size and not self.why_left_alone(item.original)]
+        new = {
+            item.source_id: _Pool(item, size, self.as_read(item) if item.corrected else ())
+            for item in short
+            if item.source_id not in self._pools
+        }
+        self._write_for(list(new.values()), _Pool.next_order)
+        self._pools |= new
+        for pool in new.values():
+            pool.first_rejections = len(pool.rejections)
+        thinned = [self._pools[item.source_id] for item in short if withheld.get(item.source_id)]
+        self._write_for(thinned, lambda pool: pool.next_order(len(withheld[pool.item.source_id])))
+        return [self._shuffled(self._topped_up(item, withheld.get(item.source_id, ()))) for item in items]
 
-    def unreadable(self) -> tuple[list[str], int]:
-        """The items that the writer never gave a readable reply for, and how many it was asked about."""
-        asked = {source_id: pool for source_id, pool in self._pools.items() if pool.attempts}
-        return [source_id for source_id, pool in asked.items() if not pool.readable], len(asked)
+    def rejections(self, source_id: str) -> list[Finding]:
+        return self._pools[source_id].rejections if source_id in self._pools else []
 
-    def _write_for(self, items: Sequence[Item]) -> None:
-        pools = [self._pools[item.source_id] for item in items]
-        requests = [
-            writer_request(self.settings, item.original, pool.candidates, pool.attempts)
-            for item, pool in zip(items, pools, strict=True)
+    def rejected_replacements(self, source_id: str) -> list[Finding]:
+        pool = self._pools.get(source_id)
+        return pool.rejections[pool.first_rejections :] if pool else []
+
+    def unreadable(self, items: Sequence[Item]) -> list[str]:
+        """The items that the writer never gave a readable reply for."""
+        return [item.source_id for item in items if (pool := self._pools.get(item.source_id)) and not pool.readable]
+
+    def _write_for(self, pools: Sequence[_Pool], next_order: Callable[[_Pool], Order | None]) -> None:
+        while orders := {
+            pool: order for pool in pools if pool.attempts < self.settings.attempts and (order := next_order(pool))
+        }:
+            pools, written = list(orders), self.writer.write(list(orders.values()))
+            for pool, candidates in zip(pools, written, strict=True):
+                pool.add(candidates.texts)
+                pool.readable |= candidates.readable
+                pool.attempts += 1
+            self._understood |= any(each.readable for each in written)
+            if not self._understood and not all(each.refused for each in written):
+                raise BenchrefreshError(
+                    f"{self.writer.label}: none of its replies holds a list of options. Use a model and server that "
+                    "follow a JSON schema, set `prompt: writer-small-1` under `expand`, or raise `max_tokens` there."
+                )
+
+    def _topped_up(self, item: Item, withheld: Sequence[str]) -> Item:
+        if item.source_id not in self._pools:
+            return item
+        spent = {*item.texts, *withheld}
+        left = [text for text in self._pools[item.source_id].usable if text not in spent]
+        added = [
+            Option(option_id(text), text, origin="generated", writer=self.settings.model)
+            for text in choose(item, left, self.settings.options)
         ]
-        replies = self.client.ask(f"writer {self.settings.model}", self.settings, requests)
-        for pool, reply in zip(pools, replies, strict=True):
-            candidates = read_candidates(self.settings, reply)
-            pool.candidates += candidates.texts
-            pool.readable |= candidates.readable
-            pool.attempts += 1
-        unreadable, asked = self.unreadable()
-        if replies and len(unreadable) == asked and any(reply.finish != "refused" for reply in replies):
-            raise BenchrefreshError(
-                f"writer {self.settings.model}: none of its replies holds a list of options. Use a model and "
-                "server that follow a JSON schema, or raise `max_tokens` under `expand`."
-            )
-
-    def _top_up(self, item: Item, withheld: Sequence[str]) -> Item:
-        options = list(item.options)
-        source_texts = item.original.texts
-        for candidate in self._pools.setdefault(item.source_id, _Pool()).candidates:
-            if len(options) >= self.settings.options:
-                break
-            text = _in_style(candidate, source_texts)
-            if _is_usable(text, item.key_text, source_texts, [*(option.text for option in options), *withheld]):
-                options.append(Option(option_id(text), text, origin="generated", writer=self.settings.model))
-        return replace(item, options=tuple(options))
+        return replace(item, options=(*item.options, *added))
 
     def _shuffled(self, item: Item) -> Item:
         """Each option draws its own place, so no other item or option affects the order."""
-        if order_matters(item.original.texts):
+        original = item.original
+        if order_matters(original.texts):
             return item
-        salt = item.original.content_hash
-        options = sorted(item.options, key=lambda option: digest([self.seed, salt, option.id]))
+        options = sorted(item.options, key=lambda option: digest([self.seed, original.content_hash, option.id]))
         return replace(item, options=tuple(options))
-
-
-def _in_style(candidate: str, source_texts: Sequence[str]) -> str:
-    """Gives a candidate the full stop that all source options have, or lack, lest that mark them."""
-    text = _LABEL.sub("", candidate)
-    endings = {source.endswith(".") for source in source_texts}
-    if endings == {True} and text[-1:].isalnum():
-        return text + "."
-    return text.removesuffix(".") if endings == {False} and text.count(".") == 1 else text
-
-
-def _is_usable(text: str, key: str, source_texts: Sequence[str], taken: Sequence[str]) -> bool:
-    longest = max(SHORTEST_LIMIT, LONGEST_RATIO * max(map(len, source_texts)))
-    if not plain_form(text) or len(text) > longest or CONTROL_CHARACTERS.search(text) or is_positional(text):
-        return False
-    # "Paris (France)" restates the key "Paris".
-    if same_answer(_ASIDE.sub("", text), key) or same_answer(text, _ASIDE.sub("", key)):
-        return False
-    return not any(same_answer(text, other) for other in taken)
 
 
 def expand(items: Sequence[Item], expander: Expander) -> Expanded:
     result = Expanded(expander.fill(items, {}))
-    for item in items:
-        if len(item.options) < expander.settings.options and (reason := expander.why_left_alone(item)):
-            result.findings.append(Finding(item.source_id, "not_expanded", reason))
-    if unreadable := expander.unreadable()[0]:
+    result.findings += (finding for item in items for finding in _findings(item, expander))
+    if unreadable := expander.unreadable(items):
         result.notes.append(
             f"the writer gave no readable reply for {counted(len(unreadable), 'item')}, such as {unreadable[0]}; "
             "they keep their source options."
         )
     return result
+
+
+def _findings(item: Item, expander: Expander) -> Iterator[Finding]:
+    if len(item.options) < expander.settings.options and (reason := expander.why_left_alone(item)):
+        yield Finding(item.source_id, "not_expanded", reason)
+    yield from expander.rejections(item.source_id)

@@ -11,6 +11,7 @@ from benchrefresh.wording import counted, excerpt
 
 # A later verdict replaces an earlier one only if it is at least as serious: a doubt, once raised, stands.
 _WEIGHT = {"unverified": 0, "approved": 1, "doubted": 2}
+FEWEST_OPTIONS = 4
 
 
 @dataclass
@@ -51,6 +52,8 @@ def verify(items: Sequence[Item], judge: Judge, expander: Expander | None) -> Ve
         refilled = expander.fill(thinned, withheld)
         due = [new for old, new in zip(thinned, refilled, strict=True) if len(new.options) > len(old.options)]
     for item in current.values():
+        if expander and withheld[item.source_id]:
+            result.findings += expander.rejected_replacements(item.source_id)
         _record(result, item, judgements[item.source_id])
     return _with_silence_noted(result)
 
@@ -60,6 +63,21 @@ def rejudge(items: Sequence[Item], judge: Judge) -> Verified:
     result = Verified()
     for item, ruling in zip(items, judge.judge(items), strict=True):
         _record(result, item, {option.id: each for option, each in zip(item.options, ruling, strict=True)})
+    return result
+
+
+def with_bare_items_flagged(result: Verified) -> Verified:
+    """An open-answer item has only what the writer made of it, which may be too little to be worth asking."""
+    bare = [item for item in result.items if item.open_answer and len(item.options) < FEWEST_OPTIONS]
+    for item in bare:
+        kind = "too_few_options" if len(item.options) < 2 else "few_options"
+        detail = f"the source gave the key alone, and it now has {counted(len(item.options), 'option')}"
+        result.findings.append(Finding(item.source_id, kind, detail, needs_review=True))
+    if bare:
+        result.notes.append(
+            f"{counted(len(bare), 'open-answer item')} got fewer than {FEWEST_OPTIONS} options, such as "
+            f"{bare[0].source_id}; they are in the review queue. Set `expand`, or raise its `attempts`."
+        )
     return result
 
 

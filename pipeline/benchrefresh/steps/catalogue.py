@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from benchrefresh.project import ANSWERS, DECISIONS, METRICS, QUEUE, RELEASE, SOURCES
+from benchrefresh.prompts import PROMPTS
 
 
 class Stage(NamedTuple):
@@ -18,9 +19,9 @@ class Stage(NamedTuple):
 STAGES = (
     Stage("ingest", "read the sources", reads=(SOURCES,), uses_params=True),
     Stage("lint", "find duplicates and broken items", ("ingest",), (DECISIONS,)),
-    Stage("expand", "write distractors", ("lint",), uses_params=True),
-    Stage("verify", "judge every option", ("expand",), uses_params=True),
-    Stage("decide", "apply reviewers' decisions", ("ingest", "lint", "verify"), (DECISIONS,), uses_params=True),
+    Stage("expand", "write distractors", ("ingest", "lint"), (PROMPTS,), uses_params=True),
+    Stage("verify", "judge every option", ("ingest", "expand"), (PROMPTS,), uses_params=True),
+    Stage("decide", "apply reviewers' decisions", ("ingest", "lint", "verify"), (DECISIONS, PROMPTS), uses_params=True),
     Stage("vote", "ask the panel", ("ingest", "decide"), (ANSWERS,), uses_panel="who_votes"),
     Stage(
         "audit",
@@ -31,8 +32,9 @@ STAGES = (
     Stage("select", "choose the hard subset", ("ingest", "lint", "decide", "vote", "audit"), uses_panel="all"),
     Stage(
         "validate",
-        "run the Great Expectations suites",
-        ("ingest", "lint", "select"),
+        "run the Great Expectations suites and the shortcut gate",
+        ("ingest", "lint", "decide", "select"),
+        (PROMPTS,),
         uses_params=True,
         uses_panel="all",
     ),
@@ -40,7 +42,7 @@ STAGES = (
         "release",
         "write the release",
         ("ingest", "expand", "verify", "decide", "vote", "audit", "select", "validate"),
-        (DECISIONS,),
+        (DECISIONS, PROMPTS),
         uses_params=True,
         uses_panel="all",
         writes=(RELEASE, METRICS),

@@ -3,7 +3,11 @@
 from dataclasses import dataclass, field
 
 from benchrefresh.release.tables import ReleaseTables
+from benchrefresh.stages.decide import Settled
+from benchrefresh.stages.gate import Gated, shortcut_gate
+from benchrefresh.stages.independence import shared_model_notes
 from benchrefresh.stages.ingest import Ingested
+from benchrefresh.stages.probe import probe
 from benchrefresh.stages.validate import validate
 from benchrefresh.steps.context import Context
 from benchrefresh.steps.work import stale_work
@@ -14,6 +18,10 @@ class Validated:
     checks: list[object]  # go into the manifest as they are
     notes: list[str] = field(default_factory=list)
 
+    def add(self, name: str, gated: Gated) -> None:
+        self.checks.append({name: gated.figures})
+        self.notes += gated.notes
+
 
 def validate_step(context: Context) -> Validated:
     folder = context.work.root / "select"
@@ -22,4 +30,14 @@ def validate_step(context: Context) -> Validated:
     except (FileNotFoundError, ValueError):
         raise stale_work(folder) from None
     source_ids = context.work.load("ingest", Ingested).source_ids
-    return Validated([*validate(tables, source_ids, context.panel.max_correct)])
+    result = Validated([*validate(tables, source_ids, context.panel.max_correct)])
+    params = context.params
+    if params.expand or params.verify:
+        result.notes += shared_model_notes(params, context.panel, tables.votes["member"].unique().to_pylist())
+    if params.expand:
+        items = context.work.load("decide", Settled).items
+        result.add("shortcut_gate", shortcut_gate(items, enforced=params.expand.shortcuts == "fail"))
+    if params.verify and params.verify.probe:
+        items = context.work.load("decide", Settled).items
+        result.add("choices_only_probe", probe(items, params.verify, context.client))
+    return result

@@ -1,0 +1,110 @@
+"""Reads an option as a number with a unit, and compares two such. Text is matched against patterns, never run."""
+
+import math
+import re
+from decimal import Context, Decimal
+from typing import NamedTuple
+
+from benchrefresh.options.units import base_unit
+
+NUMBER = r"(?:\d{1,3}(?:,\d{3}){1,9}(?!\d)|\d{1,30})(?:\.\d{1,30})?|\.\d{1,30}"
+_QUANTITY = re.compile(
+    rf"""(?P<early_sign>-(?=[$€£¥]))?(?P<currency>[$€£¥]?)\ ?(?P<sign>[-+]?)\ ?
+    (?:(?P<whole>\d{{1,9}})\ (?=\d+/\d))?
+    (?:10\^[({{]?(?P<bare_power>[-+]?\d{{1,2}})[)}}]?|(?P<number>{NUMBER}))
+    (?:\ ?/\ ?(?P<divisor>{NUMBER}))?
+    (?:[eE](?P<e>[-+]?\d{{1,2}})|\ ?[x×*·⋅]\ ?10\ ?\^\ ?[({{]?(?P<power>[-+]?\d{{1,2}})[)}}]?)?
+    (?:\ (?P<scale>hundred|thousand|million|billion|trillion)\b)?
+    \ ?(?P<unit>[%$€£¥¢]|[^\W\d_].{{0,40}}|°.{{0,12}})?""",
+    re.VERBOSE,
+)
+_SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+# A unit that Pint lacks: what it is counted in, and the power of ten that gets there.
+_OTHER_UNITS = {
+    **dict.fromkeys(("%", "percent", "per cent"), ("", -2)),
+    **dict.fromkeys(("dollar", "dollars", "USD"), ("$", 0)),
+    **dict.fromkeys(("cent", "cents", "¢"), ("$", -2)),
+    **dict.fromkeys(("euro", "euros", "EUR"), ("€", 0)),
+}
+_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORD_VALUES = {word: value for value, word in enumerate([*_SMALL.split(), "seventeen", "eighteen", "nineteen"])}
+_WORD_VALUES |= {word: 20 + 10 * place for place, word in enumerate(_TENS.split())}
+_PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "eighth": 8, "tenth": 10}
+_IN_WORDS = re.compile(
+    rf"""(?:(?:a\ )?(?P<lone>half|quarter)$
+    |(?P<minus>minus\ |negative\ )?(?:(?P<tens>{"|".join(_TENS.split())})[-\ ])?(?P<ones>{"|".join(_WORD_VALUES)})
+    (?:[-\ ](?P<part>{"|".join(_PARTS)})s?)?)(?=\ |$)""",
+    re.VERBOSE,
+)
+_EXACT = Context(prec=70)
+# "2" and "2.4" are two answers, where "2.4" and "2.41" are one.
+FEWEST_ROUNDED_DIGITS = 2
+
+
+class Quantity(NamedTuple):
+    value: Decimal
+    unit: str
+    step: float = 0.0  # one unit of its last digit, if it could be a rounded figure
+    endless: bool = False  # like 1/3, which decimals can only approach
+
+
+def quantity(text: str) -> Quantity | None:
+    """`text` is in plain form."""
+    if spelled := _IN_WORDS.match(text):
+        text = _in_digits(spelled) + text[spelled.end() :]
+    match = _QUANTITY.fullmatch(text)
+    if match is None:
+        return None
+    divisor = Decimal((match["divisor"] or "1").replace(",", ""))
+    if not divisor:
+        return None
+    written = Decimal((match["number"] or "1").replace(",", ""))
+    unit, power = _OTHER_UNITS.get(match["unit"], (match["unit"] or "", 0))
+    power += int(match["e"] or match["power"] or 0) + int(match["bare_power"] or 0) + _SCALES.get(match["scale"], 0)
+    value = _EXACT.add(_EXACT.divide(written, divisor), int(match["whole"] or 0)).scaleb(power, _EXACT)
+    _, digits, exponent = written.as_tuple()
+    roundable = not match["divisor"] and len(digits) >= FEWEST_ROUNDED_DIGITS
+    return Quantity(
+        value.copy_negate() if match["sign"] == "-" or match["early_sign"] else value,
+        match["currency"] + unit,
+        step=10.0 ** (int(exponent) + power) if roundable else 0.0,
+        endless=bool(match["divisor"]) and len(value.as_tuple().digits) > 60,
+    )
+
+
+def _in_digits(match: re.Match[str]) -> str:
+    if match["lone"]:
+        return f"1/{_PARTS[match['lone']]}"
+    number = _WORD_VALUES.get(match["tens"], 0) + _WORD_VALUES[match["ones"]]
+    return f"{'-' if match['minus'] else ''}{number}" + (f"/{_PARTS[match['part']]}" if match["part"] else "")
+
+
+def equal(first: Quantity, second: Quantity) -> bool:
+    if first.unit == second.unit and not (first.endless and second.endless):
+        return first.value == second.value
+    converted = _in_unit_of(first, second)
+    return converted is not None and math.isclose(converted, first.value, rel_tol=1e-11)
+
+
+def rounds_to(fine: Quantity, coarse: Quantity) -> bool:
+    """Whether `coarse` is `fine` written with fewer digits."""
+    if not coarse.step or (fine.unit == coarse.unit and fine.step >= coarse.step):
+        return False
+    if (converted := _in_unit_of(coarse, fine)) is None or converted * float(coarse.value) < 0:
+        return False
+    excess = (abs(converted) - abs(float(coarse.value))) / coarse.step
+    # Endless decimals are also cut off: 0.66 for 2/3.
+    return -0.5 - 1e-9 <= excess < (1 if fine.endless else 0.5 + 1e-9)
+
+
+def _in_unit_of(target: Quantity, other: Quantity) -> float | None:
+    if target.unit == other.unit:
+        return float(other.value)
+    if not (target.unit and other.unit):
+        return None
+    to, source = base_unit(target.unit), base_unit(other.unit)
+    if to is None or source is None or to.dimension != source.dimension:
+        return None
+    converted = (float(other.value) * source.scale + source.offset - to.offset) / to.scale
+    return round(converted, 9) if to.offset or source.offset else converted

@@ -1,0 +1,1 @@
+"""How well a benchmark can be answered without reading its questions."""
