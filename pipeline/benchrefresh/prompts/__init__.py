@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -39,18 +40,22 @@ class Prompt:
             raise InputError(f"{self.where}: this template lacks `${{{min(missing)}}}`. Add it.")
 
 
+@cache
+def prompt(name: str) -> str:
+    """The text of a built-in prompt."""
+    return (files(__name__) / f"{name}.txt").read_text(encoding="utf-8").strip()
+
+
 def load_prompt(name: str, root: Path) -> Prompt:
     """The project's own file of that name, or else the built-in one."""
     own = root / PROMPTS / f"{name}.txt"
-    built_in = {
-        file.name.removesuffix(".txt"): file for file in files(__name__).iterdir() if file.name.endswith(".txt")
-    }
+    built_in = [file.name.removesuffix(".txt") for file in files(__name__).iterdir() if file.name.endswith(".txt")]
     if own.is_file():
-        prompt = Prompt(str(own), read_text(own, limit=MAX_PROMPT_BYTES).text.strip())
-        if not prompt.text:
+        found = Prompt(str(own), read_text(own, limit=MAX_PROMPT_BYTES).text.strip())
+        if not found.text:
             raise InputError(f"{own} is empty. Write the prompt in it, or remove it.")
-        return prompt
+        return found
     if name not in built_in:
         known = [*built_in, *(path.stem for path in own.parent.glob("*.txt"))]
         raise InputError(f"params.yaml: prompt: there is no {own}. {suggestion(name, known)}")
-    return Prompt(f"prompt {name}", built_in[name].read_text(encoding="utf-8").strip())
+    return Prompt(f"prompt {name}", prompt(name))
