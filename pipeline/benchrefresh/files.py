@@ -47,7 +47,7 @@ def write_json_lines(path: Path, rows: Iterable[object]) -> None:
         file.writelines(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str = "utf-8") -> None:
     """Writes CSV in which no text can run as a spreadsheet formula."""
     text = io.StringIO()
     writer = csv.writer(text)
@@ -56,4 +56,4 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         writer.writerow(
             f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell for cell in row
         )
-    write_bytes(path, text.getvalue().encode())
+    write_bytes(path, text.getvalue().encode(encoding))

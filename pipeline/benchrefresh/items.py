@@ -16,6 +16,7 @@ Origin = Literal["source", "generated", "edited"]
 Verdict = Literal["approved", "doubted", "unverified"]
 VoteStatus = Literal["answered", "unparsed", "truncated", "refused", "error", "missing"]
 Action = Literal["accept", "change_key", "drop_option", "edit_option", "edit_question", "drop_item"]
+Fault = Literal["wrong_key", "several_correct", "none_correct", "unclear_question", "unclear_options"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +99,15 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True)
+class Signals:
+    """What the audit knew of an item when it went to review. A dropped or edited item takes its votes with it."""
+
+    prior: float  # the chance of a fault, before anything learnt from decisions
+    sampled: bool = False  # drawn at random, not picked as a suspect
+    flags: tuple[str, ...] = ()  # kinds of finding
+
+
+@dataclass(frozen=True, slots=True)
 class Decision:
     id: str
     where: str  # file and line, for messages
@@ -108,6 +118,10 @@ class Decision:
     time: datetime
     option: str | None = None
     text: str | None = None
+    fault: Fault | None = None
+    task: str | None = None  # the review task that it settles
+    signals: Signals | None = None
+    replaces: tuple[str, ...] = ()  # ids of decisions that no longer count
 
 
 @dataclass(frozen=True, slots=True)

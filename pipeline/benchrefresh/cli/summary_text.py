@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from benchrefresh.progress import printable
-from benchrefresh.project import DECISIONS, QUEUE
+from benchrefresh.project import QUEUE
+from benchrefresh.release.folder import read_manifest
 from benchrefresh.summary import Summary
 from benchrefresh.wording import counted
 
@@ -31,6 +32,7 @@ def summary_text(summary: Summary, folder: Path, *, just_ran: bool) -> str:
         f"  Hard      {counted(counts['hard'], 'item')}{undecided}",
         f"  Options   {counts['generated_options']:,} generated, {counts['withheld_options']:,} withheld by the judge",
         f"  Panel     {counted(counts['members'], 'member')}, {counted(counts['missing_votes'], 'vote')} missing",
+        *_review_lines(summary.release),
         f"  Replies   {replies}",
         *(f"Warning: {warning}" for warning in summary.warnings),
         "",
@@ -41,6 +43,20 @@ def summary_text(summary: Summary, folder: Path, *, just_ran: bool) -> str:
     else:
         lines.append(f"  Open {summary.release / 'report.html'}")
         if waiting := counts["pending_review"] + counts["held"]:
-            lines.append(f"  Review the {counted(waiting, 'item')} in {folder / QUEUE},")
-            lines.append(f"  add your decisions to {folder / DECISIONS}, and run again")
+            lines.append(f"  Review what is flagged ({counted(waiting, 'item')}), starting with {folder / QUEUE}:")
+            lines.append("    benchrefresh review export FILE.xlsx, or review serve and review push")
     return printable("\n".join(lines))
+
+
+def _review_lines(release: Path) -> list[str]:
+    review = read_manifest(release).get("review")
+    if not review or not review["reviewed"]:
+        return []
+    return [
+        f"  Review    {counted(review['reviewed'], 'item')} settled, {review['faulty']:,} of them faulty",
+        *(
+            f"            faulty items left in {part}: {left['rate']:.1%} ({left['low']:.1%} to {left['high']:.1%})"
+            for part, left in review["remaining_error"].items()
+            if left
+        ),
+    ]

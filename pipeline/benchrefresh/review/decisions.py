@@ -1,21 +1,25 @@
-"""Reads review/decisions.jsonl."""
+"""The lines of review/decisions.jsonl."""
 
-import json
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from benchrefresh.errors import InputError
 from benchrefresh.hashing import digest
-from benchrefresh.items import Action, Decision
-from benchrefresh.settings.loading import Settings, problems
-from benchrefresh.text import read_text, tidy
+from benchrefresh.items import Action, Decision, Fault, Signals
+from benchrefresh.review.journal import read_lines
+from benchrefresh.settings.loading import Settings
+from benchrefresh.text import tidy
 
-FORMAT_VERSION = 1
 NEEDS_OPTION = ("accept", "change_key", "drop_option", "edit_option")
 NEEDS_TEXT = ("edit_option", "edit_question")
+
+
+class AuditBlock(Settings):
+    prior: float = Field(ge=0, le=1)
+    sampled: bool = False
+    flags: list[str] = Field(default_factory=list)
 
 
 class DecisionLine(Settings):
@@ -27,7 +31,11 @@ class DecisionLine(Settings):
     text: str | None = None
     reviewer: str = Field(min_length=1)
     time: datetime = Field(strict=False)
+    fault: Fault | None = None
     note: str | None = None
+    task: str | None = None
+    audit: AuditBlock | None = None
+    replaces: list[str] | None = None
 
     @model_validator(mode="after")
     def _check_action_has_its_fields(self) -> Self:
@@ -38,31 +46,21 @@ class DecisionLine(Settings):
 
 
 def read_decisions(path: Path) -> list[Decision]:
-    """In the order they were made, which a git merge cannot change. A repeated line counts once."""
-    if not path.exists():
-        return []
+    """Those that count, in the order they were made, which a git merge cannot change. A repeated line counts once."""
     decisions: dict[str, Decision] = {}
-    for number, text in enumerate(read_text(path).text.split("\n"), start=1):
-        if text.strip():
-            decision = _decision(text, f"{path}, line {number}")
-            decisions.setdefault(decision.id, decision)
-    return sorted(decisions.values(), key=lambda decision: decision.time)
+    for where, line in read_lines(path, DecisionLine):
+        decision = _decision(line, where)
+        decisions.setdefault(decision.id, decision)
+    replaced = {old for decision in decisions.values() for old in decision.replaces}
+    return sorted((each for each in decisions.values() if each.id not in replaced), key=lambda each: each.time)
 
 
-def _decision(text: str, where: str) -> Decision:
-    try:
-        content = json.loads(text)
-    except (ValueError, RecursionError):
-        raise InputError(f"{where}: not valid JSON. Write one decision a line, with no merge markers.") from None
-    if isinstance(content, dict) and isinstance(content.get("format"), int) and content["format"] > FORMAT_VERSION:
-        raise InputError(f"{where}: written by a newer benchrefresh. Upgrade to read it.")
-    try:
-        line = DecisionLine.model_validate(content)
-    except ValidationError as error:
-        raise InputError("\n".join(f"{where}: {problem}" for problem in problems(error))) from None
+def _decision(line: DecisionLine, where: str) -> Decision:
     time = line.time if line.time.tzinfo else line.time.replace(tzinfo=UTC)
+    replaces = tuple(line.replaces or ())
+    identity = [line.content_hash, line.action, line.option, line.text, line.reviewer, time.timestamp(), *replaces]
     return Decision(
-        id=digest([line.content_hash, line.action, line.option, line.text, line.reviewer, time.timestamp()])[:16],
+        id=digest(identity)[:16],
         where=where,
         source_id=line.source_id,
         content_hash=line.content_hash,
@@ -71,4 +69,8 @@ def _decision(text: str, where: str) -> Decision:
         time=time,
         option=line.option,
         text=line.text and tidy(line.text),
+        fault=line.fault,
+        task=line.task,
+        signals=Signals(line.audit.prior, line.audit.sampled, tuple(line.audit.flags)) if line.audit else None,
+        replaces=replaces,
     )

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator
 
 from benchrefresh.settings.generation import ExpandSettings, VerifySettings
 from benchrefresh.settings.loading import Settings
+from benchrefresh.settings.review import ReviewSettings
 from benchrefresh.settings.source import SourceSettings
 
 
@@ -16,6 +17,12 @@ class Params(Settings):
     expand: ExpandSettings | None = None
     verify: VerifySettings | None = None
     panel: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+    review: ReviewSettings = ReviewSettings()
+
+    @field_validator("review", mode="before")
+    @classmethod
+    def _accept_an_empty_block(cls, review: Any) -> Any:
+        return {} if review is None else review
 
     @field_validator("sources", mode="before")
     @classmethod

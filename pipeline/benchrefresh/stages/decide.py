@@ -18,6 +18,7 @@ class Settled:
     fates: list[Fate] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    applied: list[str] = field(default_factory=list)  # ids of decisions
 
 
 def decide(
@@ -29,7 +30,7 @@ def decide(
 ) -> Settled:
     before = {item.source_id: item for item in items}
     decided = apply_decisions(items, decisions)
-    result = Settled(decided.items, fates=decided.dropped)
+    result = Settled(decided.items, fates=decided.dropped, applied=sorted(decided.applied))
     changed = [
         item
         for item in decided.items

@@ -8,9 +8,11 @@ from benchrefresh import __version__
 from benchrefresh.files import json_bytes, write_bytes
 from benchrefresh.items import Fate, Finding, Item
 from benchrefresh.project import METRICS, RELEASE, Project
+from benchrefresh.release.errata import Erratum
 from benchrefresh.release.figures import figures, protocol_label
 from benchrefresh.release.folder import write_release
 from benchrefresh.release.pages import render
+from benchrefresh.release.review_record import AuditRow, review_figures, review_files
 from benchrefresh.release.tables import (
     FINDINGS,
     LEDGER,
@@ -19,6 +21,7 @@ from benchrefresh.release.tables import (
     records_table,
     votes_table,
 )
+from benchrefresh.review.estimate import FEWEST_SAMPLED
 from benchrefresh.review.queue import Suspect
 from benchrefresh.settings.loading import yaml_text
 from benchrefresh.settings.panel import Panel
@@ -28,6 +31,7 @@ from benchrefresh.wording import counted
 
 LOCK_FORMAT_VERSION = 1
 SUSPECTS_SHOWN = 20
+ERRATA_SHOWN = 200
 
 
 def release_tables(
@@ -50,7 +54,7 @@ def release_tables(
     hard = {source_id: tally.hard for source_id, tally in tallies.items()}
     protocols = {member["name"]: protocol_label(member) for member in voted.members}
     return ReleaseTables(
-        full=items_table(items, hard, {suspect.source_id for suspect in suspects if suspect.queued}),
+        full=items_table(items, hard, {suspect.source_id for suspect in suspects if suspect.flagged}),
         votes=votes_table(voted.votes, items, protocols, panel.unsolved),
         ledger=records_table(ledger, LEDGER),
         findings=records_table(findings, FINDINGS),
@@ -79,12 +83,15 @@ def release(
     tables_folder: Path,
     provenance: Mapping[str, Any],
     members: Sequence[dict[str, Any]],
-    suspects: Sequence[tuple[Item, str]],
+    suspects: Sequence[tuple[Item, Suspect]],
+    audit_rows: Sequence[AuditRow],
+    errata: Sequence[Erratum],
     notes: Sequence[str],
 ) -> None:
     """The tables go in as the very bytes that were validated."""
     params, panel = project.params, project.panel
-    shown = figures(ReleaseTables.read(tables_folder), members)
+    tables = ReleaseTables.read(tables_folder)
+    shown, review = figures(tables, members), review_figures(audit_rows, errata, tables.full)
     lock = {
         "format": LOCK_FORMAT_VERSION,
         "panel": params.panel,
@@ -101,14 +108,19 @@ def release(
         "figures": shown,
         "notes": notes,
         "suspects": suspects[:SUSPECTS_SHOWN],
+        "review": review,
+        "fewest_sampled": FEWEST_SAMPLED,
+        "errata": errata[:ERRATA_SHOWN],
     }
     files = {name: (tables_folder / name).read_bytes() for name in ReleaseTables.file_names()}
+    files |= review_files(audit_rows, errata)
     files["panel.lock.yaml"] = yaml_text(lock).encode()
     files |= {page: render(page, **values) for page in ("README.md", "report.html")}
     manifest = {
         "name": params.name,
         "benchrefresh": __version__,
         "counts": shown.counts,
+        "review": review,
         "warnings": notes,
         **provenance,
     }

@@ -41,7 +41,7 @@ def release_step(context: Context) -> None:
     _check_unchanged("a source", ingested.inputs, inputs["sources"])
     _check_unchanged("a file of recorded answers", voted.inputs, inputs["answers"])
     items = {item.source_id: item for item in work.load("decide", Settled).items}
-    queue = [suspect for suspect in work.load("audit", Audited).suspects if suspect.queued]
+    audited = work.load("audit", Audited)
     release(
         context.project,
         work.root / "select",
@@ -51,7 +51,11 @@ def release_step(context: Context) -> None:
             "validated": work.load("validate", Validated).checks,
         },
         members=voted.members,
-        suspects=[(items[each.source_id], each.reason) for each in queue if each.source_id in items],
+        suspects=[
+            (items[each.source_id], each) for each in audited.suspects if each.flagged and each.source_id in items
+        ],
+        audit_rows=audited.rows,
+        errata=audited.errata,
         notes=[note for stage in STAGES_WITH_NOTES for note in work.notes(stage)],
     )
 

@@ -4,7 +4,11 @@ from dataclasses import dataclass
 
 from benchrefresh.items import Finding
 from benchrefresh.project import QUEUE
-from benchrefresh.review.queue import Suspect, write_queue
+from benchrefresh.release.errata import Erratum, errata
+from benchrefresh.release.review_record import AuditRow, audit_rows
+from benchrefresh.review.learning import reviews_of
+from benchrefresh.review.queue import Suspect, fill_queue, write_queue
+from benchrefresh.review.tasks import Task, make_tasks
 from benchrefresh.stages.audit import audit
 from benchrefresh.stages.decide import Settled, decide
 from benchrefresh.stages.expand import Expanded
@@ -20,6 +24,9 @@ from benchrefresh.steps.context import Context
 class Audited:
     suspects: list[Suspect]
     findings: list[Finding]  # of every stage
+    queue: list[Task]
+    rows: list[AuditRow]
+    errata: list[Erratum]
 
 
 def decide_step(context: Context, judge: Judge | None) -> Settled:
@@ -43,7 +50,18 @@ def audit_step(context: Context) -> Audited:
         *work.load("verify", Verified).findings,
         *settled.findings,
     ]
-    items = [*settled.items, *linted.held, *settled.held]
-    suspects = audit(items, work.load("vote", Voted).votes, findings)
-    write_queue(context.project.root / QUEUE, suspects, {item.source_id: item for item in items})
-    return Audited(suspects, findings)
+    held = [*linted.held, *settled.held]
+    items = {item.source_id: item for item in (*settled.items, *held)}
+    votes, fates = work.load("vote", Voted).votes, [*linted.fates, *settled.fates]
+    source = work.load("ingest", Ingested).items
+    reviews = reviews_of(context.decisions, {*linted.applied, *settled.applied}, {i.source_id: i for i in source})
+    suspects = audit(list(items.values()), votes, findings, reviews)
+    queue = fill_queue(suspects, {item.source_id for item in held}, context.params.review, context.params.seed)
+    write_queue(context.project.root / QUEUE, queue, items)
+    return Audited(
+        suspects,
+        findings,
+        make_tasks(queue, items, votes, findings),
+        audit_rows(suspects, reviews),
+        errata(source, items.values(), fates, context.decisions),
+    )

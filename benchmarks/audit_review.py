@@ -1,0 +1,91 @@
+"""Replays MMLU-Redux's labels as reviews: what learning adds, and how often the interval holds the truth.
+
+python benchmarks/audit_review.py [DATA]
+"""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from audit_data import benchmark, redux_labels
+from benchrefresh.review.estimate import remaining_error
+from benchrefresh.review.learning import learnt_chances
+from benchrefresh.review.queue import fill_queue
+from benchrefresh.settings.review import ReviewSettings
+from benchrefresh.stages.audit import audit
+
+REVIEWS = 300
+AUDITS = 200
+MAX_CORRECT = 5
+
+
+def review_in_rounds(suspects, items, faulty, rounds, *, random_share=0.0, seed=0):
+    """The suspects reviewed, as they were queued."""
+    settings = ReviewSettings(budget=REVIEWS // rounds, random_share=random_share)
+    reviewed, waiting = [], suspects
+    for _ in range(rounds):
+        scores = learnt_chances(
+            [(items[each.source_id], each.signals) for each in waiting],
+            [(items[each.source_id], each.signals) for each in reviewed],
+            [faulty[each.source_id] for each in reviewed],
+        )
+        reviewed += fill_queue([waiting[at] for at in np.argsort(-scores, kind="stable")], (), settings, seed)
+        done = {each.content_hash for each in reviewed}
+        waiting = [each for each in waiting if each.content_hash not in done]
+    return reviewed
+
+
+def learning_table(suspects, items, faulty):
+    def found(among, rounds):
+        return sum(faulty[each.source_id] for each in review_in_rounds(among, items, faulty, rounds))
+
+    print(f"Faults found in {REVIEWS} reviews, of {sum(faulty[each.source_id] for each in suspects)}")
+    for rounds in (1, 3, 6, 10):
+        print(f"  {'fixed order' if rounds == 1 else f'{rounds} rounds':12} {found(suspects, rounds)}")
+    generator = np.random.default_rng(0)
+    parts = [[each for each in suspects if generator.random() < 0.7] for _ in range(40)]
+    gains = np.array([found(part, 6) - found(part, 1) for part in parts])
+    print(
+        f"  On {len(parts)} random 70% subsets, 6 rounds gain {gains.mean():+.1f} on average: "
+        f"ahead in {(gains > 0).sum()}, behind in {(gains < 0).sum()}"
+    )
+
+
+def coverage(title, suspects, items, faulty, hard, rounds):
+    covered, widths, errors = Counter(), Counter(), Counter()
+    for seed in range(AUDITS):
+        reviewed = review_in_rounds(suspects, items, faulty, rounds, random_share=1 / 3, seed=seed)
+        sample = [(each.signals.prior, faulty[each.source_id]) for each in reviewed if each.signals.sampled]
+        done = {each.source_id for each in reviewed}
+        for name, part in (("full", suspects), ("hard", [each for each in suspects if each.source_id in hard])):
+            left = [each for each in part if each.source_id not in done]
+            truth = sum(faulty[each.source_id] for each in left) / len(part)
+            estimate = remaining_error(sample, [each.signals.prior for each in left], len(part))
+            covered[name] += estimate.low <= round(truth, 4) <= estimate.high
+            widths[name] += estimate.high - estimate.low
+            errors[name] += estimate.rate - truth
+    figures = (
+        f"{name} {covered[name] / AUDITS:.1%} (width {widths[name] / AUDITS:.1%}, bias {errors[name] / AUDITS:+.1%})"
+        for name in ("full", "hard")
+    )
+    print(f"  {title:44}" + "   ".join(figures), flush=True)
+
+
+if __name__ == "__main__":
+    source, votes, findings = benchmark("mmlu/test", "mmlu_answers")
+    items = {item.source_id: item for item in source}
+    faulty = {source_id: label != "ok" for source_id, label in redux_labels().items()}
+    distinct = {each.content_hash: each for each in audit(source, votes, findings) if each.source_id in faulty}
+    suspects = sorted(distinct.values(), key=lambda each: -each.score)
+    right = Counter(vote.source_id for vote in votes if vote.option == items[vote.source_id].key)
+    hard = {source_id for source_id in faulty if right[source_id] <= MAX_CORRECT}
+
+    learning_table(suspects, items, faulty)
+    print(f"\nHow often the 95% interval holds the truth, in {AUDITS} audits of {REVIEWS} reviews, a third at random")
+    coverage("Redux labels, one round", suspects, items, faulty, hard, 1)
+    coverage("Redux labels, three rounds", suspects, items, faulty, hard, 3)
+    shuffled = dict(zip(faulty, np.random.default_rng(0).permutation(list(faulty.values())).tolist(), strict=True))
+    coverage("Labels shuffled, so the audit knows nothing", suspects, items, shuffled, hard, 1)
+    timid = [replace(each, signals=replace(each.signals, prior=each.signals.prior / 20)) for each in suspects]
+    coverage("Priors 20 times too low", timid, items, faulty, hard, 1)

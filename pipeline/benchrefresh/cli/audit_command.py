@@ -1,0 +1,58 @@
+"""The audit on its own, for any benchmark with recorded answers."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from benchrefresh.cli.source_commands import output_option, read_source, source_options
+
+COLUMNS = ("source_id", "score", "suggested_answer", "reason", "likely_fault", "answer")
+
+
+@click.command()
+@source_options
+@click.option(
+    "--answers",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="Recorded answers: a file or folder with a row for each item and a column of letters for each model.",
+)
+@output_option("CSV")
+def audit(source: Path, answers: Path, output: Path, **settings: Any) -> None:
+    """Rank a benchmark's items by the chance that they are faulty.
+
+    Writes every item of SOURCE, most suspect first, with a suggested key, the reason and the likely kind
+    of fault. Needs no labels and no project, and calls no model.
+    """
+    from benchrefresh import progress
+    from benchrefresh.errors import InputError
+    from benchrefresh.files import write_csv
+    from benchrefresh.review.queue import suggested_letter
+    from benchrefresh.sources.answers import read_answers
+    from benchrefresh.sources.formats import data_files
+    from benchrefresh.stages.audit import audit as rank
+    from benchrefresh.stages.lint import lint
+    from benchrefresh.wording import counted
+
+    if output.is_file() and any(output.samefile(file) for file in data_files(answers)):
+        raise InputError(f"{output} is part of the recorded answers. Name another output file.")
+    content = read_source(source, output, settings)
+    items = {item.source_id: item for item in content.items}
+    recorded = read_answers(answers)
+    votes = recorded.votes(content.items, items)
+    with progress.shown():
+        for note in recorded.notes:
+            progress.warn(note)
+    suspects = rank(content.items, votes, [*content.findings, *lint(content.items).findings])
+    rows = (
+        (each.source_id, each.score, suggested_letter(each, item), each.reason, each.fault, item.letter_of(item.key))
+        for each in suspects
+        for item in [items[each.source_id]]
+    )
+    write_csv(output, COLUMNS, rows)
+    click.echo(
+        f"Ranked {counted(len(suspects), 'item')} by the answers of {counted(len(recorded.models), 'model')} in "
+        f"{output}. {sum(each.flagged for each in suspects):,} are outvoted or have a finding.",
+        err=True,
+    )

@@ -1,0 +1,69 @@
+"""What review changed in the source's items, for those who still use the source."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from benchrefresh.items import Action, Decision, Fate, Fault, Item
+from benchrefresh.options.structure import names_letters
+
+
+@dataclass(frozen=True, slots=True)
+class Erratum:
+    source_id: str
+    change: Action
+    fault: Fault | None
+    before: str | None
+    after: str | None
+    reviewer: str
+    date: str
+
+
+def errata(
+    source: Sequence[Item], reviewed: Iterable[Item], fates: Iterable[Fate], decisions: Sequence[Decision]
+) -> list[Erratum]:
+    """Changes to generated options are left out, as the source never had them. A repeated item shares its twin's."""
+    if not decisions:
+        return []
+    originals = {item.source_id: item for item in source}
+    finals = {item.source_id: item for item in reviewed if item.decisions}
+    fate_of = {fate.source_id: fate.fate for fate in fates}
+    by_id = {decision.id: decision for decision in decisions}
+    drops = [decision for decision in decisions if decision.action == "drop_item"]
+    drop_of = {name: decision for decision in drops for name in (decision.source_id, decision.content_hash)}
+    decided = [*finals, *(source_id for source_id, fate in fate_of.items() if fate == "dropped")]
+    twin_of = {_meaning(originals[source_id]): source_id for source_id in decided}
+    found = []
+    for item in source:
+        standing = twin_of.get(_meaning(item), "") if fate_of.get(item.source_id) == "duplicate" else item.source_id
+        if fate_of.get(standing) == "dropped":
+            drop = drop_of.get(item.content_hash) or drop_of.get(standing)
+            found.append(_erratum(item, ("drop_item", item.question, None), [drop] if drop else []))
+        elif final := finals.get(standing):
+            made = [by_id[name] for name in final.decisions if name in by_id]
+            found += [_erratum(item, change, made) for change in _changes(item, originals[standing], final)]
+    return found
+
+
+def _meaning(item: Item) -> tuple[str, ...]:
+    return (item.content_hash, *item.texts) if any(map(names_letters, item.texts)) else (item.content_hash,)
+
+
+def _changes(item: Item, twin: Item, final: Item) -> Iterator[tuple[Action, str, str | None]]:
+    """`twin` is the source record that `final` was made from: `item` itself, unless that is a repeat."""
+    if final.question != item.question:
+        yield "edit_question", item.question, final.question
+    now = {option.position: option.text for option in final.options}
+    key_now = {now.get(option.position) for option in twin.options if option.text == item.key_text}
+    if final.key_text not in key_now:
+        yield "change_key", item.key_text, final.key_text
+    for option in twin.options:
+        if option.position is not None and (text := now.get(option.position)) != option.text:
+            yield "edit_option" if text else "drop_option", option.text, text
+
+
+def _erratum(item: Item, change: tuple[Action, str, str | None], made: Sequence[Decision]) -> Erratum:
+    action, before, after = change
+    last = next(reversed([each for each in made if each.action == action] or made), None)
+    fault = (last and last.fault) or ("wrong_key" if action == "change_key" else None)
+    reviewer, date = (last.reviewer, last.time.date().isoformat()) if last else ("", "")
+    return Erratum(item.source_id, action, fault, before, after, reviewer, date)
