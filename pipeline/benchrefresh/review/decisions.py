@@ -49,13 +49,13 @@ def read_decisions(path: Path) -> list[Decision]:
     """Those that count, in the order they were made, which a git merge cannot change. A repeated line counts once."""
     decisions: dict[str, Decision] = {}
     for where, line in read_lines(path, DecisionLine):
-        decision = _decision(line, where)
+        decision = as_decision(line, where)
         decisions.setdefault(decision.id, decision)
     replaced = {old for decision in decisions.values() for old in decision.replaces}
     return sorted((each for each in decisions.values() if each.id not in replaced), key=lambda each: each.time)
 
 
-def _decision(line: DecisionLine, where: str) -> Decision:
+def as_decision(line: DecisionLine, where: str) -> Decision:
     time = line.time if line.time.tzinfo else line.time.replace(tzinfo=UTC)
     replaces = tuple(line.replaces or ())
     identity = [line.content_hash, line.action, line.option, line.text, line.reviewer, time.timestamp(), *replaces]

@@ -12,7 +12,7 @@ import numpy as np
 from benchrefresh.review.panel_pattern import logistic, logit
 
 FEWEST_SAMPLED = 30
-SLOPE, SLOPE_SPREAD = 0.8, 0.6  # 0 says that the audit knows nothing, and 1 that its chances are exact
+SLOPE, SLOPE_SPREAD = 0.7, 0.7  # 0 says that the audit knows nothing, and 1 that its chances are exact
 DRAWS = 20_000
 BANDS_PER_LOG_ODDS = 10
 

@@ -37,6 +37,10 @@ class Task:
         return self.item.content_hash, self.key
 
     @property
+    def shown_subject(self) -> str:
+        return printable(self.subject or self.category)
+
+    @property
     def shown_question(self) -> str:
         return printable(self.question)
 

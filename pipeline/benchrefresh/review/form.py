@@ -1,0 +1,170 @@
+"""The form that a reviewer fills in, in Argilla or a sheet, and the changes that it asks for."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from benchrefresh.errors import InputError
+from benchrefresh.items import LETTERS, Action, Decision, Fault
+from benchrefresh.options.structure import names_letters
+from benchrefresh.review.apply import apply_decisions
+from benchrefresh.review.tasks import Task
+from benchrefresh.text import tidy, without_surrogates
+from benchrefresh.wording import excerpt
+
+FIELDS = ("correct", "problem", "new_question", "new_options", "drop_options", "note")
+NONE = "none"
+PROBLEMS: tuple[Fault, ...] = ("unclear_question", "unclear_options")
+# What people type to say that a cell is empty. It must never become a question's text.
+_FILLER = re.compile(r"[-–—./ ]*|n/?a|no|none|null|nan|ok|same|unchanged|no change", re.IGNORECASE)
+_OPTION_LINE = re.compile(r"\s*(?:\(([A-Za-z])\)|([A-Za-z])\s*:|([A-Za-z])[.)](?=\s))\s*(.*)")
+
+
+class BadAnswer(Exception):
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"`{field}`: {problem}")
+
+
+@dataclass(frozen=True)
+class Change:
+    action: Action
+    option: str | None = None
+    text: str | None = None
+
+
+class Verdict(NamedTuple):
+    changes: tuple[Change, ...]
+    fault: Fault | None
+    note: str | None
+
+
+DROP_ITEM = (Change("drop_item"),)
+
+
+def read_form(task: Task, fields: Mapping[str, str]) -> Verdict:
+    given = {name: tidy(without_surrogates(fields.get(name, ""))) for name in FIELDS}
+    given |= {name: "" for name in FIELDS if name != "correct" and _FILLER.fullmatch(given[name])}
+    problem = _problem(given["problem"])
+    if not given["correct"] and not problem:
+        raise BadAnswer("correct", f"it is empty. Write the letter of each correct option, or `{NONE}`.")
+    correct = [] if given["correct"].lower() == NONE else _options(task, "correct", given["correct"])
+    drops = _options(task, "drop_options", given["drop_options"])
+    edits = _edits(task, given["new_options"])
+    question = given["new_question"] if given["new_question"] not in ("", task.question) else None
+    note = given["note"] or None
+    if both := [option for option in drops if option in edits]:
+        raise BadAnswer("drop_options", f"{task.item.letter_of(both[0])} is also in `new_options`. Choose one.")
+    mended = bool(drops or edits or question)
+    if mended and not set(correct) - set(drops):
+        raise BadAnswer("correct", "the mended item needs a correct option. Name one that you do not drop.")
+    if not correct or (problem and not mended):
+        return Verdict(DROP_ITEM, problem or "none_correct", note)
+
+    texts = {option: edits.get(option, text) for option, text in task.options.items() if option not in drops}
+    right = {texts[option] for option in correct if option in texts}
+    fault = problem or _fault(task, correct, question, mended)
+    if len(right) > 1 and texts.get(task.key) not in right:
+        if mended:
+            raise BadAnswer("correct", "several options would be correct. Drop or reword all but one.")
+        return Verdict(DROP_ITEM, fault, note)
+    key = task.key if texts.get(task.key) in right else next(option for option in texts if texts[option] in right)
+    # Other correct options go, and so does every repeat of an option: either would leave two answers.
+    firsts = {text: option for option, text in reversed(texts.items())}
+    surplus = [
+        option
+        for option, text in texts.items()
+        if option != key and option not in edits and (text in right or firsts[text] != option)
+    ]
+    if not mended and (len(texts) - len(surplus) < 2 or (surplus and any(map(names_letters, texts.values())))):
+        return Verdict(DROP_ITEM, fault or "unclear_options", note)
+    if others := [option for option in edits if option != key and texts[option] in right]:
+        raise BadAnswer("new_options", f"{task.item.letter_of(others[0])} would be a second correct option. Drop it.")
+    changes = (
+        *([Change("change_key", key)] if key != task.key else []),
+        *([Change("edit_question", text=question)] if question else []),
+        *(Change("edit_option", option, edits[option]) for option in sorted(edits)),
+        *(Change("drop_option", option) for option in sorted({*drops, *surplus})),
+    )
+    _check_can_be_applied(task, changes, "drop_options" if drops else "new_options")
+    return Verdict(changes or (Change("accept", key),), fault or ("unclear_options" if surplus else None), note)
+
+
+def describe(task: Task, changes: Sequence[Change]) -> str:
+    """In the letters of `task`."""
+
+    def in_words(change: Change) -> str:
+        letter = change.option and task.item.letter_of(change.option)
+        return {
+            "accept": f"accept, with key {letter}",
+            "change_key": f"change the key to {letter}",
+            "drop_option": f"drop {letter}",
+            "edit_option": f"reword {letter} as “{change.text}”",
+            "edit_question": f"reword the question as “{change.text}”",
+            "drop_item": "drop the item",
+        }[change.action]
+
+    return "; ".join(map(in_words, changes))
+
+
+def _fault(task: Task, correct: Sequence[str], question: str | None, mended: bool) -> Fault | None:
+    right = {task.options[option] for option in correct}
+    if len(right) > 1:
+        return "several_correct"
+    if task.options[task.key] not in right:
+        return "wrong_key"
+    return "unclear_question" if question else "unclear_options" if mended else None
+
+
+def _problem(text: str) -> Fault | None:
+    name = "_".join(re.findall(r"[^\W_]+", text.lower()))
+    found = next((problem for problem in PROBLEMS if problem == name), None)
+    if text and not found:
+        raise BadAnswer("problem", f"{excerpt(text)} is not {' or '.join(PROBLEMS)}. Write one, or leave it empty.")
+    return found
+
+
+def _options(task: Task, field: str, text: str) -> list[str]:
+    letters = [word for word in re.split(r"[\s,;.&+()]+", text.upper()) if word not in ("", "AND")]
+    if text and not letters:
+        letters = [text]
+    return list(dict.fromkeys(_option(task, field, letter) for letter in letters))
+
+
+def _option(task: Task, field: str, letter: str) -> str:
+    by_letter = dict(zip(LETTERS, task.options, strict=False))
+    if letter not in by_letter:
+        mend = f"Write letters from A to {LETTERS[len(by_letter) - 1]}, with commas between"
+        alone = f", or `{NONE}` alone" if field == "correct" else ""
+        raise BadAnswer(field, f"{excerpt(letter)} is not an option. {mend}{alone}.")
+    return by_letter[letter]
+
+
+def _edits(task: Task, text: str) -> dict[str, str]:
+    edits: dict[str, str] = {}
+    for line in filter(str.strip, text.split("\n")):
+        match = _OPTION_LINE.fullmatch(line)
+        if not match or not match[4].strip():
+            raise BadAnswer("new_options", f"cannot read {excerpt(line)}. Write each on one line, as `C: new text`.")
+        letter = (match[1] or match[2] or match[3]).upper()
+        if (option := _option(task, "new_options", letter)) in edits:
+            raise BadAnswer("new_options", f"{letter} is there twice. Keep one.")
+        if second := re.search(rf"[;,]\s*([A-{LETTERS[len(task.options) - 1]}]):\s", match[4]):
+            raise BadAnswer("new_options", f"{second[1]} seems to start in {letter}'s line. Give each its own line.")
+        edits[option] = match[4].strip()
+    return {option: new for option, new in edits.items() if new != task.options[option]}
+
+
+def _check_can_be_applied(task: Task, changes: Sequence[Change], field: str) -> None:
+    """A decision that cannot be applied would stop every later run."""
+    now, item = datetime.now(UTC), task.item
+    decisions = [
+        Decision(str(place), "", item.source_id, item.content_hash, each.action, "", now, each.option, each.text)
+        for place, each in enumerate(changes)
+    ]
+    try:
+        apply_decisions([item], decisions)
+    except InputError as error:
+        problem = str(error).replace(f": the decisions on {item.source_id}", "these changes")
+        raise BadAnswer(field, problem.replace("an `edit_option`", "a line in `new_options`")) from None

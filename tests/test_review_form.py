@@ -1,0 +1,85 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchrefresh.review.form import BadAnswer, describe, read_form
+from benchrefresh.review.responses import nominal_alpha
+from review_helpers import task
+
+POSITIONAL = task(["one", "two", "three", "Both A and B"])
+REPEATED = task(["up", "down", "up"], key=2)
+
+
+@pytest.mark.parametrize(
+    ("shown", "fields", "outcome", "fault"),
+    [
+        (task(), {"correct": " a ", "new_question": "n/a", "problem": "-"}, "accept, with key A", None),
+        (task(), {"correct": "(C)"}, "change the key to C", "wrong_key"),
+        (task(), {"correct": "A and C"}, "drop C", "several_correct"),
+        (task(), {"correct": "B, C"}, "drop the item", "several_correct"),
+        (task(), {"correct": "B;C", "drop_options": "C"}, "change the key to B; drop C", "several_correct"),
+        (task(), {"correct": "None"}, "drop the item", "none_correct"),
+        (task(), {"correct": "A", "problem": "Unclear question"}, "drop the item", "unclear_question"),
+        (task(), {"correct": "A", "new_question": "Why?"}, "reword the question as “Why?”", "unclear_question"),
+        (task(), {"correct": "A", "new_options": "b: -2"}, "reword B as “-2”", "unclear_options"),
+        (task(), {"correct": "A", "new_options": "A. right\nB. wrong 1"}, "accept, with key A", None),
+        (POSITIONAL, {"correct": "A, C"}, "drop the item", "several_correct"),
+        (REPEATED, {"correct": "A"}, "drop A", "unclear_options"),
+        (REPEATED, {"correct": "B"}, "change the key to B; drop C", "wrong_key"),
+        (REPEATED, {"correct": "C", "new_options": "A: left"}, "reword A as “left”", "unclear_options"),
+        (task(["only"]), {"correct": "A"}, "drop the item", "unclear_options"),
+    ],
+)
+def test_what_an_answer_does(shown, fields, outcome, fault):
+    verdict = read_form(shown, fields)
+    assert (describe(shown, verdict.changes), verdict.fault) == (outcome, fault)
+
+
+@pytest.mark.parametrize(
+    ("shown", "fields", "message"),
+    [
+        (task(), {"correct": "E"}, "`correct`: 'E' is not an option. Write letters from A to D"),
+        (task(), {"correct": "bad"}, "`correct`: 'BAD' is not an option"),
+        (task(), {"correct": "A, none"}, "`correct`: 'NONE' is not an option"),
+        (task(), {"correct": "."}, "`correct`: '.' is not an option"),
+        (task(), {"new_question": "Why?"}, "`correct`: it is empty"),
+        (task(), {"correct": "A", "problem": "typo"}, "`problem`: 'typo' is not"),
+        (task(), {"correct": "A", "drop_options": "A"}, "needs a correct option"),
+        (task(), {"correct": "A", "drop_options": "B,C,D"}, "fewer than two options"),
+        (task(), {"correct": "A", "new_options": "just text"}, "`new_options`: cannot read"),
+        (task(), {"correct": "A", "new_options": "B: one; C: two"}, "its own line"),
+        (task(), {"correct": "A", "new_options": "B: right"}, "second correct option"),
+        (POSITIONAL, {"correct": "A", "drop_options": "B"}, "`drop_options`: these changes drop an option, which"),
+    ],
+)
+def test_a_bad_answer_names_its_field(shown, fields, message):
+    with pytest.raises(BadAnswer) as caught:
+        read_form(shown, fields)
+    assert message in str(caught.value)
+
+
+@given(
+    st.sampled_from([task(), POSITIONAL, REPEATED]),
+    st.fixed_dictionaries(
+        {
+            "correct": st.sampled_from(["A", "B", "A,C", "B,C", "none"]),
+            "drop_options": st.sampled_from(["", "A", "B", "C"]),
+            "new_options": st.sampled_from(["", "A: up", "C: down", "B: new"]),
+        }
+    ),
+)
+def test_a_kept_item_is_keyed_to_an_option_that_the_reviewer_chose(shown, fields):
+    try:
+        changes = read_form(shown, fields).changes
+    except BadAnswer:
+        return
+    if changes[0].action != "drop_item":
+        key = next((each.option for each in changes if each.action == "change_key"), shown.key)
+        texts = shown.options | {each.option: each.text for each in changes if each.action == "edit_option"}
+        assert texts[key] in {text for name, text in texts.items() if shown.item.letter_of(name) in fields["correct"]}
+
+
+def test_alpha_by_hand():
+    # Three of ten units differ, and the twenty values split 13 to 7: 1 - 19 * 6 / (2 * 13 * 7).
+    assert nominal_alpha(["aa"] * 5 + ["bb"] * 2 + ["ab"] * 3) == pytest.approx(1 - 114 / 182)
+    assert nominal_alpha(["aa", "aaa"]) is None

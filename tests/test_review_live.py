@@ -1,0 +1,250 @@
+"""Review against a real Argilla, started by `review serve`, with one reviewer in a real browser."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from benchrefresh import BenchrefreshError, InputError
+from helpers import snapshot
+from review_helpers import AWKWARD_OPTIONS, AWKWARD_QUESTION, journal, review, reviewed_project, task_ids
+
+pytestmark = pytest.mark.live
+
+
+class Served:
+    def __init__(self, project):
+        self.project = project
+
+    def start(self):
+        arguments = ["review", "serve", "--port", "0", "--reviewer", "first", "--reviewer", "second"]
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "benchrefresh", *arguments], cwd=self.project.root, stdout=subprocess.PIPE, text=True
+        )
+        assert "is ready" in self.process.stdout.readline()
+        self.credentials = json.loads((self.project.root / "data/argilla/credentials.json").read_text())
+        self.url = self.credentials["url"]
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        return self.process.communicate(timeout=120)[0]
+
+    def signed_in(self, name):
+        form = {"username": name, "password": self.credentials["passwords"][name]}
+        token = httpx.post(f"{self.url}/api/v1/token", data=form, timeout=60).json()["access_token"]
+        return httpx.Client(base_url=f"{self.url}/api/v1", headers={"Authorization": f"Bearer {token}"}, timeout=60)
+
+    def records(self, project, dataset_name):
+        """The dataset's id, and its records by source_id."""
+        with self.signed_in("owner") as owner:
+            (dataset,) = [each for each in owner.get("/me/datasets").json()["items"] if each["name"] == dataset_name]
+            query = {"include": "responses,suggestions", "limit": 1000}
+            found = owner.get(f"/datasets/{dataset['id']}/records", params=query).json()["items"]
+        sources = {task: source_id for source_id, task in task_ids(project).items()}
+        assert len({each["external_id"] for each in found}) == len(found)
+        return dataset["id"], {sources[each["external_id"]]: each for each in found}
+
+    def respond(self, name, record, status="submitted", **values):
+        body = {"status": status, "values": {field: {"value": value} for field, value in values.items()}}
+        with self.signed_in(name) as user:
+            user.post(f"/records/{record['id']}/responses", json=body).raise_for_status()
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    project = reviewed_project(tmp_path_factory.mktemp("live") / "project")
+    project.run()
+    server = Served(project)
+    try:
+        server.start()
+        yield server
+    finally:
+        if server.process.poll() is None:
+            server.stop()
+
+
+@pytest.fixture(autouse=True)
+def no_other_argilla(monkeypatch):
+    monkeypatch.delenv("ARGILLA_API_URL", raising=False)
+
+
+def review_in_a_browser(served, dataset_id, screenshots):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert chromium, "install chromium"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+        page = browser.new_page(viewport={"width": 1400, "height": 1000})
+        page.set_default_timeout(90_000)
+        expect.set_options(timeout=90_000)
+        page.route(lambda url: not url.startswith(served.url), lambda route: route.abort())
+        page.goto(f"{served.url}/sign-in")
+        page.locator("input[type=text]").fill("first")
+        page.locator("input[type=password]").fill(served.credentials["passwords"]["first"])
+        page.locator("button[type=submit]").click()
+        page.wait_for_url(lambda url: "sign-in" not in url)
+
+        page.goto(f"{served.url}/dataset/{dataset_id}/annotation-mode?metadata=source_id.q1")
+        expect(page.get_by_text(AWKWARD_QUESTION, exact=True)).to_be_visible()
+        shown = page.locator("body").inner_text()
+        assert "\n".join(f"{letter}. {text}" for letter, text in zip("ABCD", AWKWARD_OPTIONS, strict=True)) in shown
+        assert "Current key" not in shown
+        assert page.locator("form input:checked").count() == 0
+        page.screenshot(path=screenshots / "argilla.png")
+
+        page.goto(f"{served.url}/dataset/{dataset_id}/annotation-mode?metadata=source_id.q0")
+        expect(page.get_by_text("Question number 0?")).to_be_visible()
+        page.locator("form label").filter(has=page.get_by_text("A", exact=True)).first.click()
+        page.get_by_text("Open after you have answered").click()
+        expect(page.get_by_text("Current key: B")).to_be_visible()
+        page.screenshot(path=screenshots / "argilla-evidence.png")
+        with page.expect_response(lambda reply: "responses" in reply.url.split("?")[0]):
+            page.get_by_role("button", name="Submit").click()
+        browser.close()
+
+
+def test_a_review_from_push_to_release(served, tmp_path):
+    project = served.project
+    before = project.by_id()
+    assert (before["q0"]["answer"], before["q0"]["hard"]) == ("B", True)
+    assert "6 items to review" in review(project, "push")
+    dataset_id, records = served.records(project, "refresh-review")
+    assert not any(record["suggestions"] for record in records.values())
+
+    review_in_a_browser(served, dataset_id, Path(os.environ.get("SCREENSHOTS", tmp_path)))
+    served.respond("second", records["q0"], correct=["A"])
+    for source_id, status in (("q2", "draft"), ("q3", "discarded")):
+        served.respond("first", records[source_id], correct=["C"])
+        served.respond("second", records[source_id], status, correct=["C"])
+    served.respond("first", records["q4"], correct=["A"])
+    served.respond("second", records["q4"], correct=["D"], note="x<y")
+    served.respond("first", records["q5"], "discarded")
+    served.respond("second", records["q5"], correct=["J"])
+
+    review(project, "push")  # must keep the responses
+    report = review(project, "pull")
+    assert "Disputed   1 item" in report
+    assert "'J' is not an option" in report
+    assert [(line["source_id"], line["action"], line["reviewer"]) for line in journal(project, "decisions")] == [
+        ("q0", "change_key", "first, second")
+    ]
+    files = snapshot(project.root / "review")
+    review(project, "pull")
+    assert snapshot(project.root / "review") == files
+
+    assert project.run().model_calls == 0
+    after = project.by_id()
+    assert (after["q0"]["answer"], after["q0"]["hard"], after["q0"]["review_status"]) == ("A", False, "corrected")
+    assert {**after, "q0": None} == {**before, "q0": None}
+
+    assert "1 item to adjudicate" in review(project, "push")
+    disputes = served.records(project, "refresh-adjudication")[1]
+    assert "second: change the key to D (x&lt;y)" in disputes["q4"]["fields"]["evidence"]
+    with served.signed_in("first") as reviewer:
+        assert [each["name"] for each in reviewer.get("/me/datasets").json()["items"]] == ["refresh-review"]
+    served.respond("owner", disputes["q4"], correct=["A"])
+    assert "Disputed   0 items" in review(project, "pull")
+    project.run()
+    assert project.by_id()["q4"]["review_status"] == "accepted"
+
+
+@contextmanager
+def outage(target):
+    """A proxy whose server dies after `state["left"]` requests. The last one takes effect, but gets no reply."""
+    state = {"left": 0}
+
+    class Handler(BaseHTTPRequestHandler):
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            headers = {name: self.headers[name] for name in self.headers if name.lower().startswith(("x-", "content"))}
+            state["left"] -= 1
+            if state["left"] >= 0:
+                reply = upstream.request(self.command, self.path, content=body, headers=headers)
+            status, content = (reply.status_code, reply.content) if state["left"] > 0 else (503, b"{}")
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = forward
+
+        def log_message(self, *_):
+            pass
+
+    with httpx.Client(base_url=target, timeout=60) as upstream, ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{proxy.server_port}", state
+        proxy.shutdown()
+
+
+def test_an_outage_at_any_request_loses_and_doubles_nothing(served, tmp_path, monkeypatch):
+    project = reviewed_project(tmp_path / "project")
+    project.params |= {"name": "outages", "review": {"reviewers": 1}}
+    project.run()
+    monkeypatch.setattr("benchrefresh.review.argilla_client.RECORDS_SENT", 2)
+    monkeypatch.setattr("benchrefresh.review.argilla_client.RECORDS_FETCHED", 4)
+
+    def failures_before_success(command):
+        for allowed in range(1, 100):
+            state["left"] = allowed
+            try:
+                review(project, command)
+            except BenchrefreshError as error:
+                assert "repeat the command" in str(error)
+                assert journal(project, "decisions") == []
+            else:
+                return allowed - 1
+        raise AssertionError(f"{command} never succeeded")
+
+    with outage(served.url) as (url, state):
+        monkeypatch.setenv("ARGILLA_API_URL", url)
+        monkeypatch.setenv("ARGILLA_API_KEY", served.credentials["api_key"])
+        assert failures_before_success("push") > 10
+        dataset_id, records = served.records(project, "outages-review")
+        assert len(records) == len(journal(project, "tasks")) == 6
+        with served.signed_in("owner") as owner:  # what reviewers are shown comes from the search index
+            assert owner.post(f"/me/datasets/{dataset_id}/records/search", json={}).json()["total"] == 6
+        for record in records.values():
+            served.respond("owner", record, correct=["A"])
+        assert failures_before_success("pull") > 4
+        assert len(journal(project, "responses")) == len(journal(project, "decisions")) == 6
+
+        monkeypatch.setenv("ARGILLA_API_KEY", "not-the-key")
+        state["left"] = 100
+        with pytest.raises(InputError, match="refused the API key"):
+            review(project, "pull")
+
+
+def test_it_listens_on_loopback_stops_cleanly_and_keeps_its_records(served):
+    review(served.project, "push")
+    dataset_id, records = served.records(served.project, "refresh-review")
+    parts = psutil.Process(served.process.pid).children(recursive=True)
+    listening = {each.laddr.ip for part in parts for each in part.net_connections() if each.status == "LISTEN"}
+    assert {address.removeprefix("::ffff:") for address in listening} == {"127.0.0.1"}
+
+    output = served.stop()
+    assert served.process.returncode == 0
+    assert not [part for part in parts if part.is_running()]
+    secrets = [served.credentials["api_key"], *served.credentials["passwords"].values()]
+    holders = {
+        name
+        for name, content in {**snapshot(served.project.root), "output": output.encode()}.items()
+        if any(secret.encode() in content for secret in secrets)
+    }
+    assert {name.split("-")[0] for name in holders} == {"data/argilla/credentials.json", "data/argilla/argilla.db"}
+    with pytest.raises(BenchrefreshError, match="review serve"):
+        review(served.project, "pull")
+
+    served.start()
+    with served.signed_in("first") as reviewer:
+        assert reviewer.post(f"/me/datasets/{dataset_id}/records/search", json={}).json()["total"] == len(records)
