@@ -41,7 +41,7 @@ services:
     healthcheck: {test: [CMD, pg_isready, -U, argilla], interval: 5s, retries: 30}
 
   elasticsearch:
-    image: docker.elastic.co/elasticsearch/elasticsearch:8.17.0
+    image: elasticsearch:8.17.0
     restart: unless-stopped
     environment:
       ES_JAVA_OPTS: -Xms512m -Xmx512m

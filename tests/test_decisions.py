@@ -121,3 +121,22 @@ def test_the_key_cannot_be_dropped(project):
     project.decide(row, "drop_option", option=option_id(row, "right 0"))
     with pytest.raises(InputError, match="drop its key"):
         project.run()
+
+
+def test_errata_follow_renumbered_rows_cover_repeats_and_leave_out_generated_options(full_project):
+    rows = [{name: value for name, value in row.items() if name != "id"} for row in records(4)]
+    rows[1]["answer"] = "B"
+    full_project.set_source([*rows, rows[1]])
+    full_project.run()
+    _, miskeyed, unwanted, padded = full_project.rows("full")
+    full_project.decide(miskeyed, "change_key", option=option_id(miskeyed, "right 1"))
+    full_project.decide(unwanted, "drop_item", fault="none_correct")
+    full_project.decide(padded, "drop_option", option=padded["option_ids"][padded["option_origins"].index("generated")])
+    full_project.set_source([*rows[1:], rows[1]])
+    full_project.run()
+    assert [(row["source_id"], row["change"], row["fault"], row["after"]) for row in full_project.rows("errata")] == [
+        ("items:0", "change_key", "wrong_key", "right 1"),
+        ("items:1", "drop_item", "none_correct", None),
+        ("items:3", "change_key", "wrong_key", "right 1"),
+    ]
+    assert {row["source_id"] for row in full_project.rows("audit") if row["faulty"]} == {f"items:{n}" for n in range(3)}

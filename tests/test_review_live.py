@@ -98,15 +98,17 @@ def review_in_a_browser(served, dataset_id, screenshots):
         expect(page.get_by_text(AWKWARD_QUESTION, exact=True)).to_be_visible()
         shown = page.locator("body").inner_text()
         assert "\n".join(f"{letter}. {text}" for letter, text in zip("ABCD", AWKWARD_OPTIONS, strict=True)) in shown
-        assert "Current key" not in shown
+        evidence = page.frame_locator("iframe")
+        expect(evidence.get_by_text("Open after you have answered")).to_be_visible()
+        assert "Current key" not in shown + evidence.locator("body").inner_text()
         assert page.locator("form input:checked").count() == 0
         page.screenshot(path=screenshots / "argilla.png")
 
         page.goto(f"{served.url}/dataset/{dataset_id}/annotation-mode?metadata=source_id.q0")
         expect(page.get_by_text("Question number 0?")).to_be_visible()
         page.locator("form label").filter(has=page.get_by_text("A", exact=True)).first.click()
-        page.get_by_text("Open after you have answered").click()
-        expect(page.get_by_text("Current key: B")).to_be_visible()
+        evidence.get_by_text("Open after you have answered").click()
+        expect(evidence.get_by_text("Current key: B")).to_be_visible()
         page.screenshot(path=screenshots / "argilla-evidence.png")
         with page.expect_response(lambda reply: "responses" in reply.url.split("?")[0]):
             page.get_by_role("button", name="Submit").click()

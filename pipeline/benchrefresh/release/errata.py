@@ -21,11 +21,11 @@ class Erratum:
 def errata(
     source: Sequence[Item], reviewed: Iterable[Item], fates: Iterable[Fate], decisions: Sequence[Decision]
 ) -> list[Erratum]:
-    """Changes to generated options are left out, as the source never had them. A repeated item shares its twin's."""
+    """`decisions` are those in force. Changes to generated options are left out. A repeat shares its twin's."""
     if not decisions:
         return []
     originals = {item.source_id: item for item in source}
-    finals = {item.source_id: item for item in reviewed if item.decisions}
+    finals = {item.source_id: item for item in reviewed if item.corrected}
     fate_of = {fate.source_id: fate.fate for fate in fates}
     by_id = {decision.id: decision for decision in decisions}
     drops = [decision for decision in decisions if decision.action == "drop_item"]
@@ -40,7 +40,9 @@ def errata(
             found.append(_erratum(item, ("drop_item", item.question, None), [drop] if drop else []))
         elif final := finals.get(standing):
             made = [by_id[name] for name in final.decisions if name in by_id]
-            found += [_erratum(item, change, made) for change in _changes(item, originals[standing], final)]
+            actions = {decision.action for decision in made}
+            changes = _changes(item, originals[standing], final)
+            found += [_erratum(item, change, made) for change in changes if change[0] in actions]
     return found
 
 
@@ -52,9 +54,10 @@ def _changes(item: Item, twin: Item, final: Item) -> Iterator[tuple[Action, str,
     """`twin` is the source record that `final` was made from: `item` itself, unless that is a repeat."""
     if final.question != item.question:
         yield "edit_question", item.question, final.question
-    now = {option.position: option.text for option in final.options}
-    key_now = {now.get(option.position) for option in twin.options if option.text == item.key_text}
-    if final.key_text not in key_now:
+    now = {option.position: option.text for option in final.options if option.position is not None}
+    before = {option.position: option.text for option in twin.options}
+    key_now = {text for place, text in now.items() if before.get(place) == item.key_text}
+    if final.key_text not in (key_now or {item.key_text}):
         yield "change_key", item.key_text, final.key_text
     for option in twin.options:
         if option.position is not None and (text := now.get(option.position)) != option.text:
@@ -63,7 +66,7 @@ def _changes(item: Item, twin: Item, final: Item) -> Iterator[tuple[Action, str,
 
 def _erratum(item: Item, change: tuple[Action, str, str | None], made: Sequence[Decision]) -> Erratum:
     action, before, after = change
-    last = next(reversed([each for each in made if each.action == action] or made), None)
+    last = next((each for each in reversed(made) if each.action == action), None)
     fault = (last and last.fault) or ("wrong_key" if action == "change_key" else None)
     reviewer, date = (last.reviewer, last.time.date().isoformat()) if last else ("", "")
     return Erratum(item.source_id, action, fault, before, after, reviewer, date)

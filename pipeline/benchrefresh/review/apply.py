@@ -34,6 +34,23 @@ def apply_decisions(items: Iterable[Item], decisions: Sequence[Decision]) -> Dec
     return result
 
 
+def in_force(decisions: Iterable[Decision], kept: Iterable[Item], dropped: Iterable[Item]) -> list[Decision]:
+    """The decisions that were applied, each under its item's present id: a row's number shifts when others go."""
+    holders = {name: item.source_id for item in kept for name in item.decisions}
+    gone = {item.content_hash: item.source_id for item in dropped}
+    gone_ids = set(gone.values())
+    found = []
+    for decision in decisions:
+        source_id = holders.get(decision.id)
+        if not source_id and decision.action == "drop_item":
+            # An item that was edited and then dropped has neither content any more.
+            source_id = gone.get(decision.content_hash, decision.source_id)
+            source_id = source_id if source_id in gone_ids else None
+        if source_id:
+            found.append(replace(decision, source_id=source_id))
+    return found
+
+
 def _apply_review(item: Item, decisions: list[Decision]) -> tuple[Item, Decision | None]:
     """All decisions on one content. Where two conflict, the later wins."""
     key, question, drop = item.key, item.question, None

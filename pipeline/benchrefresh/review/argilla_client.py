@@ -157,14 +157,15 @@ class Argilla:
     def _records(self, dataset: Json) -> list[Json]:
         """Through REST, since the SDK hides which responses are drafts and discards."""
         found: dict[str, Json] = {}
-        offset = 0
-        while True:
+        offset, total = 0, 1
+        while offset < total:
             query = {"include": "responses", "limit": RECORDS_FETCHED, "offset": offset}
-            page = self._items(f"/datasets/{dataset['id']}/records", params=query)
-            found |= {each["id"]: each for each in page}
-            offset += len(page)
-            if len(page) < RECORDS_FETCHED:
-                return list(found.values())
+            page = self._call("GET", f"/datasets/{dataset['id']}/records", params=query)
+            found |= {each["id"]: each for each in page["items"]}
+            offset, total = offset + RECORDS_FETCHED, page["total"]
+        if len(found) != total:
+            raise BenchrefreshError(f"`{dataset['name']}` changed while it was being read. Repeat the command.")
+        return list(found.values())
 
     def _items(self, path: str, **request: Any) -> list[Json]:
         return list(self._call("GET", path, **request)["items"])

@@ -10,6 +10,8 @@ from benchrefresh.review.desk import Handout
 from benchrefresh.review.form import NONE, PROBLEMS
 
 FEWEST_LETTERS = 10  # labels cannot be added later, and expansion brings items up to ten options
+# Argilla puts markup in a frame of fixed height, which joins lines unless told otherwise.
+FOLD_STYLE = 'style="white-space: pre-wrap; max-height: 110px; overflow: auto"'
 
 
 def form_settings(guidelines: str, option_count: int, reviewers: int) -> Any:
@@ -43,7 +45,7 @@ def form_settings(guidelines: str, option_count: int, reviewers: int) -> Any:
 def record(handout: Handout, *, adjudication: bool) -> dict[str, Any]:
     """Argilla renders a plain field as HTML, so text is escaped. The id changes with the content."""
     task, evidence = handout.task, _text(handout.evidence)
-    folded = f"<details><summary>Open after you have answered</summary>{evidence}</details>"
+    folded = f"<details><summary>Open after you have answered</summary><div {FOLD_STYLE}>{evidence}</div></details>"
     terms = {"subject": task.subject, "category": task.category, "source_id": task.source_id}
     return {
         "external_id": task.id,

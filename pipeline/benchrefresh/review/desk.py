@@ -18,7 +18,7 @@ from benchrefresh.review.apply import apply_decisions
 from benchrefresh.review.decisions import AuditBlock, DecisionLine, as_decision, read_decisions
 from benchrefresh.review.form import Change, describe
 from benchrefresh.review.journal import append_lines, read_lines
-from benchrefresh.review.responses import Response, deciders, disputed, latest, standing
+from benchrefresh.review.responses import Response, deciders, disputed, latest, person, standing
 from benchrefresh.review.tasks import Task
 from benchrefresh.text import read_text
 
@@ -76,7 +76,7 @@ class Desk:
             first[case]
             for case in cases
             if not (deciders(given := responses.get(case, []), self.reviewers) or disputed(given))
-            and not (reviewer and reviewer.casefold() in {each.reviewer.casefold() for each in given})
+            and not (reviewer and person(reviewer) in {person(each.reviewer) for each in given})
         ]
         return [Handout(task, task.evidence) for task in sorted(due, key=lambda task: task.id)]
 

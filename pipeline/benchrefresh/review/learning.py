@@ -1,7 +1,7 @@
 """Corrects the audit's chances by what reviewers found: a ridge logistic regression on top of the priors."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +24,11 @@ class Review(NamedTuple):
     signals: Signals | None  # None where the decision was written by hand
 
 
-def reviews_of(decisions: Iterable[Decision], applied: Collection[str], source: Mapping[str, Item]) -> list[Review]:
+def reviews_of(applied: Iterable[Decision], items: Iterable[Item]) -> list[Review]:
+    source = {item.source_id: item for item in items}
     by_item: dict[str, list[Decision]] = defaultdict(list)
-    for decision in decisions:
-        if decision.id in applied and decision.source_id in source:
-            by_item[decision.source_id].append(decision)
+    for decision in applied:
+        by_item[decision.source_id].append(decision)
     return [
         Review(
             source[source_id],

@@ -45,7 +45,7 @@ def installed_argilla() -> Path:
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(prefix.with_suffix(".lock")):
         if not finished.exists():
-            progress.say(f"Installing Argilla, OpenSearch and Valkey into {prefix} (once, about 2 GB)")
+            progress.say(f"Installing Argilla, OpenSearch and Valkey into {prefix} (once, about 1.5 GB)")
             shutil.rmtree(prefix, ignore_errors=True)
             log.write_bytes(b"")
             channel = ("--override-channels", "--channel", "conda-forge")

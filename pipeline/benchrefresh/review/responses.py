@@ -1,5 +1,7 @@
 """Reviewers' responses: which of them stand, what they settle, and how well they agree."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -25,7 +27,7 @@ class Response:
     @property
     def slot(self) -> tuple[str, str, str, bool]:
         """A later response in the same slot takes this one's place."""
-        return self.task, self.reviewer.casefold(), self.via, self.adjudication
+        return self.task, person(self.reviewer), self.via, self.adjudication
 
 
 class Agreement(NamedTuple):
@@ -35,6 +37,11 @@ class Agreement(NamedTuple):
     reviewers: dict[str, tuple[int, float | None]]  # responses, and the share of others' that are the same
 
 
+def person(name: str) -> str:
+    """A name however it was typed, so that one person never passes for two who agree."""
+    return re.sub(r"[\s._,-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
 def latest(responses: Iterable[Response]) -> dict[tuple[str, str, str, bool], Response]:
     return {response.slot: response for response in sorted(responses, key=lambda each: each.time)}
 
@@ -42,7 +49,7 @@ def latest(responses: Iterable[Response]) -> dict[tuple[str, str, str, bool], Re
 def standing(responses: Iterable[Response]) -> list[Response]:
     """Of the responses on one item, each person's last, oldest first."""
     given = sorted((each for each in latest(responses).values() if each.changes), key=lambda each: each.time)
-    last = {(each.reviewer.casefold(), each.adjudication): each for each in given}
+    last = {(person(each.reviewer), each.adjudication): each for each in given}
     return sorted(last.values(), key=lambda each: each.time)
 
 

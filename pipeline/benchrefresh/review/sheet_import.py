@@ -14,7 +14,7 @@ from benchrefresh.errors import InputError
 from benchrefresh.files import FORMULA_STARTS
 from benchrefresh.project import TASKS
 from benchrefresh.review.form import FIELDS, BadAnswer, read_form
-from benchrefresh.review.responses import Response
+from benchrefresh.review.responses import Response, person
 from benchrefresh.review.sheet_export import ADJUDICATION_PREFIX, COLUMNS, REVIEW_PREFIX
 from benchrefresh.review.tasks import Task
 from benchrefresh.sources.delimited import split_rows
@@ -83,7 +83,7 @@ def _response(fields: Mapping[str, str], tasks: Mapping[str, Task], reviewer: st
         if fields.get(column, "").strip() and _lost_characters(fields, task):
             raise BadAnswer(column, "this file's encoding has lost characters. Check it, and save as UTF-8 or .xlsx.")
     signed = " ".join(fields.get("reviewer", "").split())
-    if signed and reviewer and signed.casefold() != reviewer.casefold():
+    if signed and reviewer and person(signed) != person(reviewer):
         raise BadAnswer("reviewer", f"it says {excerpt(signed)}, not {excerpt(reviewer)}. Leave out --reviewer.")
     if not (author := signed or reviewer):
         raise BadAnswer("reviewer", "it is empty. Fill it in, or give --reviewer NAME.")

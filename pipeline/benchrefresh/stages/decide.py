@@ -18,7 +18,6 @@ class Settled:
     fates: list[Fate] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    applied: list[str] = field(default_factory=list)  # ids of decisions
 
 
 def decide(
@@ -30,7 +29,7 @@ def decide(
 ) -> Settled:
     before = {item.source_id: item for item in items}
     decided = apply_decisions(items, decisions)
-    result = Settled(decided.items, fates=decided.dropped, applied=sorted(decided.applied))
+    result = Settled(decided.items, fates=decided.dropped)
     changed = [
         item
         for item in decided.items

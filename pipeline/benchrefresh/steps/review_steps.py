@@ -6,6 +6,7 @@ from benchrefresh.items import Finding
 from benchrefresh.project import QUEUE
 from benchrefresh.release.errata import Erratum, errata
 from benchrefresh.release.review_record import AuditRow, audit_rows
+from benchrefresh.review.apply import in_force
 from benchrefresh.review.learning import reviews_of
 from benchrefresh.review.queue import Suspect, fill_queue, write_queue
 from benchrefresh.review.tasks import Task, make_tasks
@@ -54,7 +55,10 @@ def audit_step(context: Context) -> Audited:
     items = {item.source_id: item for item in (*settled.items, *held)}
     votes, fates = work.load("vote", Voted).votes, [*linted.fates, *settled.fates]
     source = work.load("ingest", Ingested).items
-    reviews = reviews_of(context.decisions, {*linted.applied, *settled.applied}, {i.source_id: i for i in source})
+    dropped = {fate.source_id for fate in fates if fate.fate == "dropped"}
+    as_reviewed = [item for item in (*source, *work.load("verify", Verified).items) if item.source_id in dropped]
+    applied = in_force(context.decisions, items.values(), as_reviewed)
+    reviews = reviews_of(applied, source)
     suspects = audit(list(items.values()), votes, findings, reviews)
     queue = fill_queue(suspects, {item.source_id for item in held}, context.params.review, context.params.seed)
     write_queue(context.project.root / QUEUE, queue, items)
@@ -63,5 +67,5 @@ def audit_step(context: Context) -> Audited:
         findings,
         make_tasks(queue, items, votes, findings),
         audit_rows(suspects, reviews),
-        errata(source, items.values(), fates, context.decisions),
+        errata(source, items.values(), fates, applied),
     )
