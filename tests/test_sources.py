@@ -48,6 +48,7 @@ def test_csv_reads_alike_however_it_was_saved(tmp_path, encoding, delimiter, top
 texts = st.text(st.characters(exclude_categories=["Cs", "Cc"]), min_size=1).map(lambda text: f"<{text}>")
 
 
+@pytest.mark.filterwarnings("ignore:.*may have been misread")
 @given(st.lists(st.tuples(texts, st.lists(texts, min_size=2, max_size=10)), min_size=1, max_size=4), st.data())
 def test_items_round_trip_through_every_format(tmp_path_factory, items, data):
     folder = tmp_path_factory.mktemp("formats")

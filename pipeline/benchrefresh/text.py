@@ -18,7 +18,11 @@ _BYTE_ORDER_MARKS = (
 _UTF8_SEQUENCE = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
 # Western text has accents here and there; other scripts give runs of high bytes. Bytes 80-9F are letters in
 # Mac and DOS encodings, but in Windows-1252 they are mostly punctuation.
-_NOT_WESTERN = re.compile(rb"[\xc0-\xff]{3}|[\x80-\xff]{4}|[a-z][\x80-\x84\x86-\x90][a-z]|[a-z][\xc0-\xde]")
+# The second line is Polish, Czech and Turkish letters, which Windows-1252 would turn into ³, ¹, ì or þ inside a word.
+_NOT_WESTERN = re.compile(
+    rb"[\xc0-\xff]{3}|[\x80-\xff]{4}|[a-z][\x80-\x84\x86-\x90][a-z]|[a-z][\xc0-\xde]"
+    rb"|[a-z][\xb3\xb9\xbe\xbf\xec][a-z]|[a-z]{3}\xb9|[a-z][\xf0\xfd\xfe]|[a-z]\xf8\xed"
+)
 _OTHER_SCRIPTS = (
     "cp1251", "koi8_r", "cp866", "cp1253", "cp1255", "cp1256", "cp874", "gb18030", "cp950", "cp932", "euc_jp", "cp949",
 )  # fmt: skip

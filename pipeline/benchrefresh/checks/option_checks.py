@@ -1,17 +1,14 @@
 """Faults in an item's options."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations
 
 from benchrefresh.items import LETTERS, Finding, Item
-from benchrefresh.options.sameness import same_answer
+from benchrefresh.options.sameness import meaning, same_answer
 from benchrefresh.options.structure import is_positional
 from benchrefresh.wording import excerpt
 
-LONGEST_VALUE = 60
-_DIGITS = re.compile(r"\d[\d,]*(?:\.\d+)?|\.\d+")
 _LATEX = re.compile(r"\\[a-zA-Z(]")
 # What a spreadsheet makes of 1/2, 1e5 and -x.
 _SPREADSHEET_DAMAGE = re.compile(
@@ -52,27 +49,12 @@ def option_findings(item: Item) -> Iterator[Finding]:
         yield Finding(item.source_id, "spreadsheet_damage", detail, needs_review=True)
 
 
-def _pairs_to_compare(texts: Sequence[str]) -> list[tuple[int, int]]:
-    """Leaves out the pairs that plainly differ, which are nearly all: 3 m and 4 m, or phrases with other endings."""
-    alike: dict[object, list[int]] = defaultdict(list)
-    values: dict[str, list[int]] = defaultdict(list)  # by what stands around the number
-    for place, text in enumerate(texts):
-        numbers = _DIGITS.findall(text) if len(text) <= LONGEST_VALUE else []
-        if len(numbers) == 1 and "," not in numbers[0][-3:]:
-            values[text.replace(numbers[0], "#")].append(place)
-            alike[float(numbers[0].replace(",", ""))].append(place)
-        elif 0 < len(numbers) <= 4 or (len(text) <= 12 and " " not in text):
-            values[text].append(place)
-        alike[_ending(text)].append(place)
-    pairs = {pair for places in alike.values() if len(places) > 1 for pair in combinations(places, 2)}
-    for some, others in combinations(values.values(), 2):
-        pairs.update((min(one, other), max(one, other)) for one in some for other in others)
-    return sorted(pairs)
-
-
-def _ending(text: str) -> str:
-    words = text[-60:].casefold().rstrip(". ").split()[-4:]
-    return "".join(word for word in words if word not in ("a", "an", "the"))[-12:]
+def _pairs_to_compare(texts: Sequence[str]) -> Iterable[tuple[int, int]]:
+    """None for most items: their options read differently, and any values among them differ and share a unit."""
+    plain, quantities = zip(*map(meaning, texts), strict=True)
+    values = [quantity for quantity in quantities if quantity]
+    are_distinct = len(set(plain)) == len(texts) and len({float(each.value) for each in values}) == len(values)
+    return () if are_distinct and len({each.unit for each in values}) < 2 else combinations(range(len(texts)), 2)
 
 
 def _format_cue(texts: Sequence[str], key: int) -> str | None:

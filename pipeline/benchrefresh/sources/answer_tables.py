@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -20,7 +21,8 @@ from benchrefresh.wording import counted
 
 MODEL = ("model", "modelname", "modelid", "member", "system")
 PREDICTION = (
-    "pred", "prediction", "predicted", "predictedanswer", "predictedletter", "modelanswer", "extractedanswer", "vote",
+    "pred", "prediction", "predicted", "predictedanswer", "predictedletter", "predictedoption", "predictedlabel",
+    "predanswer", "modelanswer", "modelchoice", "modelprediction", "extractedanswer", "chosen", "selected", "vote",
 )  # fmt: skip
 REPLY = ("response", "reply", "output", "modeloutput", "modeloutputs", "generatedtext", "completion")
 # Beside a `model` column and nothing above, these are the model's answer and not the key.
@@ -35,6 +37,10 @@ NO_ANSWER: dict[str, VoteStatus] = {
 # A column with fewer answers than this holds something other than a model's answers.
 LEAST_SHARE_OF_ANSWERS = 0.2
 _RESULT_FILE = re.compile(r"model_outputs_(.+?)(?:_(\d+)[-_]?shots?.*)?")
+
+
+class Ambiguous(BadRecord):
+    """Stops the reading: the other records of its table are in the same doubt."""
 
 
 class _Cell(NamedTuple):
@@ -58,6 +64,7 @@ class AnswerTables:
         self.notes: list[str] = []
         self.cells: dict[str, list[_Cell]] = defaultdict(list)  # by model
         self._files: dict[str, str] = {}
+        self._named: set[str] = set()  # certainly models, where a column of a wide table might not be one
 
     def add(self, table: Table, path: PurePath) -> None:
         self.notes += table.notes
@@ -65,6 +72,8 @@ class AnswerTables:
         for record in table.records:
             try:
                 self._add_record(record, table, path)
+            except Ambiguous as problem:
+                raise InputError(f"{table.name}, {record.where}: {problem}.") from None
             except BadRecord as problem:
                 problems.append(f"{record.where}: {problem}.")
         if problems and len(problems) == len(table.records):
@@ -82,19 +91,18 @@ class AnswerTables:
         if CELLS in columns or not (row.own_id or row.wordings):
             raise BadRecord("expected a header with `question` and `choices` (or `source_id`), then the answers")
         model_column = next((name for name in MODEL if name in columns), None)
-        wanted = PREDICTION + REPLY + (PLAIN_ANSWER if model_column else ())
-        if column := next((name for name in wanted if name in columns), None):
+        if column := _answer_column(columns, has_model=bool(model_column)):
             if model_column and not layout.first_text(columns, MODEL):
                 raise BadRecord(f"its `{model_column}` is empty. Fill it in")
             model, row.protocol = _named_by_file(path, subject)
             model = layout.first_text(columns, MODEL) or model
             row.protocol = layout.first_text(columns, ("protocol",)) or row.protocol
+            self._named.add(model)
             cells = {model: _own_cell(row, columns, column)}
         elif model_column:
             raise BadRecord("it names a model but no answer. Call that column `prediction`")
         else:
-            options = option_columns(tuple(columns)) if row.wordings and row.wordings[0][1] else ()
-            options = () if layout.first_filled(columns, names.OPTIONS) else options
+            options = _option_columns(columns)
             cells = {
                 name: _Cell(row, _text(value))
                 for name, value in record.fields.items()
@@ -122,7 +130,13 @@ class AnswerTables:
             for cell in cells:
                 choice = cell.row.choices[model] = self._choice(cell)
                 answered += isinstance(choice, int)
-            if not answered or (not self.chosen and answered < LEAST_SHARE_OF_ANSWERS * len(filled)):
+            if not answered and model in self._named:
+                raise InputError(
+                    f"{self._files[model]}: not one answer of `{model}` can be read. Write answers as letters, or "
+                    "leave this model out with the member's `models`."
+                )
+            is_doubtful = not self.chosen and model not in self._named
+            if not answered or (is_doubtful and answered < LEAST_SHARE_OF_ANSWERS * len(filled)):
                 raise InputError(
                     f"{self._files[model]}: column `{model}` does not hold answer letters. Write answers as letters, "
                     "or list the columns that are models under the member's `models`."
@@ -139,18 +153,43 @@ class AnswerTables:
         options = cell.row.wordings[0][1] if cell.row.wordings else ()
         if options.count(cell.text) == 1 and not cell.text.isdecimal():  # a bare 2 could also be a place
             return options.index(cell.text)
+        if re.match(r"\W?(?:\w*error|exception)\b", cell.text[:40], re.IGNORECASE):
+            return "error"
         if cell.is_reply and (place := read_choice(cell.text, options or [""] * 26)) is not None:
             return place
         return NO_ANSWER.get(cell.text.lower(), "unparsed")
 
 
+def _answer_column(columns: layout.Columns, *, has_model: bool) -> str | None:
+    column = next((name for name in (*PREDICTION, *REPLY) if name in columns), None)
+    if column or not has_model:
+        return column
+    column = next((name for name in PLAIN_ANSWER if name in columns), None)
+    if column == "answer":
+        # Reading the key as the model's answer would make every model perfect.
+        options = _option_columns(columns)
+        for name, value in columns.items():
+            if name not in MODEL and _may_be_model(name, options) and letter_choice(value) is not None:
+                raise Ambiguous(f"`answer` or `{name}` could be the model's answer. Call the right one `prediction`")
+    return column
+
+
 def _wordings(columns: layout.Columns) -> list[Wording]:
-    if layout.first_filled(columns, names.QUESTION):
-        return wordings(columns)
-    return []  # models called m1, m2 and m3 are not options
+    if not layout.first_filled(columns, names.QUESTION):
+        return []
+    options = _option_columns(columns)
+    return wordings({name: value for name, value in columns.items() if not _may_be_model(name, options)})
 
 
-def _may_be_model(name: str, options: Sequence[str]) -> bool:
+def _option_columns(columns: layout.Columns) -> tuple[str, ...]:
+    """Models called m1, m2 and m3 are not options, nor are A and B in a table that lists its options or has none."""
+    if layout.first_filled(columns, names.OPTIONS) or not any(name in columns for name in names.QUESTION):
+        return ()
+    return option_columns(tuple(columns), usual_only=True)
+
+
+@lru_cache(maxsize=4096)
+def _may_be_model(name: str, options: tuple[str, ...]) -> bool:
     return name not in names.KNOWN and name not in options and not names.WRONG_ANSWER.fullmatch(name)
 
 

@@ -20,7 +20,7 @@ from benchrefresh.sources.keys import DESCRIPTIONS, Formats, key_formats, key_in
 from benchrefresh.sources.logs import log_tables, read_log
 from benchrefresh.sources.mapping import header_test
 from benchrefresh.sources.open_answers import OpenDraft, options_for
-from benchrefresh.sources.records import BadRecord, Table
+from benchrefresh.sources.records import CELLS, BadRecord, Table
 from benchrefresh.sources.splits import DEFAULT_SPLIT, choose_split, is_split, split_name, subject_of
 from benchrefresh.text import tidy
 from benchrefresh.wording import counted
@@ -185,7 +185,11 @@ class _SourceReader:
         content = self.content
         if not content.items and not content.unsolved:
             if content.refused:
-                raise InputError(f"{content.name}: no record could be read. The first: {content.refused[0].reason}")
+                by_place = f" With no header, the key must come last; or {layout.MAPPING_HINT}."
+                raise InputError(
+                    f"{content.name}: no record could be read. The first: {content.refused[0].reason}"
+                    + by_place * (CELLS in rows[0].record.fields and "key" in content.refused[0].reason)
+                )
             raise InputError(f"{content.name}: holds no records. Check that it is the right file.")
         layouts = Counter(row.draft.layout for row in rows if not isinstance(row.draft, BadRecord))
         keys = dict.fromkeys(
@@ -206,6 +210,11 @@ class _SourceReader:
             because = f" ({pictures:,} for needing a picture)" if pictures else ""
             content.notes.append(
                 f"{counted(len(content.refused), 'record')} refused{because}, such as {content.refused[0].reason}"
+            )
+        if doubts := [each for each in content.findings if each.kind == "irregular_row"]:
+            content.notes.append(
+                f"{counted(len(doubts), 'record')} may have been misread, such as {doubts[0].source_id}: "
+                f"{doubts[0].detail}"
             )
         if unmapped := sorted(self.categories.unmapped):
             content.notes.append(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 SEPARATORS = ",;\t|"
 MAX_CELL_CHARACTERS = 1_000_000
 SAMPLE_ROWS = 200
+_NAME = re.compile(r"[\w .-]{1,40}")
 
 
 class Row(NamedTuple):
@@ -38,9 +39,10 @@ def _regularity(lines: list[str], separator: str) -> tuple[int, bool, int]:
     rows = list(islice(_rows(lines, separator), SAMPLE_ROWS))
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     usual = max(widths, key=widths.__getitem__, default=0)
-    # Commas inside the text of a semicolon file also split every row, but leave the true separator in the cells.
-    even = widths[usual] if usual > 2 else 0
-    return widths.total() + even, separator == "\t", usual
+    # Commas in the text of a semicolon file may also split every row, but seldom into equally many cells.
+    has_header = any(len(row.cells) == usual and all(map(_NAME.fullmatch, row.cells)) for row in rows[:5])
+    even = widths[usual] if usual > 2 or has_header else 0
+    return widths.total() + even, separator == "\t" and usual > 2, usual
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[Row]:

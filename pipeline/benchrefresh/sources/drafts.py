@@ -1,5 +1,6 @@
 """Reads a table's records into drafts. What one record leaves open, the rest of its table decides."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ def read_drafts(table: Table, mapping: Columns | None) -> list[Parsed]:
         if not is_stated:
             check_truly_open([row.columns for row in without], table.name)
         rows = [_open(row, is_stated) if isinstance(row.draft, layout.NoOptions) else row for row in rows]
-    return _unlabelled(rows)
+    return _unlabelled(_with_doubts(rows))
 
 
 def _parse(record: Record, reader: ColumnReader) -> Parsed:
@@ -54,6 +55,22 @@ def _open(row: Parsed, is_stated: bool) -> Parsed:
         return row._replace(draft=read_open(row.columns, is_stated=is_stated))
     except BadRecord as problem:
         return row._replace(draft=problem)
+
+
+def _with_doubts(rows: list[Parsed]) -> list[Parsed]:
+    cut = {
+        place: len(row.draft.options)
+        for place, row in enumerate(rows)
+        if isinstance(row.draft, layout.Draft) and row.draft.is_cut
+    }
+    sizes = Counter(cut.values())
+    usual = max(sizes, key=lambda size: (sizes[size], -size), default=0)
+    for place, size in cut.items():
+        if size > usual:
+            record = rows[place].record
+            doubt = f"{record.where} has {size} options where most have {usual}; does one hold the separator?"
+            rows[place] = rows[place]._replace(record=record._replace(doubt=doubt))
+    return rows
 
 
 def _unlabelled(rows: list[Parsed]) -> list[Parsed]:

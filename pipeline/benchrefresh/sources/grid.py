@@ -65,6 +65,9 @@ def _is_unknown_header(rows: list[Row]) -> bool:
     """Short names, with a word where every later row has a key of one character."""
     if len(rows) < 2 or len(cells := rows[0].cells) < 4:
         return False
+    numbers = [cell for cell in cells if cell]
+    if len(numbers) > 3 and numbers == [str(place) for place in range(len(numbers))]:
+        return True  # pandas numbers the columns of a table that had no header
     is_named = all(len(cell.split()) <= 3 and "?" not in cell for cell in cells)
     is_word = len(cells[-1].strip()) > 1 and cells[-1].replace(" ", "").isalpha()
     return is_named and is_word and all(len(row.cells[-1].strip()) == 1 for row in rows[1:TITLE_ROWS] if row.cells)

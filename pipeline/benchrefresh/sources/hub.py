@@ -31,7 +31,8 @@ def read_dataset(source: SourceSettings) -> list[Table]:
     tables = []
     for split, rows in loaded.items():
         if split_name(split) in (wanted, shot_split(present, wanted), "validation"):
-            stem = f"{name.rstrip('/').rpartition('/')[2]}_{split}"
+            is_telling = source.config not in (None, "default", "all")
+            stem = f"{source.config if is_telling else name.rstrip('/').rpartition('/')[2]}_{split}"
             tables.append(Table(f"{name} ({split})", stem, numbered(_rows(rows)), split_name(split)))
     return tables
 

@@ -31,9 +31,15 @@ def json_parts(text: str, name: str, is_header: IsHeader) -> dict[str, list[Reco
     lines = [(place + 1, line) for place, line in enumerate(text.split("\n")) if line.strip()]
     whole_lines = sum(bool(re.match(r"\ufeff?[{\[].*[}\]],?\s*$", line)) for _, line in lines[:50])
     is_list = bool(re.match(r"\s*\[\s*[{\[]", text))
-    if len(lines) > 1 and not is_list and (lines[0][1].rstrip().endswith("}") or 2 * whole_lines > len(lines[:50])):
+    is_by_line = len(lines) > 1 and not is_list and lines[0][1].rstrip().endswith("}")
+    try:
+        values = [] if is_by_line else _values(text, name)
+    except InputError:
+        is_by_line = len(lines) > 1 and not is_list and 2 * whole_lines >= len(lines[:50])
+        if not is_by_line:
+            raise
+    if is_by_line:
         return {"": [_line_record(number, *line) for number, line in enumerate(lines)]}
-    values = _values(text, name)
     parts = _parts(values[0], is_header) if len(values) == 1 else {"": values}
     return {part: [_checked(record) for record in numbered(rows)] for part, rows in parts.items()}
 

@@ -33,6 +33,7 @@ class Draft(NamedTuple):
     labels: list[str]  # the source's own option labels, if it has any
     keys: dict[str, str]  # by column
     layout: str = ""  # where the parts were found, for people
+    is_cut: bool = False  # a stray separator would have shifted its options
 
 
 def by_column(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -149,7 +150,7 @@ def read_options(columns: Columns) -> tuple[OptionList, tuple[str, ...]]:
 def _find_options(columns: Columns) -> tuple[OptionList, tuple[str, ...]]:
     name = first_filled(columns, names.OPTIONS)
     if name and (name != "answers" or first_filled(columns, names.KEY + names.LOOSE_KEY) or _is_marked(columns[name])):
-        return option_list(columns[name]), (name,)
+        return option_list(columns[name], scored=name in names.SCORED_OPTIONS), (name,)
     if used := option_columns(tuple(columns)):
         return OptionList([columns[name] for name in used], []), used
     wrong = tuple(filter(names.WRONG_ANSWER.fullmatch, columns))
@@ -162,7 +163,7 @@ def _find_options(columns: Columns) -> tuple[OptionList, tuple[str, ...]]:
 
 def _is_marked(value: Any) -> bool:
     try:
-        return isinstance(value, list | Mapping) and option_list(value).marks is not None
+        return option_list(value).marks is not None
     except BadRecord:
         return False
 
@@ -206,7 +207,8 @@ def read_draft(columns: Columns) -> Draft:
     if not keys:
         raise BadRecord(f"it has no key. Give it an `answer`, or {MAPPING_HINT}")
     options_in = f"`{used[0]}`" if len(used) == 1 else f"columns from `{used[0]}` on"
-    return Draft(question, listed.values, listed.labels, keys, f"question in {found_in}, options in {options_in}")
+    found_in = f"question in {found_in}, options in {options_in}"
+    return Draft(question, listed.values, listed.labels, keys, found_in, listed.is_cut)
 
 
 def _marked_key(marks: Sequence[Any]) -> dict[str, str]:

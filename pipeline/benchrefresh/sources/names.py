@@ -7,16 +7,19 @@ QUESTION = (
     "goal", "sentence", "startphrase", "ctx", "frage", "pregunta", "pergunta", "domanda", "vraag", "pytanie", "soru",
     "вопрос", "问题", "题目", "問題", "質問", "질문", "문제", "السؤال",
 )  # fmt: skip
-PASSAGE = ("passage", "context", "paragraph", "article", "florespassage", "story", "premise", "scenario")
+PASSAGE = ("passage", "context", "paragraph", "article", "florespassage", "story", "premise")
 OPTIONS = (
     "options", "choices", "answerchoices", "answeroptions", "alternatives", "candidates", "endings", "mc1targets",
     "targetscores", "multiplechoicetargets", "answers", "选项",
 )  # fmt: skip
+SCORED_OPTIONS = ("mc1targets", "targetscores")
 KEY = (
     "answer", "answerkey", "answerindex", "answeridx", "answerletter", "answerlabel", "answertext", "correctanswer",
     "correctoption", "correctchoice", "correctindex", "correctletter", "correctanswernum", "rightanswer", "cop",
     "antwort", "lösung", "respuesta", "resposta", "réponse", "risposta", "antwoord", "odpowiedź", "cevap", "ответ",
-    "答案", "正解", "정답", "الإجابة",
+    "答案", "正解", "정답", "الإجابة", "correctans", "correctidx", "correctlabel", "correctkey", "correctoptionindex",
+    "correctanswerindex", "correctanswerletter", "rightoption", "rightchoice", "answeroption", "answerchoice",
+    "goldanswer", "trueanswer", "keyanswer",
 )  # fmt: skip
 # These can also name other things, so they count only where no column above does.
 LOOSE_KEY = ("label", "correct", "gold", "goldlabel", "goldindex", "groundtruth", "target", "key", "ans")

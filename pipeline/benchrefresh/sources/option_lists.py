@@ -32,10 +32,11 @@ class OptionList(NamedTuple):
     values: list[Any]
     labels: list[str]  # the source's own, if it has any
     marks: list[Any] | None = None  # for each option, whether it is right
+    is_cut: bool = False  # out of one text, at a separator that an option could also hold
 
 
 @lru_cache(maxsize=256)
-def option_columns(columns: tuple[str, ...]) -> tuple[str, ...]:
+def option_columns(columns: tuple[str, ...], usual_only: bool = False) -> tuple[str, ...]:
     """The columns that hold one option each, in order: A, B, C, or option_1, option_2, and so on."""
     families: dict[str, dict[int, str]] = defaultdict(dict)
     for name in columns:
@@ -53,7 +54,7 @@ def option_columns(columns: tuple[str, ...]) -> tuple[str, ...]:
             run.append(found[place])
             place += 1
         is_usual = bool(names.OPTION_PREFIX.fullmatch(prefix.removesuffix("#")))
-        if len(run) >= (2 if is_usual else 3):
+        if len(run) >= (2 if is_usual else 3) and (is_usual or not usual_only):
             runs.append((is_usual, run, found.get(place + 1)))
     runs = [run for run in runs if run[0]] or runs
     if len(runs) > 1:
@@ -65,14 +66,15 @@ def option_columns(columns: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(runs[0][1]) if runs else ()
 
 
-def option_list(given: Any) -> OptionList:
+def option_list(given: Any, *, scored: bool = False) -> OptionList:
+    """`scored` says that a mapping goes from text to score, even if its texts are A, B and C."""
     if isinstance(given, str):
         cell = as_text(given, "the options cell").strip()
         if not cell.startswith(("[", "{", "('", '("')):
             return _split_cell(cell)
         given = _parse_cell(cell)
     if isinstance(given, Mapping):
-        return _from_mapping(given)
+        return _from_mapping(given, scored)
     if not isinstance(given, list | tuple):
         raise BadRecord("its options are not a list. Write them as a JSON list")
     if given and all(isinstance(option, Mapping) for option in given):
@@ -80,7 +82,7 @@ def option_list(given: Any) -> OptionList:
     pairs = [option for option in given if isinstance(option, list | tuple) and len(option) == 2]
     by_first = {first: second for first, second in pairs if isinstance(first, str)}
     if given and len(by_first) == len(given):  # also how Arrow gives a map
-        return _from_mapping(by_first)
+        return _from_mapping(by_first, scored)
     return OptionList(list(given), [])
 
 
@@ -90,7 +92,7 @@ def is_mark(value: Any) -> bool:
     return isinstance(value, bool | int | float | Number) and float(value) in (0, 1)
 
 
-def _from_mapping(given: Mapping[Any, Any]) -> OptionList:
+def _from_mapping(given: Mapping[Any, Any], is_scored: bool) -> OptionList:
     for field in ("text", "choices"):
         if isinstance(texts := given.get(field), list):
             beside = given.get("label") or given.get("labels") or []
@@ -101,7 +103,7 @@ def _from_mapping(given: Mapping[Any, Any]) -> OptionList:
             return OptionList(list(texts), [str(label) for label in beside])
     labels = sorted(given, key=lambda label: (len(str(label)), str(label)))
     is_lettered = any([str(label) for label in labels] == run[: len(labels)] for run in _LABEL_RUNS)
-    if given and not is_lettered and all(is_mark(value) for value in given.values() if value is not None):
+    if is_scored or (given and not is_lettered and all(is_mark(each) for each in given.values() if each is not None)):
         scored = {text: mark for text, mark in given.items() if mark is not None}  # Parquet pads with nulls
         return OptionList(list(scored), [], list(scored.values()))
     return OptionList([given[label] for label in labels], [str(label) for label in labels])
@@ -127,7 +129,7 @@ def _split_cell(cell: str) -> OptionList:
             parts = [part.strip() for part in cell.split(separator)]
             # Bars and semicolons also occur inside options, as in |x| or a; b.
             if all(parts) and (separator == "\n" or not ("|" in cell and ";" in cell)):
-                return OptionList(parts, [])
+                return OptionList(parts, [], is_cut=True)
             break
     raise BadRecord("its options are not a list. Write them as a JSON list")
 

@@ -10,6 +10,7 @@ DEFAULT_SPLIT = "test"
 SHOT_SPLIT = "dev"
 _SPLIT = r"(test|dev|val|valid|validation|train|auxiliary_train)"
 _SPLIT_IN_STEM = re.compile(rf"(?:(.*?)[_.-])??{_SPLIT}(?:-\d+-of-\d+.*)?", re.IGNORECASE)
+_SPLIT_FIRST = re.compile(rf"{_SPLIT}[_. -]?(?:set|data|split|questions|items|\d+)", re.IGNORECASE)
 
 
 def split_name(name: str) -> str:
@@ -29,6 +30,8 @@ def split_of(path: PurePath) -> str:
     """From names like `virology_dev.csv` or `dev/virology.csv`. A file that names no split is test data."""
     if match := _SPLIT_IN_STEM.fullmatch(path.stem):
         return split_name(match[2])
+    if match := _SPLIT_FIRST.fullmatch(path.stem):
+        return split_name(match[1])
     folders = (part for part in reversed(path.parent.parts) if is_split(part))
     return split_name(next(folders, DEFAULT_SPLIT))
 

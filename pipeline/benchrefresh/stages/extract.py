@@ -1,6 +1,5 @@
 """Where a source has only a worked solution, one model copies out the answer and another checks the copy."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,11 +9,10 @@ from benchrefresh.items import Fate, Item, source_options
 from benchrefresh.models.calls import Generate, Message, Reply
 from benchrefresh.models.client import Client
 from benchrefresh.prompts import prompt
-from benchrefresh.protocols.reader import without_thinking
 from benchrefresh.settings.model import ModelSettings
 from benchrefresh.sources.open_answers import LONGEST_SHORT_ANSWER, options_for
 from benchrefresh.stages.ingest import Ingested
-from benchrefresh.stages.structured import TEXT, as_data, object_schema
+from benchrefresh.stages.structured import TEXT, as_data, json_object, object_schema
 from benchrefresh.text import tidy, without_surrogates
 from benchrefresh.wording import counted, excerpt
 
@@ -86,18 +84,12 @@ def _request(name: str, model: ModelSettings, schema: dict[str, Any], item: Item
 
 def _read(replies: Sequence[Reply], name: str, kind: type, label: str, setting: str) -> list[dict[str, Any]]:
     """Each reply's JSON, or nothing where it lacks the field."""
-    contents = [content if isinstance((content := _json(reply)).get(name), kind) else {} for reply in replies]
+    contents = [
+        content if isinstance((content := json_object(reply.text, name)).get(name), kind) else {} for reply in replies
+    ]
     if len(contents) > 1 and not any(contents):
         raise BenchrefreshError(
             f"{label}: none of its replies holds `{name}`. Use a model and server that follow a JSON schema, or "
             f"raise `max_tokens` under `{setting}`."
         )
     return contents
-
-
-def _json(reply: Reply) -> dict[str, Any]:
-    text = without_thinking(reply.text)
-    try:
-        return dict(json.JSONDecoder(parse_int=str, parse_float=str).raw_decode(text, text.index("{"))[0])
-    except (ValueError, RecursionError):
-        return {}

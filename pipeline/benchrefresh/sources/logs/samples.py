@@ -13,6 +13,7 @@ from benchrefresh.sources.json_files import TOO_DEEP
 from benchrefresh.text import decode
 
 _LETTER = re.compile(r"[(\[]?([A-Za-z])[)\].:]?")
+_PLACES = {letter: place for place, letter in enumerate(LETTERS)}
 
 Choice = int | VoteStatus  # a place among the options as logged, or why there is none
 
@@ -34,6 +35,8 @@ class Log:
 
 
 def letter_choice(text: object) -> int | None:
+    if isinstance(text, str) and text in _PLACES:
+        return _PLACES[text]
     match = _LETTER.fullmatch(str(text).strip())
     return LETTERS.index(match[1].upper()) if match else None
 
@@ -41,7 +44,7 @@ def letter_choice(text: object) -> int | None:
 def mentions(content: bytes, name: str) -> bool:
     """A quick look for a JSON field, before a large file is parsed."""
     encodings = ("utf-8", "utf-16-le") if b"\x00" in content[:100] else ("utf-8",)
-    return any(f'"{name}"'.encode(encoding) in content for encoding in encodings)
+    return any(f'"{name}":'.encode(encoding) in content for encoding in encodings)
 
 
 def parse(content: bytes, name: str) -> Any:
