@@ -220,6 +220,17 @@ def test_with_no_header_a_first_column_that_is_not_the_question_is_noticed(tmp_p
         ingest(path)
 
 
+def test_with_no_header_a_row_that_lost_its_key_is_reported(tmp_path):
+    (tmp_path / "q.csv").write_text("Which?,w,x,y,z,A\n" * 10 + "Which vitamin?,K,E,D,A,\n")
+    with pytest.warns(UserWarning, match="line 11 has 5 cells.*key missing"):
+        ingest(tmp_path / "q.csv")
+
+
+def test_a_header_is_found_below_a_wider_row_of_remarks(tmp_path):
+    (tmp_path / "q.csv").write_text("Exported,2024,by,the,lab\nquestion,A,B,right\nWho?,x,y,B\n")
+    assert [(row["source_id"], row["answer"]) for row in ingest(tmp_path / "q.csv")] == [("q:0", "B")]
+
+
 def test_a_row_of_data_is_never_taken_for_a_header(tmp_path):
     (tmp_path / "q.csv").write_text("Name a colour,red,x,y,A\nA plant has a,Stem,Key,Label,A\n")
     with warnings.catch_warnings(action="error"):

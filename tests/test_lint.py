@@ -87,6 +87,14 @@ def test_a_near_duplicate_is_found_among_many_with_the_same_key():
     assert kinds_by_id(items) == [("copy", "near_duplicate")]
 
 
+@pytest.mark.parametrize(
+    "pair",
+    [("The sun.", "sun"), ("two", "2"), ("a half", "one half"), ("1,000 m", "1000.0 m"), ("$\\frac{1}{2}$", "50%")],
+)
+def test_the_quick_path_hides_no_equal_pair(pair):
+    assert ("q", "equivalent_option") in kinds_by_id([item(options=pair)])
+
+
 def test_two_open_answers_to_one_question_conflict():
     items = [item(name, "How far?", [answer], open_answer=True) for name, answer in (("a", "1"), ("b", "2"))]
     assert [each.kind for each in lint(items, before_expansion=True).findings] == ["conflicting_keys"] * 2

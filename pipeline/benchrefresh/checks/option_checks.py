@@ -2,13 +2,21 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, takewhile
 
 from benchrefresh.items import LETTERS, Finding, Item
 from benchrefresh.options.sameness import meaning, same_answer
 from benchrefresh.options.structure import is_positional
 from benchrefresh.wording import excerpt
 
+LONGEST_VALUE = 80
+_ONE_NUMBER = re.compile(r"([^\d-]{0,20})(-?[0-9][0-9,]{0,20}(?:\.[0-9]+)?)(\D*)")
+_VALUE_START = re.compile(
+    r"(?:(?:the|an?) )?(?:[-+ .]*\d|minus|negative|half|quarter|zero|one|tw[eo]|thr?[ei]|fou?r|fi[fv]|six|seven|eigh"
+    r"|nine|ten\b|eleven)",
+    re.IGNORECASE,
+)
+_ARTICLE = re.compile(r"^(?:the|an?) ")
 _LATEX = re.compile(r"\\[a-zA-Z(]")
 # What a spreadsheet makes of 1/2, 1e5 and -x.
 _SPREADSHEET_DAMAGE = re.compile(
@@ -50,11 +58,24 @@ def option_findings(item: Item) -> Iterator[Finding]:
 
 
 def _pairs_to_compare(texts: Sequence[str]) -> Iterable[tuple[int, int]]:
-    """None for most items: their options read differently, and any values among them differ and share a unit."""
+    return () if _plainly_differ(texts) else combinations(range(len(texts)), 2)
+
+
+def _plainly_differ(texts: Sequence[str]) -> bool:
+    """True of most items, and far quicker to tell than what their options mean."""
+    numbers = list(takewhile(bool, map(_ONE_NUMBER.fullmatch, texts)))
+    if len(numbers) == len(texts) and len({(match[1], match[3]) for match in numbers if match}) == 1:
+        return len({float(match[2].replace(",", "")) for match in numbers if match}) == len(texts)
+    may_be_values = [text for text in texts if len(text) <= LONGEST_VALUE and _VALUE_START.match(text)]
+    if len(may_be_values) < 2 and all(
+        text.isascii() and text.isprintable() and "\\" not in text and "$" not in text for text in texts
+    ):
+        # Such texts can be one answer only by case, spacing, a full stop or a leading article.
+        return len({_ARTICLE.sub("", text.lower()).replace(" ", "").rstrip(".") for text in texts}) == len(texts)
     plain, quantities = zip(*map(meaning, texts), strict=True)
     values = [quantity for quantity in quantities if quantity]
     are_distinct = len(set(plain)) == len(texts) and len({float(each.value) for each in values}) == len(values)
-    return () if are_distinct and len({each.unit for each in values}) < 2 else combinations(range(len(texts)), 2)
+    return are_distinct and len({each.unit for each in values}) < 2
 
 
 def _format_cue(texts: Sequence[str], key: int) -> str | None:

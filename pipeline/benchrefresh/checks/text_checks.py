@@ -64,4 +64,4 @@ def text_findings(item: Item) -> Iterator[Finding]:
 
 def _search(pattern: re.Pattern[str], words: tuple[str, ...], text: str, lower: str) -> re.Match[str] | None:
     """Looking for the words first is many times quicker than the pattern."""
-    return pattern.search(text) if any(word in lower for word in words) else None
+    return pattern.search(text) if any(map(lower.__contains__, words)) else None

@@ -7,15 +7,17 @@ from benchrefresh.sources.delimited import Row
 from benchrefresh.sources.records import CELLS, IsHeader, Record, column_name
 
 TITLE_ROWS = 20
+EVEN_SHARE = 0.9  # with this many rows of one width, a shorter row is more likely a slip than a shorter item
 
 
 def header_place(rows: list[Row], is_header: IsHeader) -> int | None:
     widest = 0
     for place, row in enumerate(rows[:TITLE_ROWS]):
         # Below rows of data, one whose options happen to be "Stem" and "Key" is data too.
-        if _filled(row) >= widest + (widest > 3) and is_header(row.cells):
+        if _filled(row) > widest and is_header(row.cells):
             return place
-        widest = max(widest, _filled(row))
+        if _filled(row) > 3 and len(row.cells[-1].strip()) == 1:
+            widest = max(widest, _filled(row))
     return None
 
 
@@ -55,8 +57,9 @@ def _headerless_records(rows: list[Row], name: str, unit: str, notes: list[str])
     records = []
     for number, row in enumerate(rows):
         doubt = None
-        if len(row.cells) > usual:
-            doubt = f"{unit} {row.line} has {len(row.cells)} cells where most have {usual}; is a separator unquoted?"
+        if len(row.cells) > usual or (len(row.cells) < usual and widths[usual] >= EVEN_SHARE * len(rows)):
+            cause = "is a separator unquoted" if len(row.cells) > usual else "is an option or the key missing"
+            doubt = f"{unit} {row.line} has {len(row.cells)} cells where most have {usual}; {cause}?"
         records.append(Record(number, f"{unit} {row.line}", {CELLS: row.cells}, row.problem, doubt))
     return records
 

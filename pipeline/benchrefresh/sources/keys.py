@@ -24,6 +24,7 @@ DESCRIPTIONS: dict[KeyFormat, str] = {
 # A reading wins only if each rival fails on this many times more records, so one bad key decides nothing.
 CLEAR_LEAD = 2
 FEWEST_TO_OVERRULE = 3
+_LETTER_AT = {str(place): letter for place, letter in enumerate(LETTERS)}
 _INDEX_FORMATS: tuple[KeyFormat, ...] = ("index0", "index1")
 _LETTER = re.compile(r"(?:(?:option|choice|answer|opt|op)[ _:]*)?[(\[]?([^\W\d_])[)\].]?", re.IGNORECASE)
 _LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])[).:]\s*(.+)", re.DOTALL)
@@ -57,10 +58,14 @@ def key_formats(files: Mapping[str, Sequence[Draft]], chosen: KeyFormat | None) 
 def _possible_formats(drafts: Sequence[Draft], chosen: KeyFormat | None) -> dict[str, list[KeyFormat]]:
     columns = list(dict.fromkeys(column for draft in drafts for column in draft.keys))
     possible: dict[str, list[KeyFormat]] = {}
+    settled = {MARKED}
     for column in columns:
         keyed = [draft for draft in drafts if column in draft.keys]
         if column == MARKED:
             possible[column] = ["index0"]
+        elif _repeats_letters_from_0(keyed, column, possible):
+            possible[column] = ["index0"]
+            settled.add(column)
         elif chosen and all(len(draft.keys) == 1 for draft in keyed):
             possible[column] = [chosen]
         else:
@@ -69,7 +74,7 @@ def _possible_formats(drafts: Sequence[Draft], chosen: KeyFormat | None) -> dict
     # A key field that can be read only one way settles the others.
     anchor = next((column for column in columns if possible[column] in (["letter"], ["text"])), None)
     for column in columns:
-        if anchor and column not in (anchor, MARKED) and possible[column] not in (["letter"], ["text"]):
+        if anchor and column not in settled and possible[column] not in (["letter"], ["text"]):
             pairs = [draft for draft in drafts if column in draft.keys and anchor in draft.keys]
             keys = [_index(draft, anchor, possible[anchor][0]) for draft in pairs]
             agreed = {
@@ -82,6 +87,13 @@ def _possible_formats(drafts: Sequence[Draft], chosen: KeyFormat | None) -> dict
             elif agreed[best]:
                 possible[column] = [best]
     return possible
+
+
+def _repeats_letters_from_0(drafts: Sequence[Draft], column: str, known: Mapping[str, list[KeyFormat]]) -> bool:
+    """MMLU-Pro's pair of key fields, which is common enough to be worth telling in one pass."""
+    return known.get("answer") == ["letter"] and all(
+        not draft.labels and draft.keys.get("answer") == _LETTER_AT.get(draft.keys[column], "") for draft in drafts
+    )
 
 
 def _best_formats(drafts: Sequence[Draft], column: str) -> list[KeyFormat]:
@@ -122,7 +134,7 @@ def _letter(key: str) -> str:
 def _lettered(draft: Draft, key: str) -> int:
     if key in draft.labels:
         return draft.labels.index(key) if draft.labels.count(key) == 1 else -1
-    own = [_letter(label) for label in draft.labels]
+    own = draft.labels and [_letter(label) for label in draft.labels]
     letters = own if any(own) else LETTERS
     if letter := _letter(key):
         return letters.index(letter) if letter in letters else -1
@@ -142,7 +154,7 @@ def key_index(draft: Draft, formats: Formats) -> int:
                 f"{len(draft.options)} options. Correct the key"
             )
         indexes.append(index)
-    if len({tidy(draft.options[index]) for index in indexes}) > 1:
+    if len(set(indexes)) > 1 and len({tidy(draft.options[index]) for index in indexes}) > 1:
         given = " and ".join(excerpt(key) for key in draft.keys.values())
         raise BadRecord(f"its key fields disagree ({given}). Correct one")
     return indexes[0]

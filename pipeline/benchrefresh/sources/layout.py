@@ -9,7 +9,7 @@ from benchrefresh.items import LETTERS, option_id
 from benchrefresh.options.structure import is_positional
 from benchrefresh.sources import names
 from benchrefresh.sources.option_lists import OptionList, inline_options, is_mark, option_columns, option_list
-from benchrefresh.sources.records import BadRecord, as_text, column_name
+from benchrefresh.sources.records import BadRecord, as_text, as_texts, column_name
 from benchrefresh.text import tidy
 
 MARKED = "marked"  # the key column of a record whose options say themselves which is right
@@ -144,7 +144,7 @@ def read_options(columns: Columns) -> tuple[OptionList, tuple[str, ...]]:
         raise NoOptions(f"it has no options. Give it a list called `options`, or columns A, B, C, or {MAPPING_HINT}")
     if len(values) > len(LETTERS):
         raise BadRecord(f"it has {len(values)} options, over the limit of {len(LETTERS)}. Remove some")
-    return listed._replace(values=[as_text(value, "an option") for value in values]), used
+    return listed._replace(values=as_texts(values, "an option")), used
 
 
 def _find_options(columns: Columns) -> tuple[OptionList, tuple[str, ...]]:
@@ -204,6 +204,8 @@ def read_draft(columns: Columns) -> Draft:
     marks = listed.marks or columns.get("multiplechoicescores")
     keys = _marked_key(marks) if isinstance(marks, list) else {}
     keys = keys or _keys(rest, names.KEY) or _keys(rest, names.LOOSE_KEY) or _keys(rest, names.SOLUTION[:1], short=True)
+    if not keys and len(likely := tuple(filter(names.LIKELY_KEY.search, rest.keys() - used))) == 1:
+        keys = _keys(rest, likely, short=True)
     if not keys:
         raise BadRecord(f"it has no key. Give it an `answer`, or {MAPPING_HINT}")
     options_in = f"`{used[0]}`" if len(used) == 1 else f"columns from `{used[0]}` on"

@@ -23,6 +23,8 @@ KEY = (
 )  # fmt: skip
 # These can also name other things, so they count only where no column above does.
 LOOSE_KEY = ("label", "correct", "gold", "goldlabel", "goldindex", "groundtruth", "target", "key", "ans")
+# The last resort, for a record with just one such column.
+LIKELY_KEY = re.compile(r"(?<!in)correct|^(?:right|richtig|gold|truth)|^(?:true|final)answer")
 RIGHT_ANSWER = ("correctanswer", "rightanswer", "bestanswer", "answer", "correct")
 WRONG_ANSWER = re.compile(r"(?:(?:incorrect|wrong|false)(?:answer|option|choice)?|distractor)s?(?:\d\d?|[a-j])?")
 SHORT_ANSWER = ("answernumber", "finalanswer", "shortanswer", *KEY, "answerlatex", *LOOSE_KEY)

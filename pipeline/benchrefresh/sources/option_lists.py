@@ -25,7 +25,7 @@ _QUOTED_THEN_GAP = re.compile(rf"""({_QUOTED})(\s+(?=['"]))?""")
 _PREFIX = re.compile(r"\s*(?:[(（\[](\w{1,2})[)）\]]|(\w{1,2}) ?[)）、．：]|(\w{1,2})[.:](?=\s|[^\x00-\x7f]))")
 _LABEL_RUNS = (list(LETTERS), list(LETTERS.lower()), list(_CYRILLIC_LABELS), list(_CYRILLIC_LABELS.upper()))
 _NUMBER_LABELS = [str(number) for number in range(1, len(LETTERS) + 1)]
-_CLOSING_QUESTION = re.compile(r"(?<=[.,;$])\s+((?:[Ww]hich|What)\b[^?]*\?)\s*$")
+_CLOSING_QUESTION = re.compile(r"(?<=[.,;$])\s{1,9}((?:[Ww]hich|What)\b[^?]{0,200}\?)$")
 
 
 class OptionList(NamedTuple):
@@ -77,6 +77,8 @@ def option_list(given: Any, *, scored: bool = False) -> OptionList:
         return _from_mapping(given, scored)
     if not isinstance(given, list | tuple):
         raise BadRecord("its options are not a list. Write them as a JSON list")
+    if given and isinstance(given[0], str):
+        return OptionList(list(given), [])
     if given and all(isinstance(option, Mapping) for option in given):
         return _from_objects([{column_name(str(name)): value for name, value in each.items()} for each in given])
     pairs = [option for option in given if isinstance(option, list | tuple) and len(option) == 2]
@@ -185,13 +187,13 @@ def inline_options(text: str) -> tuple[str, list[str]] | None:
             # Each label once and in order; an option like "both (a) and (b)" leaves the cut in doubt.
             if len(marks) < 2 or [mark[1] for mark in marks] != list(letters[: len(marks)]):
                 continue
-            stem = re.sub(r"(?i)\s*\b(?:options|(?:answer )?choices):\s*$", "", text[: marks[0].start()]).strip()
-            last = text[marks[-1].end() :]
+            stem = re.sub(r"(?i)\b(?:options|(?:answer )?choices):$", "", text[: marks[0].start()].strip()).strip()
+            last = text[marks[-1].end() :].rstrip()
             if closing := _CLOSING_QUESTION.search(last):
                 adds_nothing = re.fullmatch(r"Which (?:one|option) is correct\?", closing[1])
                 stem, last = stem if adds_nothing else f"{stem} {closing[1]}", last[: closing.start()]
             options = [*(text[one.end() : other.start()] for one, other in pairwise(marks)), last]
             if "\n" not in options[0]:  # in running text, the marks between options belong to the sentence
-                options = [re.sub(r"\s*[.,;]$", "", option.strip()) for option in options]
+                options = [re.sub(r"[.,;]$", "", option.strip()) for option in options]
             return stem, [option.strip() for option in options]
     return None

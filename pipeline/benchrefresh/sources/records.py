@@ -67,6 +67,12 @@ def as_text(value: Any, what: str) -> str:
     return without_surrogates(value)
 
 
+def as_texts(values: list[Any], what: str) -> list[str]:
+    if set(map(type, values)) == {str} and len(whole := "".join(values)) <= MAX_TEXT_CHARACTERS and whole.isascii():
+        return values  # as nearly always, there is nothing to convert or refuse
+    return [as_text(value, what) for value in values]
+
+
 def as_record(number: int, where: str, row: Any) -> Record:
     if isinstance(row, Mapping):
         return Record(number, where, row)
