@@ -11,6 +11,11 @@ FAULT_OF_FINDING: dict[str, Fault] = {
     "equivalent_option": "several_correct",
     "duplicate_option": "unclear_options",
     "too_few_options": "unclear_options",
+    "spreadsheet_damage": "unclear_options",
+    "conflicting_answers": "wrong_key",
+    "missing_figure": "unclear_question",
+    "missing_context": "unclear_question",
+    "garbled_text": "unclear_question",
     "control_character": "unclear_question",
 }
 
