@@ -3,7 +3,9 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
+from benchrefresh.cli.meanwhile import meanwhile
 from benchrefresh.items import Finding, Signals, Vote
 from benchrefresh.review.estimate import remaining_error
 from benchrefresh.review.learning import Review
@@ -152,6 +154,17 @@ def test_the_command_ranks_every_item_and_imports_nothing_heavy(tmp_path):
     assert [(row["source_id"], row["suggested_answer"]) for row in rows] == [("q1", "C"), ("q2", ""), ("q0", "")]
     assert not [name for name in ("sklearn", "prefect", "great_expectations", "argilla.") if name in result.stderr]
     assert command("benchrefresh", *arguments, answers).returncode == 2
+
+    answers.write_text("id,one,tokens\nq0,1,90\nq1,1,80\nq2,4,70\n")
+    succeed("benchrefresh", *arguments, tmp_path / "out.csv", "--model", "one", "--answer-format", "index1")
+    assert [row["suggested_answer"] for row in read_csv(tmp_path / "out.csv")] == ["D", "", ""]
+
+
+def test_work_on_the_second_core_returns_its_result_or_raises_its_error():
+    with meanwhile(lambda: list(range(100_000))) as result:
+        assert len(result()) == 100_000
+    with meanwhile(lambda: 1 / 0) as result, pytest.raises(ZeroDivisionError):
+        result()
 
 
 @needs_shared

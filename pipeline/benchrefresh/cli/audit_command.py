@@ -1,7 +1,7 @@
 """The audit on its own, for any benchmark with recorded answers."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -16,16 +16,28 @@ COLUMNS = ("source_id", "score", "suggested_answer", "reason", "likely_fault", "
     "--answers",
     required=True,
     type=click.Path(path_type=Path),
-    help="Recorded answers: a file or folder with a row for each item and a column of letters for each model.",
+    help="Recorded answers: tables with a column of letters for each model, or a harness's logs.",
+)
+@click.option("--model", "models", multiple=True, metavar="NAME", help="Use only this model. Can be repeated.")
+@click.option(
+    "--answer-format", type=click.Choice(["index0", "index1"]), help="Where answers are numbers, what they count from."
 )
 @output_option("CSV")
-def audit(source: Path, answers: Path, output: Path, **settings: Any) -> None:
+def audit(
+    source: Path,
+    answers: Path,
+    models: tuple[str, ...],
+    answer_format: Literal["index0", "index1"] | None,
+    output: Path,
+    **settings: Any,
+) -> None:
     """Rank a benchmark's items by the chance that they are faulty.
 
     Writes every item of SOURCE, most suspect first, with a suggested key, the reason and the likely kind
     of fault. Needs no labels and no project, and calls no model.
     """
     from benchrefresh import progress
+    from benchrefresh.cli.meanwhile import meanwhile
     from benchrefresh.errors import InputError
     from benchrefresh.files import write_csv
     from benchrefresh.review.queue import suggested_letter
@@ -39,12 +51,14 @@ def audit(source: Path, answers: Path, output: Path, **settings: Any) -> None:
         raise InputError(f"{output} is part of the recorded answers. Name another output file.")
     content = read_source(source, output, settings)
     items = {item.source_id: item for item in content.items}
-    recorded = read_answers(answers)
-    votes = recorded.votes(content.items, items)
+    with meanwhile(lambda: lint(content.items).findings) as linted:
+        recorded = read_answers(answers, list(dict.fromkeys(models)) or None, answer_format)
+        votes = recorded.votes(content.items, items)
+        findings = [*content.findings, *linted()]
     with progress.shown():
         for note in recorded.notes:
             progress.warn(note)
-    suspects = rank(content.items, votes, [*content.findings, *lint(content.items).findings])
+    suspects = rank(content.items, votes, findings)
     rows = (
         (each.source_id, each.score, suggested_letter(each, item), each.reason, each.fault, item.letter_of(item.key))
         for each in suspects
