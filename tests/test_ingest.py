@@ -88,6 +88,14 @@ def test_open_answers_are_expanded_and_pictures_set_aside(full_project):
     assert "needs a picture" in fates(full_project)["open:1"][1]
 
 
+def test_a_panel_is_never_shown_a_key_alone(full_project, server):
+    add_open(full_project, [{"question": "Far?", "answer": "right"}])
+    full_project.panel["sees"] = "original"
+    with pytest.raises(InputError, match="sees: expanded"):
+        full_project.run()
+    assert not server.calls
+
+
 def test_without_expand_an_open_answer_has_a_fate_and_is_not_released(project):
     add_open(project, [{"question": "Far?", "answer": "right"}, {"question": "Near?", "solution": "It is right."}])
     project.run()

@@ -9,6 +9,7 @@ from benchrefresh.checks.twins import split_overlaps
 from benchrefresh.errors import InputError
 from benchrefresh.hashing import digest
 from benchrefresh.items import Fate, Finding, Item
+from benchrefresh.settings.panel import Panel
 from benchrefresh.settings.source import SourceSettings
 from benchrefresh.sources.benchmark import read_sources
 from benchrefresh.sources.splits import choose_split, shot_split
@@ -64,6 +65,16 @@ def ingest(sources: Sequence[SourceSettings], root: Path) -> Ingested:
             f"({overlaps[0].detail})."
         )
     return result
+
+
+def check_panel_sees_options(ingested: Ingested, panel: Panel) -> None:
+    """Shown its key alone, every member would be right, and the item could never be hard."""
+    bare = next((item for item in (*ingested.items, *ingested.unsolved) if item.open_answer), None)
+    if bare and panel.sees == "original" and panel.live:
+        raise InputError(
+            f"the panel has `sees: original`, but open-answer items such as {bare.source_id} have no options before "
+            "expansion. Set `sees: expanded`, or refresh that source in a project of its own."
+        )
 
 
 def without_open_answers(ingested: Ingested) -> Ingested:

@@ -9,7 +9,7 @@ from benchrefresh.inputs import source_inputs
 from benchrefresh.review.apply import apply_decisions
 from benchrefresh.sources.answers import RecordedAnswers
 from benchrefresh.stages.extract import check_extractable, with_extracted_answers
-from benchrefresh.stages.ingest import Ingested, ingest, without_open_answers
+from benchrefresh.stages.ingest import Ingested, check_panel_sees_options, ingest, without_open_answers
 from benchrefresh.stages.lint import Linted, lint
 from benchrefresh.stages.recorded import read_recorded
 from benchrefresh.steps.context import Context
@@ -26,6 +26,7 @@ class SourceSteps:
         inputs = source_inputs(project)
         ingested = replace(ingest(project.params.sources, project.root), inputs=inputs)
         if project.params.expand:
+            check_panel_sees_options(ingested, project.panel)
             check_extractable(ingested.unsolved, project.params.expand, project.params.verify)
             return ingested
         ingested = without_open_answers(ingested)
