@@ -14,6 +14,7 @@ import pytest
 
 import benchrefresh
 from benchrefresh.items import Item, source_options
+from benchrefresh.models.calls import Generate, Message
 from benchrefresh.settings.loading import yaml_text
 from benchrefresh.steps.catalogue import STAGES
 
@@ -25,6 +26,10 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data in 
 def item(source_id="q", question="Which?", options=("right", "wrong 1", "wrong 2", "wrong 3"), key=0, **fields):
     made = source_options(options)
     return Item(source_id, 0, question, made, made[key].id, **fields)
+
+
+def prompts(count, max_tokens=10):
+    return [Generate((Message("user", f"p{n}"),), max_tokens) for n in range(count)]
 
 
 def records(count):

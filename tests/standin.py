@@ -10,8 +10,11 @@ import re
 import threading
 from collections import Counter
 from dataclasses import dataclass
+from enum import Enum
 
 from aiohttp import web
+
+STALL_SECONDS = 600
 
 
 @dataclass
@@ -39,6 +42,11 @@ class Call:
 class Said:
     text: str
     finish: str = "stop"  # or "length" or "refused"
+
+
+class Trouble(Enum):
+    RESET = "drops the connection"
+    STALL = "never answers"
 
 
 def number(*parts):
@@ -76,7 +84,7 @@ def usual_reply(call):
 
 
 class StandIn:
-    """`script` may return text, a Said, an aiohttp response, or None for the usual reply."""
+    """`script` may return text, a Said, a Trouble, an aiohttp response, or None for the usual reply."""
 
     def __init__(self, *, latency=0.0, keep_calls=True):
         self.script = lambda call: None
@@ -84,14 +92,18 @@ class StandIn:
         self.keep_calls = keep_calls
         self.calls = []
         self.counts = Counter()
+        self.served_suffix = "-001"
+        self.most_in_flight = Counter()  # by model
+        self._in_flight = Counter()
         self.port = 0
         self.app = web.Application(client_max_size=2**28)
         self.app.router.add_post("/v1/chat/completions", self._openai)
+        self.app.router.add_post("/v1/completions", self._openai)
         self.app.router.add_post("/{version}/models/{model}:generateContent", self._gemini)
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
-        self._runner = web.AppRunner(self.app, access_log=None, shutdown_timeout=0.1)
+        self._runner = web.AppRunner(self.app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True)
         self._loop.run_until_complete(self._runner.setup())
         self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=2048).start())
         self.port = self._runner.addresses[0][1]
@@ -109,6 +121,10 @@ class StandIn:
         """Settings that reach this server, for a name such as openai/strong."""
         path = "/v1" if name.startswith("openai/") else ""
         return {"model": name, "base_url": f"http://127.0.0.1:{self.port}{path}", **settings}
+
+    @property
+    def in_flight(self):
+        return self._in_flight.total()
 
     def take_calls(self):
         calls, self.calls = self.calls, []
@@ -128,34 +144,49 @@ class StandIn:
     async def _openai(self, request):
         body = await request.json()
         key = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        reply = self._reply("openai", body["model"], body["messages"][-1]["content"], body, key)
-        await asyncio.sleep(self.latency)
-        return web.json_response(openai_body(body["model"], reply)) if isinstance(reply, Said) else reply
+        prompt = body["prompt"] if "prompt" in body else body["messages"][-1]["content"]
+        return await self._respond(request, openai_body, "openai", body["model"], prompt, body, key)
 
     async def _gemini(self, request):
         body, model = await request.json(), request.match_info["model"]
-        prompt = body["contents"][-1]["parts"][0]["text"]
-        reply = self._reply("gemini", model, prompt, body, request.headers.get("x-goog-api-key", ""))
-        await asyncio.sleep(self.latency)
-        return web.json_response(gemini_body(model, reply)) if isinstance(reply, Said) else reply
+        prompt, key = body["contents"][-1]["parts"][0]["text"], request.headers.get("x-goog-api-key", "")
+        return await self._respond(request, gemini_body, "gemini", model, prompt, body, key)
+
+    async def _respond(self, request, wrap, api, model, *details):
+        self._in_flight[model] += 1
+        self.most_in_flight[model] = max(self.most_in_flight[model], self._in_flight[model])
+        try:
+            reply = self._reply(api, model, *details)
+            await asyncio.sleep(STALL_SECONDS if reply is Trouble.STALL else self.latency)
+        finally:
+            self._in_flight[model] -= 1
+        if isinstance(reply, Trouble):
+            if request.transport:
+                request.transport.abort()
+            return web.Response()
+        return web.json_response(wrap(model, reply, self.served_suffix)) if isinstance(reply, Said) else reply
 
 
-def openai_body(model, said):
+def http_error(status, message="no"):
+    return web.json_response({"error": {"code": status, "message": message}}, status=status)
+
+
+def openai_body(model, said, suffix="-001"):
     refused = said.finish == "refused"
     message = {"role": "assistant", "content": None if refused else said.text, "refusal": "No." if refused else None}
     return {
         "id": "chatcmpl-1",
         "object": "chat.completion",
         "created": 0,
-        "model": f"{model}-001",
+        "model": model + suffix,
         "choices": [{"index": 0, "message": message, "finish_reason": "stop" if refused else said.finish}],
         "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
     }
 
 
-def gemini_body(model, said):
+def gemini_body(model, said, suffix="-001"):
     candidate = {"finishReason": {"stop": "STOP", "length": "MAX_TOKENS", "refused": "SAFETY"}[said.finish]}
     if said.text:
         candidate["content"] = {"role": "model", "parts": [{"text": said.text}]}
     usage = {"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110}
-    return {"candidates": [candidate], "modelVersion": f"{model}-001", "usageMetadata": usage}
+    return {"candidates": [candidate], "modelVersion": model + suffix, "usageMetadata": usage}

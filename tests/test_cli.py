@@ -17,7 +17,8 @@ main()
 
 
 @pytest.mark.parametrize(
-    "arguments", [["--help"], ["init", "new"], ["status"], ["ingest", "data/source/items.jsonl", "-o", "out.jsonl"]]
+    "arguments",
+    [["--help"], ["init", "new"], ["status"], ["plan"], ["ingest", "data/source/items.jsonl", "-o", "out.jsonl"]],
 )
 def test_quick_commands_import_nothing_heavy(project, arguments):
     project.run()

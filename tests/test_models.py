@@ -12,7 +12,8 @@ from benchrefresh.models.client import Client
 from benchrefresh.models.endpoint import find_endpoint
 from benchrefresh.models.store import request_key
 from benchrefresh.settings.model import ModelSettings
-from standin import Said, StandIn
+from helpers import prompts
+from standin import Said, StandIn, http_error
 
 
 @pytest.fixture(params=["openai", "gemini"])
@@ -27,16 +28,8 @@ def ask(request, server, tmp_path):
     return ask
 
 
-def prompts(count, max_tokens=10):
-    return [Generate((Message("user", f"p{n}"),), max_tokens) for n in range(count)]
-
-
-def error(status, message="no", **fields):
-    return web.json_response({"error": {"code": status, "message": message, **fields}}, status=status)
-
-
 def test_after_seven_of_ten_calls_the_next_run_makes_three(ask, server):
-    server.script = lambda call: "fine" if len(server.calls) <= 7 else error(500)
+    server.script = lambda call: "fine" if len(server.calls) <= 7 else http_error(500)
     with pytest.raises(BenchrefreshError, match=r"the model: HTTP 500.*3 calls missing"):
         ask(prompts(10), concurrency=1, retries=1)
     server.take_calls()
@@ -48,8 +41,8 @@ def test_after_seven_of_ten_calls_the_next_run_makes_three(ask, server):
 @pytest.mark.parametrize(
     "fault",
     [
-        lambda: error(429),
-        lambda: error(503),
+        lambda: http_error(429),
+        lambda: http_error(503),
         lambda: web.Response(text="<html>gateway</html>"),
         lambda: web.Response(text=""),
         lambda: web.json_response({"choices": [], "candidates": []}),
@@ -73,14 +66,14 @@ def test_a_stalled_call_times_out(ask, server):
     [(401, "bad key", "valid key"), (404, "no model", "model's name"), (429, "insufficient_quota", "quota is spent")],
 )
 def test_what_cannot_heal_stops_at_once(ask, server, status, message, advice):
-    server.script = lambda call: error(status, message)
+    server.script = lambda call: http_error(status, message)
     with pytest.raises(BenchrefreshError, match=advice):
         ask(prompts(50), concurrency=2)
     assert len(server.calls) <= 2
 
 
 def test_a_prompt_that_is_too_long_is_a_gap(ask, server):
-    server.script = lambda call: error(400, "maximum context length is 8") if call.prompt == "p1" else "fine"
+    server.script = lambda call: http_error(400, "maximum context length is 8") if call.prompt == "p1" else "fine"
     assert [reply.finish for reply in ask(prompts(3))] == ["stop", "rejected", "stop"]
 
 

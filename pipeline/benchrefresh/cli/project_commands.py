@@ -1,9 +1,12 @@
 """Commands that work on a project folder."""
 
+import os
 import shlex
 from pathlib import Path
 
 import click
+
+from benchrefresh.errors import InputError, Waiting
 
 project_folder = click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
 
@@ -28,7 +31,9 @@ def init(folder: Path) -> None:
 
 @click.command()
 @project_folder
-def run(folder: Path) -> None:
+@click.option("--stored-only", is_flag=True, help="Call no model, and fail if a reply is not stored.")
+@click.option("--dask", "dask_address", metavar="ADDRESS", help="Make model calls on this Dask scheduler's workers.")
+def run(folder: Path, stored_only: bool, dask_address: str | None) -> None:
     """Run every stage and write data/release.
 
     DIR (by default this folder) holds params.yaml and panels/. Every model reply is stored as it
@@ -37,14 +42,17 @@ def run(folder: Path) -> None:
 
     The stages run as a Prefect flow: on the server in PREFECT_API_URL, or else on a temporary one.
     """
-    from benchrefresh import api
     from benchrefresh.cli.summary_text import summary_text
+    from benchrefresh.running import run_project
 
     try:
-        summary = api.run(folder, show_progress=True)
+        summary = run_project(folder, show_progress=True, stored_only=stored_only, dask_address=dask_address)
     except KeyboardInterrupt:
         click.echo("\nStopped. The replies so far are stored; run again to go on.", err=True)
-        raise SystemExit(1) from None
+        os._exit(1)  # every file is closed by now, and Prefect's exit handlers would wait for its queues
+    except Waiting as waiting:
+        click.echo(str(waiting), err=True)
+        raise SystemExit(waiting.exit_status) from None
     click.echo("\n" + summary_text(summary, folder, just_ran=True))
 
 
@@ -62,6 +70,22 @@ def status(folder: Path) -> None:
 
 
 @click.command()
+@project_folder
+@click.option("--json", "as_json", is_flag=True, help="Print the lines of the plan as JSON.")
+def plan(folder: Path, as_json: bool) -> None:
+    """Show the calls, tokens and cost that a run would take.
+
+    Counts by stage and model, net of the replies already stored. Calls no model and needs no key.
+    """
+    from benchrefresh.cli.plan_text import plan_json, plan_text
+    from benchrefresh.planning import make_plan
+    from benchrefresh.project import Project
+
+    made = make_plan(Project.load(folder))
+    click.echo(plan_json(made) if as_json else plan_text(made))
+
+
+@click.command()
 @click.argument("name")
 def stage(name: str) -> None:
     """Run one stage, without Prefect. dvc.yaml calls this.
@@ -72,7 +96,6 @@ def stage(name: str) -> None:
     from benchrefresh import progress
     from benchrefresh.cli.summary_text import summary_text
     from benchrefresh.dvc_file import unwatched_inputs
-    from benchrefresh.errors import InputError
     from benchrefresh.project import Project
     from benchrefresh.steps.catalogue import STAGES
     from benchrefresh.steps.run import Run
@@ -95,4 +118,4 @@ def stage(name: str) -> None:
             click.echo(summary_text(summarise(project), Path(), just_ran=False))
 
 
-COMMANDS = (init, run, status, stage)
+COMMANDS = (init, plan, run, status, stage)

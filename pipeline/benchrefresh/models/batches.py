@@ -85,6 +85,8 @@ def submit(backend: HostedBackend, store: ReplyStore, requests: Mapping[Key, Req
                     store.close_batch(batch)
                 raise
             store.put_batch(backend.identity, batch._replace(remote_id=remote_id))
+    if len(affordable) < len(requests):
+        raise Fatal(f"{len(affordable):,} requests went into batches, and {BUDGET_SPENT}")
 
 
 def _name(key: Key) -> str:

@@ -37,7 +37,7 @@ class Client:
         self.stored_only = False
         self.usage = Usage()  # of the replies that this client fetched
         self.warnings: list[str] = []
-        self._backends: dict[str, Backend] = {}
+        self._backends: dict[ModelSettings, Backend] = {}
 
     @property
     def calls(self) -> int:
@@ -45,10 +45,9 @@ class Client:
 
     def backend(self, settings: ModelSettings) -> Backend:
         """Kept from call to call, with what it has learnt about its server."""
-        name = settings.model_dump_json(include=set(ModelSettings.model_fields))
-        if name not in self._backends:
-            self._backends[name] = make_backend(settings, self.root)
-        return self._backends[name]
+        if settings not in self._backends:
+            self._backends[settings] = make_backend(settings, self.root)
+        return self._backends[settings]
 
     def check_ready(self, models: Sequence[ModelSettings]) -> None:
         """A model with stored replies may need no call at all, so its key is asked for only when it does."""

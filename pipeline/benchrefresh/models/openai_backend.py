@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
+import orjson
+
 from benchrefresh.models.calls import Adapted, Reply, Request, Score
 from benchrefresh.models.hosted import BatchApi, HostedBackend, Send
 from benchrefresh.settings.model import ModelSettings
@@ -38,10 +40,11 @@ class OpenAIBackend(HostedBackend):
         client = openai.AsyncOpenAI(**self._client_settings(), http_client=transport)
 
         async def send(request: Request) -> str:
-            path, body = "/completions" if isinstance(request, Score) else "/chat/completions", self.body(request)
+            address = self.endpoint.address + ("/completions" if isinstance(request, Score) else "/chat/completions")
+            body = self.body(request)
             try:
                 # The typed methods spend more CPU on checking a request than on sending it.
-                response = await client.post(path, body=body, cast_to=httpx2.Response)
+                response = await client.post(address, content=orjson.dumps(body), cast_to=httpx2.Response)
             except openai.APIStatusError as error:
                 failed = error.response
                 if self.is_policy_refusal(failed.text):

@@ -15,7 +15,8 @@ class Context:
         self.params = project.params
         self.panel = project.panel
         self.work = Work(project.root / WORK)
-        self.client = Client(project.root / REPLIES, project.root)
+        self.budget: float | None = None
+        self.client = Client(project.root / REPLIES, project.root, self.budget)
 
     @cached_property
     def decisions(self) -> list[Decision]:

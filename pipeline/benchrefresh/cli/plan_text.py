@@ -1,0 +1,57 @@
+"""A plan, for people and as JSON."""
+
+from benchrefresh.files import json_bytes
+from benchrefresh.planning import GUESSED_OUTPUT_TOKENS, Plan
+from benchrefresh.progress import printable
+from benchrefresh.wording import dollars
+
+HEADER = ("Stage", "Model", "Stored", "Calls", "Tokens in", "Tokens out", "Cost", "At most")
+TEXT_COLUMNS = 2
+
+
+def plan_json(plan: Plan) -> str:
+    return json_bytes(plan).decode().rstrip()
+
+
+def plan_text(plan: Plan) -> str:
+    lines = plan.estimates
+    if not any(line.calls for line in lines):
+        return f"A run would make no model call. Spent so far: {dollars(plan.spent)}."
+    numbers = [(line.stored, line.calls, line.input_tokens, line.output_tokens) for line in lines]
+    costs = [(line.cost, line.cost_at_most) for line in lines]
+    total_cost = [sum(cost or 0 for cost in column) for column in zip(*costs, strict=True)]
+    rows = [
+        HEADER,
+        *(_row(line.stage, line.model, each, cost) for line, each, cost in zip(lines, numbers, costs, strict=True)),
+        _row("total", "", tuple(map(sum, zip(*numbers, strict=True))), tuple(total_cost)),
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    text = [
+        "  ".join(
+            cell.ljust(width) if place < TEXT_COLUMNS else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in rows
+    ]
+    text += [
+        "",
+        f"Spent so far: {dollars(plan.spent)}"
+        + ("." if plan.budget is None else f", of a budget of {dollars(plan.budget)}."),
+        f"Tokens are estimates: a reply counts as the model's usual length, or {GUESSED_OUTPUT_TOKENS} tokens if it has "
+        "given none.",
+        '"At most" has every reply fill its token budget. Second rounds of writing and judging come on top.',
+    ]
+    if any(line.calls and line.cost is None for line in lines):
+        text.append("The total leaves out the models marked ?. Give them a `price`.")
+    if plan.budget is not None and plan.spent + total_cost[0] > plan.budget:
+        text.append("Warning: the run is likely to stop at the budget.")
+    return printable("\n".join(text))
+
+
+def _row(stage: str, model: str, numbers: tuple[int, ...], costs: tuple[float | None, ...]) -> tuple[str, ...]:
+    return (
+        stage,
+        model,
+        *(f"{number:,}" for number in numbers),
+        *("?" if cost is None else dollars(cost) for cost in costs),
+    )
