@@ -13,7 +13,7 @@ run: $(VENV)/.installed-local
 test: $(VENV)/.installed
 	$(BIN)/python -m pytest
 
-test-live: $(VENV)/.installed-local
+test-live: $(VENV)/.installed-live
 	$(BIN)/python -m pytest -m live
 
 lint: $(VENV)/.installed
@@ -22,7 +22,7 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 
 # Pins what is installed now.
-constraints: $(VENV)/.installed-local
+constraints: $(VENV)/.installed-live
 	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
 
 $(VENV)/.installed: pyproject.toml constraints.txt
@@ -33,4 +33,9 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 
 $(VENV)/.installed-local: $(VENV)/.installed
 	$(PIP) --editable '.[dev,local]'
+	touch $@
+
+# `transformers serve`, the real server in the live tests, needs accelerate.
+$(VENV)/.installed-live: $(VENV)/.installed-local
+	$(PIP) accelerate
 	touch $@

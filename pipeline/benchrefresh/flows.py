@@ -7,7 +7,10 @@ import socket
 import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from contextlib import nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from benchrefresh import progress, telemetry
@@ -24,6 +27,16 @@ TEMPORARY_SERVER_SETTINGS = {
     "PREFECT_SERVER_UI_ENABLED": "false",
     "PREFECT_SERVER_LOGGING_LEVEL": "CRITICAL",
 }
+
+
+@dataclass
+class _Current:
+    run: "Run"
+    started: bool = False
+
+
+# Prefect sends the flow, its tasks and their arguments to Dask workers, so none of those may hold the run.
+_current: ContextVar[_Current] = ContextVar("current")
 
 
 def run_flow(run: "Run", dask_address: str | None = None) -> None:
@@ -50,36 +63,45 @@ def run_flow(run: "Run", dask_address: str | None = None) -> None:
 
 
 def _run_stages(run: "Run", dask_address: str | None) -> None:
-    from prefect import flow, task
-    from prefect.cache_policies import NO_CACHE
+    from prefect import flow
 
-    # Prefect neither caches nor retries: the reply store already makes a repeat free.
-    plain_task = task(cache_policy=NO_CACHE, persist_result=False, retries=0)
     runner = _task_runner(dask_address) if dask_address else None
-    started = False
-
-    @plain_task
-    def perform(stage: str) -> None:
-        run.perform(next(each for each in STAGES if each.name == stage))
-
-    @flow(name="benchrefresh", flow_run_name=run.params.name, task_runner=runner, persist_result=False, retries=0)
-    def refresh() -> None:
-        nonlocal started
-        started = True
-        if runner:
-            _send_calls_to_cluster(run, plain_task)
-        for stage in STAGES:
-            perform.with_options(name=stage.name, task_run_name=stage.name)(stage.name)
-
+    refresh = flow(
+        name="benchrefresh", flow_run_name=run.params.name, task_runner=runner, persist_result=False, retries=0
+    )
+    token = _current.set(current := _Current(run))
     try:
-        refresh()
+        refresh(_refresh)()
     except Exception as error:
-        if started:
+        if current.started:
             raise
         raise BenchrefreshError(
             f"Prefect could not start the flow ({type(error).__name__}). Check that the server in PREFECT_API_URL "
             f"or in your Prefect profile is up{', and the Dask scheduler too' if runner else ', or unset it'}."
         ) from error
+    finally:
+        _current.reset(token)
+
+
+def _refresh() -> None:
+    current = _current.get()
+    current.started = True
+    if current.run.client.on_cluster:
+        _send_calls_to_cluster(current.run)
+    for stage in STAGES:
+        _task(_perform, stage.name)(stage.name)
+
+
+def _perform(stage: str) -> None:
+    _current.get().run.perform(next(each for each in STAGES if each.name == stage))
+
+
+def _task(function: Callable[..., None], name: str) -> Any:
+    from prefect import task
+    from prefect.cache_policies import NO_CACHE
+
+    # Prefect neither caches nor retries: the reply store already makes a repeat free.
+    return task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False, retries=0)(function)
 
 
 def _task_runner(address: str) -> Any:
@@ -90,13 +112,13 @@ def _task_runner(address: str) -> Any:
     return DaskTaskRunner(address=address)
 
 
-def _send_calls_to_cluster(run: "Run", plain_task: Any) -> None:
+def _send_calls_to_cluster(run: "Run") -> None:
     from prefect.context import FlowRunContext
 
     from benchrefresh.models.cluster import Cluster, fill_shard
 
     context: Any = FlowRunContext.get()
-    shard_task = plain_task(fill_shard)
+    shard_task = _task(fill_shard, "shard")
     try:
         client = context.task_runner.client
     except OSError:
