@@ -75,7 +75,7 @@ def main(lm_eval):
         theirs = [report(f"lm-eval, {name}", *peer, cwd=folder, env=env) for name in ("fresh", "stored")]
         for name, our, their in zip(("fresh", "stored"), ours, theirs, strict=True):
             print(
-                f"{name}: {their.seconds / our.seconds:.2f}x as fast, {their.cpu_seconds / our.cpu_seconds:.2f}x less CPU"
+                f"{name}: {their.seconds / our.seconds:.2f}x the speed, {our.cpu_seconds / their.cpu_seconds:.2f}x CPU"
             )
 
 
