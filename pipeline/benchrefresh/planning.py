@@ -15,6 +15,7 @@ from benchrefresh.project import REPLIES, Project
 from benchrefresh.review.apply import apply_decisions
 from benchrefresh.stages.expand import Expander, expand
 from benchrefresh.stages.lint import lint
+from benchrefresh.stages.probe import probe
 from benchrefresh.stages.verify import verify
 from benchrefresh.stages.vote import as_seen, live_votes
 from benchrefresh.steps.context import Context
@@ -105,7 +106,7 @@ def make_plan(project: Project) -> Plan:
         tally.stage = "ingest"
         with suppress(_NotStored):
             ingested = sources.ingest()
-        items = lint(apply_decisions(ingested.items, context.decisions).items).items
+        items = lint(apply_decisions(ingested.items, context.decisions).items, before_expansion=True).items
         if expander := options.expander:
             items = tally.item_by_item(
                 "expand", items, lambda item: expand([item], expander).items, lambda item: _padded(item, expander)
@@ -113,9 +114,13 @@ def make_plan(project: Project) -> Plan:
         if judge := options.judge:
             items = tally.item_by_item("verify", items, lambda item: verify([item], judge, expander).items, lambda x: x)
         tally.stage = "vote"
-        seen = as_seen(apply_decisions(items, context.decisions).items, project.panel)
+        items = apply_decisions(items, context.decisions).items
         with suppress(_NotStored, BenchrefreshError):
-            live_votes(seen, ingested.shots, project.panel, tally)
+            live_votes(as_seen(items, project.panel), ingested.shots, project.panel, tally)
+        if judge and judge.settings.probe:
+            tally.stage = "validate"
+            with suppress(_NotStored):
+                probe(items, judge.settings, tally)
         estimates = [_estimate(line, store) for line in tally.lines.values()]
         return Plan(estimates, store.usage().cost, context.budget)
 

@@ -37,7 +37,7 @@ def plan_text(plan: Plan) -> str:
         "",
         f"Spent so far: {dollars(plan.spent)}"
         + ("." if plan.budget is None else f", of a budget of {dollars(plan.budget)}."),
-        f"Tokens are estimates: a reply counts as the model's usual length, or at first {GUESSED_OUTPUT_TOKENS} tokens.",
+        f"Tokens are estimates. A reply counts as the model's usual length, at first {GUESSED_OUTPUT_TOKENS}.",
         '"At most" has every reply fill its token budget. Second rounds of writing and judging come on top.',
     ]
     if any(line.calls and line.cost is None for line in lines):
