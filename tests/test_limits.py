@@ -203,3 +203,14 @@ def test_a_plan_counts_the_calls_that_the_run_then_makes(full_project, server):
     full_project.set_source(records(8))
     assert planned() == [("expand", 6, 2), ("verify", 6, 2), *[("vote", 6, 2)] * 3]
     assert full_project.run().model_calls == 10
+
+
+def test_a_run_stops_at_its_budget_and_the_summary_shows_the_spend(project, server):
+    project.panel["members"] = [server.model("openai/strong", price=PRICE, max_tokens=10)]
+    project.params["budget"] = 0.6
+    with pytest.raises(BenchrefreshError, match="Raise `budget`"):
+        project.run()
+    assert 0 < len(server.calls) * 0.12 <= 0.6
+    project.params["budget"] = 5
+    project.run()
+    assert "$0.72 in all" in succeed("benchrefresh", "status", cwd=project.root)

@@ -8,7 +8,6 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -57,8 +56,7 @@ def run_flow(run: "Run", dask_address: str | None = None) -> None:
     server = None if PREFECT_API_URL.value() else temporary_server()
     run.read_inputs()
     great_expectations()
-    settings = server and {PREFECT_API_URL: server.address, PREFECT_LOGGING_TO_API_ENABLED: False}
-    with temporary_settings(settings) if settings else nullcontext():
+    with temporary_settings({PREFECT_API_URL: server.address, PREFECT_LOGGING_TO_API_ENABLED: False} if server else {}):
         _run_stages(run, dask_address)
 
 

@@ -122,7 +122,7 @@ def make_plan(project: Project) -> Plan:
             with suppress(_NotStored):
                 probe(items, judge.settings, tally)
         estimates = [_estimate(line, store) for line in tally.lines.values()]
-        return Plan(estimates, store.usage().cost, context.budget)
+        return Plan(estimates, store.usage().cost, project.params.budget)
 
 
 def _padded(item: Item, expander: Expander) -> Item:

@@ -6,7 +6,7 @@ from benchrefresh.progress import printable
 from benchrefresh.project import QUEUE
 from benchrefresh.release.folder import read_manifest
 from benchrefresh.summary import Summary
-from benchrefresh.wording import counted
+from benchrefresh.wording import counted, dollars
 
 SET_ASIDE = {
     "duplicate": "duplicate",
@@ -20,7 +20,8 @@ SET_ASIDE = {
 def summary_text(summary: Summary, folder: Path, *, just_ran: bool) -> str:
     replies = f"{summary.stored_replies:,} stored" + (f", {summary.model_calls:,} of them new" if just_ran else "")
     if summary.release is None:
-        return f"{summary.name}: no release yet\n  Replies   {replies}\n\nNext: benchrefresh run"
+        start = [f"{summary.name}: no release yet", f"  Replies   {replies}", *_spend_lines(summary, just_ran)]
+        return "\n".join([*start, "", "Next: benchrefresh plan, then benchrefresh run"])
     counts = summary.counts
     aside = ", ".join(f"{counts[fate]:,} {words}" for fate, words in SET_ASIDE.items() if counts[fate])
     undecided = f", {counts['undecided']:,} undecided for lack of votes" if counts["undecided"] else ""
@@ -34,6 +35,7 @@ def summary_text(summary: Summary, folder: Path, *, just_ran: bool) -> str:
         f"  Panel     {counted(counts['members'], 'member')}, {counted(counts['missing_votes'], 'vote')} missing",
         *_review_lines(summary.release),
         f"  Replies   {replies}",
+        *_spend_lines(summary, just_ran),
         *(f"Warning: {warning}" for warning in summary.warnings),
         "",
         "Next:",
@@ -46,6 +48,15 @@ def summary_text(summary: Summary, folder: Path, *, just_ran: bool) -> str:
             lines.append(f"  Review what is flagged ({counted(waiting, 'item')}), starting with {folder / QUEUE}:")
             lines.append("    benchrefresh review export FILE.xlsx, or review serve and review push")
     return printable("\n".join(lines))
+
+
+def _spend_lines(summary: Summary, just_ran: bool) -> list[str]:
+    if not (summary.total_cost or summary.unpriced_replies):
+        return []
+    this_run = f"{dollars(summary.cost)} in this run, " if just_ran else ""
+    unpriced = counted(summary.unpriced_replies, "reply", "replies")
+    left_out = f", without {unpriced} of no known price" if summary.unpriced_replies else ""
+    return [f"  Spent     {this_run}{dollars(summary.total_cost)} in all{left_out}"]
 
 
 def _review_lines(release: Path) -> list[str]:

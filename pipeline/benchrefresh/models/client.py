@@ -92,7 +92,8 @@ class Client:
 
     def look_up(self, jobs: Sequence[Job], store: ReplyStore) -> tuple[list[list[Key]], dict[str, Order]]:
         """Each job's keys, and one order for each model, so that jobs on one model share its limits and replies."""
-        keys, orders = [], {}
+        keys = []
+        orders: dict[str, Order] = {}
         hashed: dict[int, Key] = {}  # members under one protocol share their request objects
         for job in jobs:
             backend = self.backend(job.model)

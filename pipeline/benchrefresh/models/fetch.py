@@ -70,9 +70,9 @@ class Fetch:
 
     async def _probe(self, send: Send, queue: Iterator[tuple[Key, Request]]) -> None:
         """Stops if the first replies are all useless. They are real calls, so a good probe costs nothing extra."""
-        self._probed = probed = []
+        self._probed = []
         await self._work_through(send, queue)
-        self._probed = None
+        probed, self._probed = self._probed, None
         flaws = [flaw for _, received, flaw in probed if received.finish != "refused"]
         if flaws and all(flaws) and len(probed) > 1:
             self._stop(str(flaws[0]))

@@ -18,6 +18,7 @@ class Params(Settings):
     verify: VerifySettings | None = None
     panel: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
     review: ReviewSettings = ReviewSettings()
+    budget: float | None = Field(default=None, ge=0)
 
     @field_validator("review", mode="before")
     @classmethod

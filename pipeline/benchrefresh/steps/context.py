@@ -15,8 +15,7 @@ class Context:
         self.params = project.params
         self.panel = project.panel
         self.work = Work(project.root / WORK)
-        self.budget: float | None = None
-        self.client = Client(project.root / REPLIES, project.root, self.budget)
+        self.client = Client(project.root / REPLIES, project.root, project.params.budget)
 
     @cached_property
     def decisions(self) -> list[Decision]:
