@@ -103,7 +103,6 @@ def test_without_expand_an_open_answer_has_a_fate_and_is_not_released(project):
     assert all("Set `expand`" in fates(project)[f"open:{n}"][1] for n in (0, 1))
 
 
-@pytest.mark.xfail(strict=True, reason="validation stops the run; the decide stage should hold the item instead")
 def test_an_open_answer_that_gets_no_distractor_is_not_released(full_project, server):
     add_open(full_project, [{"question": "Far?", "answer": "right"}])
     replies = {"writer": '{"distractors": []}', "voter": "Answer: A"}

@@ -147,3 +147,11 @@ def test_content_hashes_never_change():
     """Users' decisions are filed under them."""
     assert content_hash("Which?", ["b", "a"]) == content_hash("Which?", ["a", "b"]) == "f4e021f17bb71128"
     assert option_id("a") == "oac8d8342b"
+
+
+def test_linked_folders_are_read_once(tmp_path):
+    write_jsonl(tmp_path / "source" / "a.jsonl", records(1))
+    write_jsonl(tmp_path / "elsewhere" / "b.jsonl", records(2)[1:])
+    (tmp_path / "source" / "linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "source" / "loop").symlink_to(tmp_path / "source")
+    assert [row["source_id"] for row in ingest(tmp_path / "source")] == ["q0", "q1"]

@@ -13,7 +13,7 @@ from benchrefresh.release.rows import ItemRow, item_row
 from benchrefresh.scaffold import create_project
 from benchrefresh.settings.source import KeyFormat
 from benchrefresh.sources.standalone import read_alone
-from benchrefresh.summary import Summary, summarise
+from benchrefresh.summary import Summary, spend_text, summarise
 
 
 def init(folder: str | PathLike[str]) -> Path:
@@ -22,17 +22,33 @@ def init(folder: str | PathLike[str]) -> Path:
     return Path(folder)
 
 
-def run(folder: str | PathLike[str] = ".", *, show_progress: bool = False) -> Summary:
-    """Runs every stage as a Prefect flow and writes `data/release`. Stored replies are never bought again."""
-    from benchrefresh.flows import run_flow
+def run(
+    folder: str | PathLike[str] = ".",
+    *,
+    show_progress: bool = False,
+    stored_only: bool = False,
+    dask_address: str | None = None,
+) -> Summary:
+    """Runs every stage as a Prefect flow and writes `data/release`. Stored replies are never bought again.
+
+    `stored_only` fails rather than call a model. `dask_address` names a scheduler whose workers make the calls.
+    """
+    from benchrefresh import flows
     from benchrefresh.steps.run import Run
 
     project = Project.load(Path(folder))
     with project.locked(), progress.shown() if show_progress else nullcontext():
         recover(project.root / RELEASE)
         this_run = Run(project)
-        run_flow(this_run)
-        return summarise(project, this_run.client.calls)
+        client = this_run.client
+        client.stored_only = stored_only
+        try:
+            flows.run_flow(this_run, dask_address)
+        except BaseException:
+            if client.calls:
+                progress.say(f"This run fetched {spend_text(client.usage)}.")
+            raise
+        return summarise(project, client.calls, client.usage.cost, client.warnings)
 
 
 def status(folder: str | PathLike[str] = ".") -> Summary:

@@ -42,11 +42,11 @@ def run(folder: Path, stored_only: bool, dask_address: str | None) -> None:
 
     The stages run as a Prefect flow: on the server in PREFECT_API_URL, or else on a temporary one.
     """
+    from benchrefresh import api
     from benchrefresh.cli.summary_text import summary_text
-    from benchrefresh.running import run_project
 
     try:
-        summary = run_project(folder, show_progress=True, stored_only=stored_only, dask_address=dask_address)
+        summary = api.run(folder, show_progress=True, stored_only=stored_only, dask_address=dask_address)
     except KeyboardInterrupt:
         click.echo("\nStopped. The replies so far are stored; run again to go on.", err=True)
         os._exit(1)  # every file is closed by now, and Prefect's exit handlers would wait for its queues

@@ -101,7 +101,8 @@ def ingest(source: Path, output: Path, **settings: Any) -> None:
 @click.command()
 @source_options
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The CSV file to write.")
-def lint(source: Path, output: Path | None, **settings: Any) -> None:
+@click.option("--shortcuts", is_flag=True, help="Also train boosted trees to guess keys, which takes much longer.")
+def lint(source: Path, output: Path | None, shortcuts: bool, **settings: Any) -> None:
     """Find duplicates, format leaks and broken items, with no model.
 
     Prints a summary. With -o, also writes every finding as source_id, kind, detail. Of several splits,
@@ -109,6 +110,7 @@ def lint(source: Path, output: Path | None, **settings: Any) -> None:
     """
     from benchrefresh.files import write_csv
     from benchrefresh.progress import printable
+    from benchrefresh.shortcuts.report import shortcut_lines
     from benchrefresh.stages.lint_report import source_report, summary_lines
     from benchrefresh.wording import counted
 
@@ -116,7 +118,7 @@ def lint(source: Path, output: Path | None, **settings: Any) -> None:
     if output:
         rows = ((each.source_id, each.kind, each.detail) for each in report.findings)
         write_csv(output, ("source_id", "kind", "detail"), rows)
-    for line in summary_lines(report):
+    for line in (*summary_lines(report), *shortcut_lines(report.items, full=shortcuts)):
         click.echo(printable(line))
     if output:
         click.echo(f"Wrote {counted(len(report.findings), 'finding')} to {output}.", err=True)

@@ -1,5 +1,6 @@
 """Finds the data files under a path, also inside archives, and reads each format into tables."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePath
@@ -50,7 +51,15 @@ def data_files(path: Path) -> list[Path]:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    return (file for file in folder.rglob("*") if not file.is_dir())
+    """Follows links to folders, each once, so that no record is left out unseen."""
+    seen = set()
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders.sort()
+        yield from (Path(parent, name) for name in names)
 
 
 def _with_data(files: Iterable[PurePath], holder: str) -> list[PurePath]:

@@ -35,8 +35,8 @@ def decide(
         for item in decided.items
         if (item.content_hash, item.key) != (before[item.source_id].content_hash, before[item.source_id].key)
     ]
-    if changed:
-        # An edit can turn an item into the twin of another.
+    # An edit can turn an item into the twin of another, and an open answer may have got no distractor.
+    if changed or any(len(item.options) < 2 for item in decided.items):
         linted = lint(decided.items)
         result.items, result.held = linted.items, linted.held
         result.fates += linted.fates

@@ -78,6 +78,10 @@ def release_notes(tables: ReleaseTables, panel: Panel, member_count: int) -> lis
     return notes
 
 
+def _source_name(source: Mapping[str, Any]) -> str:
+    return str(source.get("name") or source["dataset"])
+
+
 def release(
     project: Project,
     tables_folder: Path,
@@ -98,10 +102,16 @@ def release(
         **panel.model_dump(include={"sees", "max_correct", "unsolved"}),
         "members": list(members),
     }
+    sources = provenance["inputs"]["sources"]
     values = {
         "name": params.name,
         "version": __version__,
-        "sources": [source.get("dataset") or source["name"] for source in provenance["inputs"]["sources"]],
+        "sources": [_source_name(source) for source in sources],
+        "credits": [
+            {"name": _source_name(source), "terms": terms}
+            for source in sources
+            if (terms := [source[key] for key in ("credit", "license") if key in source])
+        ],
         "writer": params.expand and params.expand.model,
         "judge": params.verify and params.verify.model,
         "panel": panel,
