@@ -108,17 +108,21 @@ def lint(source: Path, output: Path | None, shortcuts: bool, **settings: Any) ->
     Prints a summary. With -o, also writes every finding as source_id, kind, detail. Of several splits,
     test is checked, and its items are looked for in the others. Findings do not change the exit status.
     """
+    from benchrefresh.cli.meanwhile import meanwhile
     from benchrefresh.files import write_csv
     from benchrefresh.progress import printable
     from benchrefresh.shortcuts.report import shortcut_lines
     from benchrefresh.stages.lint_report import source_report, summary_lines
     from benchrefresh.wording import counted
 
-    report = source_report(_read_every_split(source, output, settings), settings["split"])
+    content = _read_every_split(source, output, settings)
+    with meanwhile(lambda: shortcut_lines(content.only(settings["split"]).items, full=shortcuts)) as guessed:
+        report = source_report(content, settings["split"])
+        lines = [*summary_lines(report), *guessed()]
     if output:
         rows = ((each.source_id, each.kind, each.detail) for each in report.findings)
         write_csv(output, ("source_id", "kind", "detail"), rows)
-    for line in (*summary_lines(report), *shortcut_lines(report.items, full=shortcuts)):
+    for line in lines:
         click.echo(printable(line))
     if output:
         click.echo(f"Wrote {counted(len(report.findings), 'finding')} to {output}.", err=True)
