@@ -138,6 +138,9 @@ def test_each_rejection_has_its_reason(server, expander):
     [
         ("(E) the spleen", ["The liver.", "The heart."], "The spleen."),
         ("**Spleen.**", ["liver", "heart"], "spleen"),
+        ("(I) and (IV)", ["(II) alone", "(III) alone"], "(I) and (IV)"),
+        ("(R) lactic acid", ["(S) lactic acid", "pyruvic acid"], "(R) lactic acid"),
+        ("A and Z", ["mass", "charge"], "A and Z"),
         ("mRNA", ["Protein", "Lipid"], "mRNA"),
         ("Co", ["iron", "zinc"], "Co"),
         ("the U.S.", ["the east", "the west"], "the U.S."),

@@ -9,9 +9,10 @@ from benchrefresh.options.sameness import plain_form
 from benchrefresh.options.structure import is_positional
 from benchrefresh.progress import CONTROL_CHARACTERS
 
-_LABEL = re.compile(r"^(?:\([A-Z]\)|[A-Z]\))\s+")
+# A second label, as in "(I) and (IV)", shows that the first is part of the answer.
+_LABEL = re.compile(r"^(?:\([A-Z]\)|[A-Z]\))\s+(?!.*\b[A-Z]{1,4} ?\))", re.DOTALL)
 _WRAPPED = re.compile(r"^(\*\*|[\"`])([^*\"`]+)\1$")
-_FIRST_WORD = re.compile(r"(?:[^\W\d_]{4,}|[Tt]he|[Tt]o|[Ii][nt]|[Bb]y|[Aa]n?(?= [a-z]{3}))(?=[ ,.]|$)")
+_FIRST_WORD = re.compile(r"(?:[^\W\d_]{4,}|[Tt]he|[Tt]o|[Ii][nt]|[Bb]y|[Aa]n?(?= [a-z]{3})(?! and | nor ))(?=[ ,.]|$)")
 _FIGURE = re.compile(r"([-$€£]*)([1-9]\d{0,2}(?:,\d{3})+|\d{1,20})(?:\.(\d+))?((?: ?[^\d\s,./][^\d]*)?)")
 _TELLS_ON_ITSELF = re.compile(
     r"[(\[](?:in)?correct\b|[(\[](?:wrong|distractor|mistake)\b|^(?:wrong|incorrect|correct) answers?\b|^mistake:",
@@ -24,7 +25,9 @@ SHORTEST_LIMIT = 60
 
 def in_style(candidate: str, source_texts: Sequence[str]) -> str:
     """Copies the habits that all source options share, lest their absence mark the new ones."""
-    text = _LABEL.sub("", candidate.strip())
+    text = candidate.strip()
+    if not any(_LABEL.match(source) for source in source_texts):
+        text = _LABEL.sub("", text)
     if not any(_WRAPPED.match(source) for source in source_texts):
         text = _WRAPPED.sub(r"\2", text).strip()
     endings = {source.endswith(".") for source in source_texts}
