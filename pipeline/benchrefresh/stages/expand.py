@@ -65,8 +65,8 @@ class _Pool:
             return Order(self.item, tuple(self.offered), self.plan, below, wanted - below, self.attempts)
         if self.pointed or withheld:
             return None
-        planned, below = self.plan.below(self.needed), self.plan.count_below(self.usable)
-        lacking = [int(planned - below), int(self.needed - planned - (len(self.usable) - below))]
+        planned, found = self.plan.below(self.needed), self.plan.count_below(self.usable)
+        lacking = [int(planned - found), int(self.needed - planned - (len(self.usable) - found))]
         if self.plan.measure == "length" and self.plan.key < SHORT_KEY:
             lacking[0] = 0
         if max(lacking) < SHORTFALL_WORTH_ASKING:
