@@ -7,7 +7,14 @@ import sys
 import click
 
 from benchrefresh import __version__
-from benchrefresh.cli import audit_command, project_commands, review_commands, source_commands
+from benchrefresh.cli import (
+    audit_command,
+    evaluation_commands,
+    panel_commands,
+    project_commands,
+    review_commands,
+    source_commands,
+)
 from benchrefresh.errors import BenchrefreshError
 
 
@@ -22,7 +29,14 @@ def cli() -> None:
     """
 
 
-for command in (*project_commands.COMMANDS, *source_commands.COMMANDS, audit_command.audit, review_commands.review):
+for command in (
+    *project_commands.COMMANDS,
+    *source_commands.COMMANDS,
+    *panel_commands.COMMANDS,
+    *evaluation_commands.COMMANDS,
+    audit_command.audit,
+    review_commands.review,
+):
     cli.add_command(command)
 
 

@@ -10,9 +10,8 @@ from benchrefresh.protocols.definitions import PROTOCOLS, Protocol
 from benchrefresh.settings.loading import Settings
 from benchrefresh.settings.model import ModelSettings
 from benchrefresh.settings.recorded import RecordedMembers
+from benchrefresh.settings.selection import Selection
 from benchrefresh.wording import suggestion
-
-NonAnswer = Literal["unparsed", "truncated", "refused", "error", "missing"]
 
 
 def _known_protocol(name: str) -> str:
@@ -38,12 +37,10 @@ def _member(given: Any) -> Settings:
     return LiveMember.model_validate(given)
 
 
-class Panel(Settings):
+class Panel(Selection):
     format: Literal[1] = 1
     sees: Literal["expanded", "original"] = "expanded"
-    max_correct: int = Field(ge=0, le=1_000_000)
     protocol: str = "chat"
-    unsolved: list[NonAnswer] = Field(default=["unparsed"])
     members: list[Annotated[SerializeAsAny[Settings], PlainValidator(_member)]] = Field(min_length=1)
 
     @property
