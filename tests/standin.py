@@ -7,12 +7,13 @@ import asyncio
 import hashlib
 import json
 import re
-import threading
 from collections import Counter
 from dataclasses import dataclass
 from enum import Enum
 
 from aiohttp import web
+
+from loopback import Loopback
 
 STALL_SECONDS = 600
 
@@ -83,7 +84,7 @@ def usual_reply(call):
     return f"Answer: {letters[number(call.model, call.prompt) % len(letters)]}"
 
 
-class StandIn:
+class StandIn(Loopback):
     """`script` may return text, a Said, a Trouble, an aiohttp response, or None for the usual reply."""
 
     def __init__(self, *, latency=0.0, keep_calls=True):
@@ -95,27 +96,10 @@ class StandIn:
         self.served_suffix = "-001"
         self.most_in_flight = Counter()  # by model
         self._in_flight = Counter()
-        self.port = 0
-        self.app = web.Application(client_max_size=2**28)
+        super().__init__(web.Application(client_max_size=2**28))
         self.app.router.add_post("/v1/chat/completions", self._openai)
         self.app.router.add_post("/v1/completions", self._openai)
         self.app.router.add_post("/{version}/models/{model}:generateContent", self._gemini)
-
-    def __enter__(self):
-        self._loop = asyncio.new_event_loop()
-        self._runner = web.AppRunner(self.app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True)
-        self._loop.run_until_complete(self._runner.setup())
-        self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=2048).start())
-        self.port = self._runner.addresses[0][1]
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_):
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
 
     def model(self, name, /, **settings):
         """Settings that reach this server, for a name such as openai/strong."""
