@@ -1,19 +1,24 @@
 """What a release says about its review: the errata, and the error rate that is left."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
-from benchrefresh.release.errata import Erratum
 from benchrefresh.review.estimate import remaining_error
-from benchrefresh.review.learning import Review
 from benchrefresh.review.queue import Suspect
 
+if TYPE_CHECKING:
+    from benchrefresh.review.learning import Review
+
 ERRATA = pa.schema(dict.fromkeys(("source_id", "change", "fault", "before", "after", "reviewer", "date"), pa.string()))
-AUDIT = pa.schema({"source_id": pa.string(), "prior": pa.float64(), "sampled": pa.bool_(), "faulty": pa.bool_()})
+AUDIT = pa.schema({
+    "source_id": pa.string(), "prior": pa.float64(), "sampled": pa.bool_(), "faulty": pa.bool_(),
+    "score": pa.float64(), "flagged": pa.bool_(), "likely_fault": pa.string(), "suggested_option": pa.string(),
+    "reason": pa.string(),
+})  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +29,7 @@ class AuditRow:
     faulty: bool | None  # None until people have settled the item
 
 
-def audit_rows(suspects: Sequence[Suspect], reviews: Sequence[Review]) -> list[AuditRow]:
+def audit_rows(suspects: Sequence[Suspect], reviews: Sequence["Review"]) -> list[AuditRow]:
     """A row for each item audited, and for each that review dropped. A review of earlier content does not count."""
     rows = {
         each.source_id: AuditRow(each.source_id, each.signals.prior, False, None if each.fault else False)
@@ -38,31 +43,36 @@ def audit_rows(suspects: Sequence[Suspect], reviews: Sequence[Review]) -> list[A
     return sorted(rows.values(), key=lambda row: row.source_id)
 
 
-def review_files(rows: Sequence[AuditRow], errata: Sequence[Erratum]) -> dict[str, bytes]:
-    return {"audit.parquet": _parquet(rows, AUDIT), "errata.parquet": _parquet(errata, ERRATA)}
+def audit_table(rows: Sequence[AuditRow], suspects: Sequence[Suspect]) -> pa.Table:
+    """An item that review dropped has no suspect's columns."""
+    suspicions = {
+        each.source_id: {
+            "score": each.score,
+            "flagged": each.flagged,
+            "likely_fault": each.fault,
+            "suggested_option": each.suggested_option,
+            "reason": each.reason,
+        }
+        for each in suspects
+    }
+    return pa.Table.from_pylist([asdict(row) | suspicions.get(row.source_id, {}) for row in rows], AUDIT)
 
 
-def review_figures(rows: Sequence[AuditRow], errata: Sequence[Erratum], full: pa.Table) -> dict[str, Any]:
+def review_figures(audit: pa.Table, errata: pa.Table, full: pa.Table) -> dict[str, Any]:
     """As they go into the manifest."""
-    sample = [(row.prior or 0.0, bool(row.faulty)) for row in rows if row.sampled]
-    open_priors = {row.source_id: row.prior or 0.0 for row in rows if row.faulty is None}
+    drawn = audit.filter(audit["sampled"]).to_pylist()
+    sample = [(row["prior"] or 0.0, bool(row["faulty"])) for row in drawn]
+    unsettled = audit.select(["source_id", "prior"]).filter(audit["faulty"].is_null())
     remaining = {}
-    for name, table in (("full", full), ("hard", full.filter(full["hard"]))):
-        unreviewed = [open_priors[each] for each in table["source_id"].to_pylist() if each in open_priors]
-        estimate = remaining_error(sample, unreviewed, table.num_rows)
+    for name, ids in (("full", full["source_id"]), ("hard", full["source_id"].filter(full["hard"]))):
+        priors = unsettled["prior"].filter(pc.is_in(unsettled["source_id"], value_set=ids)).fill_null(0.0)
+        estimate = remaining_error(sample, priors.to_pylist(), len(ids))
         remaining[name] = estimate._asdict() if estimate else None
     return {
-        "reviewed": len(rows) - len(open_priors),
-        "faulty": sum(bool(row.faulty) for row in rows),
+        "reviewed": audit.num_rows - unsettled.num_rows,
+        "faulty": pc.sum(audit["faulty"], min_count=0).as_py(),
         "sampled": len(sample),
         "sampled_faulty": sum(faulty for _, faulty in sample),
-        "errata": len(errata),
+        "errata": errata.num_rows,
         "remaining_error": remaining,
     }
-
-
-def _parquet(records: Sequence[AuditRow] | Sequence[Erratum], schema: pa.Schema) -> bytes:
-    table = pa.table({name: [getattr(record, name) for record in records] for name in schema.names}, schema)
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd")
-    return bytes(sink.getvalue())

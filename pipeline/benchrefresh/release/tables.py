@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchrefresh.files import replacing
-from benchrefresh.items import Fate, Finding, Item, Vote
+from benchrefresh.items import Item, Vote
 from benchrefresh.release.rows import item_row
 
 _TEXT, _TEXTS = pa.string(), pa.list_(pa.string())
@@ -28,34 +28,29 @@ FINDINGS = pa.schema({"source_id": _TEXT, "kind": _TEXT, "detail": _TEXT})
 
 
 class ReleaseTables(NamedTuple):
+    """What the select stage hands to validate and release."""
+
     full: pa.Table
     votes: pa.Table
     ledger: pa.Table
     findings: pa.Table
-
-    @property
-    def hard(self) -> pa.Table:
-        return self.full.filter(self.full["hard"])
-
-    @classmethod
-    def file_names(cls) -> list[str]:
-        return [f"{name}.parquet" for name in (*cls._fields, "hard")]
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         return cls(*(pq.ParquetFile(folder / f"{name}.parquet").read() for name in cls._fields))
 
     def write(self, folder: Path) -> None:
-        for name, table in {**self._asdict(), "hard": self.hard}.items():
+        for name, table in self._asdict().items():
             with replacing(folder / f"{name}.parquet") as file:
                 pq.write_table(table.combine_chunks(), file, compression="zstd")
 
 
-def items_table(items: Iterable[Item], hard: Mapping[str, bool | None], pending: Collection[str]) -> pa.Table:
+def items_table(items: Iterable[Item], pending: Collection[str]) -> pa.Table:
+    """`hard` is left for the select stage to fill in."""
+
     def row(item: Item) -> dict[str, Any]:
         return {
             **item_row(item),
-            "hard": hard[item.source_id],
             "review_status": "pending" if item.source_id in pending else _review_status(item),
             "content_hash": item.content_hash,
             "option_ids": [option.id for option in item.options],
@@ -81,10 +76,19 @@ def _solution_still_fits(item: Item) -> bool:
 
 
 def votes_table(
-    votes: Sequence[Vote], items: Iterable[Item], protocols: Mapping[str, str], unsolved: Collection[str]
+    votes: Sequence[Vote],
+    items: Iterable[Item],
+    seen: Iterable[Item],
+    protocols: Mapping[str, str],
+    unsolved: Collection[str],
 ) -> pa.Table:
+    """`seen` has the items as the panel is shown them. A vote on any other content is no vote."""
     by_id = {item.source_id: item for item in items}
-    counts = [vote.status == "answered" or vote.status in unsolved for vote in votes]
+    hashes = {item.source_id: item.content_hash for item in seen}
+    counts = [
+        (vote.status == "answered" or vote.status in unsolved) and vote.content_hash == hashes[vote.source_id]
+        for vote in votes
+    ]
     columns = {
         "question_id": [by_id[vote.source_id].question_id for vote in votes],
         "source_id": [vote.source_id for vote in votes],
@@ -103,5 +107,9 @@ def votes_table(
     return pa.table(columns, VOTES)
 
 
-def records_table(records: Sequence[Fate] | Sequence[Finding], schema: pa.Schema) -> pa.Table:
+def records_table(records: Sequence[object], schema: pa.Schema) -> pa.Table:
     return pa.table({name: [getattr(record, name) for record in records] for name in schema.names}, schema)
+
+
+def with_column(table: pa.Table, name: str, column: pa.Array | pa.ChunkedArray) -> pa.Table:
+    return table.set_column(table.schema.get_field_index(name), table.schema.field(name), column)

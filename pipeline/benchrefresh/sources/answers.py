@@ -40,8 +40,11 @@ class _Tally:
 
 
 class RecordedAnswers:
-    def __init__(self, path: Path, rows: Sequence[AnswerRow], models: list[str], notes: list[str]) -> None:
+    def __init__(
+        self, path: Path, rows: Sequence[AnswerRow], models: list[str], model_count: int, notes: list[str]
+    ) -> None:
         self.path = path
+        self.model_count = model_count  # in the files, wanted or not
         self.models = models
         self.notes = notes
         self.protocols: dict[str, set[str]] = defaultdict(set)  # by model, of the answers that became votes
@@ -248,7 +251,7 @@ def read_answers(
     tables.settle()
     wanted = list(models or found)
     rows = [row for row in (*tables.rows, *logged) if any(model in wanted for model in row.choices)]
-    return RecordedAnswers(path, rows, wanted, tables.notes + notes)
+    return RecordedAnswers(path, rows, wanted, len(found), tables.notes + notes)
 
 
 def _log_rows(log: Log, file: DataFile, notes: list[str]) -> list[AnswerRow]:

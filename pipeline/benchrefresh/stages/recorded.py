@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchrefresh.errors import InputError
+from benchrefresh.hashing import digest, file_digest
 from benchrefresh.items import Item
 from benchrefresh.settings.panel import Panel
+from benchrefresh.settings.recorded import AnswerFormat
 from benchrefresh.sources.answers import RecordedAnswers, read_answers
 from benchrefresh.sources.benchmark import source_path
+from benchrefresh.sources.formats import data_files
 from benchrefresh.stages.vote import Voted
 
 
@@ -24,6 +27,13 @@ def read_recorded(panel: Panel, root: Path) -> list[RecordedAnswers]:
     return recorded
 
 
+def answers_hash(path: Path, answer_format: AnswerFormat | None) -> str:
+    base = path if path.is_dir() else path.parent
+    # A file's name can say which model or subject it is for.
+    files = [[file.relative_to(base).as_posix(), file_digest(file)] for file in data_files(path)]
+    return digest([files, answer_format])[:16]
+
+
 def recorded_votes(
     seen: Sequence[Item], as_ingested: Sequence[Item], panel: Panel, recorded: Sequence[RecordedAnswers]
 ) -> Voted:
@@ -32,11 +42,18 @@ def recorded_votes(
     for entry, answers in zip(panel.recorded, recorded, strict=True):
         result.votes += answers.votes(seen, ingested)
         result.notes += answers.notes
+        content = answers_hash(answers.path, entry.answer_format)
         for name in answers.models:
             # What a log says of itself is never replaced by what the panel file says of it.
             logged = sorted(filter(None, answers.protocols[name]))
             stated = "; ".join(filter(None, [*logged, entry.protocol])) or "not stated"
             result.members.append(
-                {"name": name, "answers": answers.path.name, "protocol": {"name": f"recorded: {stated}"}}
+                {
+                    "name": name,
+                    "answers": answers.path.name,
+                    "answers_hash": content,
+                    "models_in_answers": answers.model_count,
+                    "protocol": {"name": f"recorded: {stated}"},
+                }
             )
     return result

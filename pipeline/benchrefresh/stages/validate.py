@@ -9,6 +9,7 @@ from typing import Any, get_args
 import pyarrow as pa
 
 from benchrefresh import telemetry
+from benchrefresh.analysis.rule import Rule
 from benchrefresh.errors import BenchrefreshError
 from benchrefresh.items import LETTERS, VoteStatus
 from benchrefresh.release.tables import ReleaseTables
@@ -23,7 +24,7 @@ def great_expectations() -> Any:
     return great_expectations
 
 
-def validate(tables: ReleaseTables, source_ids: Sequence[str], max_correct: int) -> list[str]:
+def validate(tables: ReleaseTables, source_ids: Sequence[str], hard_rule: Rule) -> list[str]:
     """Returns what was checked, or raises with every failure."""
     import pandas as pd
 
@@ -36,7 +37,7 @@ def validate(tables: ReleaseTables, source_ids: Sequence[str], max_correct: int)
 
     suites = {
         "items": (
-            pd.DataFrame(_item_facts(tables, max_correct)),
+            pd.DataFrame(_item_facts(tables, hard_rule)),
             [
                 ("there is at least one item", expect.ExpectTableRowCountToBeBetween(min_value=1)),
                 ("question ids are unique", expect.ExpectColumnValuesToBeUnique(column="question_id")),
@@ -98,7 +99,7 @@ def _column(table: pa.Table, name: str) -> list[Any]:
     return list(table[name].to_pylist())
 
 
-def _item_facts(tables: ReleaseTables, max_correct: int) -> dict[str, list[Any]]:
+def _item_facts(tables: ReleaseTables, hard_rule: Rule) -> dict[str, list[Any]]:
     """Great Expectations cannot look inside list columns, so each rule gets a scalar one."""
     rows = tables.full.to_pylist()
     keys = {row["source_id"]: _key_id(row) for row in rows}
@@ -112,7 +113,8 @@ def _item_facts(tables: ReleaseTables, max_correct: int) -> dict[str, list[Any]]
 
     def hard_follows_votes(row: dict[str, Any]) -> bool:
         fewest = right[row["source_id"]]
-        possible = {count <= max_correct for count in (fewest, fewest + absent[row["source_id"]])}
+        limit = hard_rule.threshold(row["category"])
+        possible = {count <= limit for count in (fewest, fewest + absent[row["source_id"]])}
         return row["source_id"] in right and row["hard"] is (possible.pop() if len(possible) == 1 else None)
 
     def texts(row: dict[str, Any]) -> list[str]:

@@ -1,65 +1,70 @@
-"""The steps that build the release's tables and write it: select and release."""
+"""The step that writes the release."""
 
-from dataclasses import dataclass
 from typing import Any
 
+from ruamel.yaml.error import YAMLError
+
+from benchrefresh import __version__
 from benchrefresh.errors import InputError
+from benchrefresh.files import json_bytes, write_bytes
 from benchrefresh.inputs import all_inputs
+from benchrefresh.project import METRICS, PANELS, RELEASE
+from benchrefresh.release.contents import ReleaseContents, read_lock
+from benchrefresh.release.folder import LOCK
+from benchrefresh.release.lock import Lock, changed_under_its_name, make_lock
+from benchrefresh.release.review_record import ERRATA, audit_table
+from benchrefresh.release.source_table import source_table
+from benchrefresh.release.tables import records_table
 from benchrefresh.stages.decide import Settled
 from benchrefresh.stages.ingest import Ingested
-from benchrefresh.stages.lint import Linted
-from benchrefresh.stages.release import release, release_notes, release_tables
+from benchrefresh.stages.release import release
 from benchrefresh.stages.vote import Voted
 from benchrefresh.steps.context import Context
 from benchrefresh.steps.review_steps import Audited
+from benchrefresh.steps.select_step import Selected, selected_tables
 from benchrefresh.steps.validate_step import Validated
 
 STAGES_WITH_NOTES = ("ingest", "expand", "verify", "decide", "vote", "select", "validate")
 
 
-@dataclass
-class Selected:
-    notes: list[str]  # its tables lie beside this, as Parquet
-
-
-def select_step(context: Context) -> Selected:
-    work = context.work
-    ingested, settled = work.load("ingest", Ingested), work.load("decide", Settled)
-    audited, voted = work.load("audit", Audited), work.load("vote", Voted)
-    fates = [*ingested.fates, *work.load("lint", Linted).fates, *settled.fates]
-    tables = release_tables(
-        settled.items, voted, context.panel, audited.suspects, audited.findings, fates, ingested.source_ids
-    )
-    tables.write(work.root / "select")
-    return Selected(release_notes(tables, context.panel, len(voted.members)))
-
-
 def release_step(context: Context) -> None:
-    work = context.work
-    ingested, voted = work.load("ingest", Ingested), work.load("vote", Voted)
+    work, panel, root = context.work, context.panel, context.project.root
+    ingested, voted, audited = work.load("ingest", Ingested), work.load("vote", Voted), work.load("audit", Audited)
     inputs = all_inputs(context.project)
     _check_unchanged("a source", ingested.inputs, inputs["sources"])
     _check_unchanged("a file of recorded answers", voted.inputs, inputs["answers"])
-    items = {item.source_id: item for item in work.load("decide", Settled).items}
-    audited = work.load("audit", Audited)
-    release(
-        context.project,
-        work.root / "select",
-        provenance={
+    (rule,) = work.load("select", Selected).rules
+    contents = ReleaseContents(
+        **selected_tables(context)._asdict(),
+        audit=audit_table(audited.rows, audited.suspects),
+        errata=records_table(audited.errata, ERRATA),
+        source=source_table(ingested.items, work.load("decide", Settled).items),
+        lock=make_lock(context.params.panel, panel.sees, panel, rule, voted.members),
+        manifest={
+            "name": context.params.name,
+            "benchrefresh": __version__,
+            "warnings": [note for stage in STAGES_WITH_NOTES for note in work.notes(stage)],
             "inputs": inputs,
             "source_item_hashes": ingested.item_hashes,
             "validated": work.load("validate", Validated).checks,
         },
-        members=voted.members,
-        suspects=[
-            (items[each.source_id], each) for each in audited.suspects if each.flagged and each.source_id in items
-        ],
-        audit_rows=audited.rows,
-        errata=audited.errata,
-        notes=[note for stage in STAGES_WITH_NOTES for note in work.notes(stage)],
     )
+    _warn_of_changed_panel(context, contents.lock)
+    write_bytes(root / METRICS, json_bytes(release(contents, root / RELEASE).manifest["counts"]))
 
 
 def _check_unchanged(what: str, as_read: list[dict[str, Any]], now: list[dict[str, Any]]) -> None:
     if as_read != now:
         raise InputError(f"{what} has changed since it was read. Run again: `benchrefresh run` or `dvc repro --force`.")
+
+
+def _warn_of_changed_panel(context: Context, lock: Lock) -> None:
+    """This warning is not a note: what a release holds must not depend on the release before it."""
+    try:
+        problem = changed_under_its_name(read_lock((context.project.root / RELEASE / LOCK).read_bytes()), lock)
+    except (OSError, YAMLError, LookupError, TypeError):
+        return
+    if problem:
+        context.client.warn(
+            f"{problem} If others have the earlier release, save this panel under a new name in {PANELS}/."
+        )

@@ -8,8 +8,9 @@ from benchrefresh.project import Project
 from benchrefresh.steps.catalogue import Stage
 from benchrefresh.steps.context import Context
 from benchrefresh.steps.option_steps import OptionSteps
-from benchrefresh.steps.release_steps import release_step, select_step
+from benchrefresh.steps.release_steps import release_step
 from benchrefresh.steps.review_steps import audit_step, decide_step
+from benchrefresh.steps.select_step import select_step
 from benchrefresh.steps.source_steps import SourceSteps
 from benchrefresh.steps.validate_step import validate_step
 from benchrefresh.steps.vote_step import vote_step

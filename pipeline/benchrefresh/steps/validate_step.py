@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from benchrefresh.release.tables import ReleaseTables
 from benchrefresh.stages.decide import Settled
 from benchrefresh.stages.gate import Gated, shortcut_gate
 from benchrefresh.stages.independence import shared_model_notes
@@ -10,7 +9,7 @@ from benchrefresh.stages.ingest import Ingested
 from benchrefresh.stages.probe import probe
 from benchrefresh.stages.validate import validate
 from benchrefresh.steps.context import Context
-from benchrefresh.steps.work import stale_work
+from benchrefresh.steps.select_step import Selected, selected_tables
 
 
 @dataclass
@@ -24,13 +23,9 @@ class Validated:
 
 
 def validate_step(context: Context) -> Validated:
-    folder = context.work.root / "select"
-    try:
-        tables = ReleaseTables.read(folder)
-    except (FileNotFoundError, ValueError):
-        raise stale_work(folder) from None
+    tables = selected_tables(context)
     source_ids = context.work.load("ingest", Ingested).source_ids
-    result = Validated([*validate(tables, source_ids, context.panel.max_correct)])
+    result = Validated([*validate(tables, source_ids, context.work.load("select", Selected).rules[0])])
     params = context.params
     if params.expand or params.verify:
         result.notes += shared_model_notes(params, context.panel, tables.votes["member"].unique().to_pylist())

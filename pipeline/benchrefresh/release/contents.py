@@ -1,0 +1,87 @@
+"""Everything in a release, in memory."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from ruamel.yaml import YAML
+
+from benchrefresh.analysis.matrix import Flags, VoteMatrix
+from benchrefresh.analysis.rule import Rule
+from benchrefresh.release.folder import LOCK, TABLES, verified_files, write_release
+from benchrefresh.release.lock import locked_rule
+from benchrefresh.settings.loading import yaml_text
+
+
+@dataclass(frozen=True)
+class ReleaseContents:
+    full: pa.Table
+    votes: pa.Table
+    ledger: pa.Table
+    findings: pa.Table
+    audit: pa.Table
+    errata: pa.Table
+    source: pa.Table
+    lock: Mapping[str, Any]
+    manifest: Mapping[str, Any]  # without `format` and `files`, which the writer adds
+    extras: Mapping[str, bytes] = field(default_factory=dict)  # the files in sub-folders, by path
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """Refuses a release in which any file differs from its hash."""
+        manifest, files = verified_files(folder)
+        return cls(
+            **{name: pq.ParquetFile(pa.BufferReader(files[f"{name}.parquet"])).read() for name in TABLES},
+            lock=read_lock(files[LOCK]),
+            manifest={key: value for key, value in manifest.items() if key not in ("format", "files")},
+            extras={name: content for name, content in files.items() if "/" in name},
+        )
+
+    def write(self, folder: Path, pages: Mapping[str, bytes]) -> None:
+        """Replaces the folder all at once. `pages` come from `release_pages`."""
+        tables = {name: getattr(self, name) for name in (*TABLES, "hard")}
+        with ThreadPoolExecutor(2) as pool:
+            files = dict(zip((f"{name}.parquet" for name in tables), pool.map(_parquet, tables.values()), strict=True))
+        write_release(folder, {**files, LOCK: yaml_text(self.lock).encode(), **pages, **self.extras}, self.manifest)
+
+    @cached_property
+    def hard(self) -> pa.Table:
+        return self.full.filter(self.full["hard"])
+
+    @cached_property
+    def is_hard(self) -> Flags:
+        """False for an undecided item."""
+        flags: Flags = self.full["hard"].fill_null(False).to_numpy()
+        return flags
+
+    @property
+    def members(self) -> list[dict[str, Any]]:
+        return list(self.lock["members"])
+
+    @cached_property
+    def matrix(self) -> VoteMatrix:
+        return VoteMatrix.of(self.full, self.votes, [member["name"] for member in self.members])
+
+    @cached_property
+    def rule(self) -> Rule:
+        return locked_rule(self.lock)
+
+    @property
+    def rule_sentence(self) -> str:
+        return f"{self.rule.sentence(len(self.members))} Members saw its {self.lock['sees']} options."
+
+
+def read_lock(content: bytes) -> dict[str, Any]:
+    lock: dict[str, Any] = YAML(typ="safe").load(content)
+    return lock
+
+
+def _parquet(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table.combine_chunks(), sink, compression="zstd")
+    return bytes(sink.getvalue())
