@@ -34,7 +34,10 @@ class ReleaseContents:
     @classmethod
     def read(cls, folder: Path) -> Self:
         """Refuses a release in which any file differs from its hash."""
-        manifest, files = verified_files(folder)
+        return cls.of(*verified_files(folder))
+
+    @classmethod
+    def of(cls, manifest: Mapping[str, Any], files: Mapping[str, bytes]) -> Self:
         return cls(
             **{name: pq.ParquetFile(pa.BufferReader(files[f"{name}.parquet"])).read() for name in TABLES},
             lock=read_lock(files[LOCK]),
@@ -46,7 +49,7 @@ class ReleaseContents:
         """Replaces the folder all at once. `pages` come from `release_pages`."""
         tables = {name: getattr(self, name) for name in (*TABLES, "hard")}
         with ThreadPoolExecutor(2) as pool:
-            files = dict(zip((f"{name}.parquet" for name in tables), pool.map(_parquet, tables.values()), strict=True))
+            files = dict(zip((f"{name}.parquet" for name in tables), pool.map(parquet_bytes, tables.values()), strict=True))
         write_release(folder, {**files, LOCK: yaml_text(self.lock).encode(), **pages, **self.extras}, self.manifest)
 
     @cached_property
@@ -81,7 +84,7 @@ def read_lock(content: bytes) -> dict[str, Any]:
     return lock
 
 
-def _parquet(table: pa.Table) -> bytes:
+def parquet_bytes(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     pq.write_table(table.combine_chunks(), sink, compression="zstd")
     return bytes(sink.getvalue())

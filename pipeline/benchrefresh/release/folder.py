@@ -20,22 +20,30 @@ MAX_RELEASE_BYTES = 2_000_000_000
 MEND = "Download the release again, or write it again with `benchrefresh run`."
 
 
-def write_release(folder: Path, files: Mapping[str, bytes], manifest: Mapping[str, Any]) -> None:
+def with_manifest(files: Mapping[str, bytes], manifest: Mapping[str, Any]) -> dict[str, bytes]:
     hashes = {name: bytes_digest(content) for name, content in sorted(files.items())}
-    files = {**files, MANIFEST: json_bytes({"format": FORMAT_VERSION, **manifest, "files": hashes})}
+    return {MANIFEST: json_bytes({"format": FORMAT_VERSION, **manifest, "files": hashes}), **files}
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    folder.mkdir(parents=True)
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with (folder / name).open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def write_release(folder: Path, files: Mapping[str, bytes], manifest: Mapping[str, Any]) -> None:
+    files = with_manifest(files, manifest)
     recover(folder)
-    if all((folder / name).is_file() and (folder / name).read_bytes() == files[name] for name in (MANIFEST, *hashes)):
+    if all((folder / name).is_file() and (folder / name).read_bytes() == content for name, content in files.items()):
         return
     folder = folder.resolve()
     draft, previous = _beside(folder, "new"), _beside(folder, "old")
-    draft.mkdir(parents=True)
     try:
-        for name, content in files.items():
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            with (draft / name).open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+        write_files(draft, files)
         if folder.exists():
             folder.rename(previous)
         draft.rename(folder)
