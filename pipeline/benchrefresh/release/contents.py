@@ -49,7 +49,9 @@ class ReleaseContents:
         """Replaces the folder all at once. `pages` come from `release_pages`."""
         tables = {name: getattr(self, name) for name in (*TABLES, "hard")}
         with ThreadPoolExecutor(2) as pool:
-            files = dict(zip((f"{name}.parquet" for name in tables), pool.map(parquet_bytes, tables.values()), strict=True))
+            files = dict(
+                zip((f"{name}.parquet" for name in tables), pool.map(parquet_bytes, tables.values()), strict=True)
+            )
         write_release(folder, {**files, LOCK: yaml_text(self.lock).encode(), **pages, **self.extras}, self.manifest)
 
     @cached_property

@@ -31,6 +31,7 @@ def as_count(threshold: int | str, member_count: int) -> int:
 
 
 class Selection(Settings):
+    rule: Literal["votes", "irt"] = "votes"
     max_correct: Threshold | None = None
     max_correct_by_category: dict[str, Threshold] = Field(default={})
     target_size: int | None = Field(default=None, ge=1, le=1_000_000_000)
@@ -42,4 +43,6 @@ class Selection(Settings):
             raise ValueError("max_correct: this is required, unless `target_size` is given. Add it.")
         if self.max_correct is not None and self.target_size is not None:
             raise ValueError("`target_size` solves for `max_correct`. Remove one of the two.")
+        if self.rule == "irt" and self.max_correct_by_category:
+            raise ValueError("`rule: irt` has one cut for every category. Remove `max_correct_by_category`.")
         return self

@@ -47,7 +47,7 @@ def _reasons(matrix: VoteMatrix, verdicts: Verdicts) -> pa.Array:
 
 def selection_notes(selection: Selection, rule: Rule, hard_count: int, member_count: int) -> list[str]:
     notes = []
-    if min([rule.max_correct, *rule.max_correct_by_category.values()]) >= member_count:
+    if rule.max_correct is not None and min([rule.max_correct, *rule.max_correct_by_category.values()]) >= member_count:
         notes.append(
             f"`max_correct` is {rule.max_correct} with {counted(member_count, 'member')}, so every item is hard."
         )

@@ -9,6 +9,7 @@ from typing import Any, get_args
 import pyarrow as pa
 
 from benchrefresh import telemetry
+from benchrefresh.analysis.matrix import VoteMatrix
 from benchrefresh.analysis.rule import Rule
 from benchrefresh.errors import BenchrefreshError
 from benchrefresh.items import LETTERS, VoteStatus
@@ -111,9 +112,12 @@ def _item_facts(tables: ReleaseTables, hard_rule: Rule) -> dict[str, list[Any]]:
         right[source_id] += bool(counts and option and option == keys.get(source_id))
         absent[source_id] += not counts
 
+    by_irt = _irt_verdicts(tables, hard_rule) if hard_rule.max_correct is None else None
+
     def hard_follows_votes(row: dict[str, Any]) -> bool:
-        fewest = right[row["source_id"]]
-        limit = hard_rule.threshold(row["category"])
+        if by_irt is not None:
+            return row["source_id"] in right and row["hard"] is by_irt[row["source_id"]]
+        fewest, limit = right[row["source_id"]], hard_rule.threshold(row["category"])
         possible = {count <= limit for count in (fewest, fewest + absent[row["source_id"]])}
         return row["source_id"] in right and row["hard"] is (possible.pop() if len(possible) == 1 else None)
 
@@ -137,6 +141,12 @@ def _item_facts(tables: ReleaseTables, hard_rule: Rule) -> dict[str, list[Any]]:
         ],
         "hard_follows_votes": [hard_follows_votes(row) for row in rows],
     }
+
+
+def _irt_verdicts(tables: ReleaseTables, rule: Rule) -> dict[str, bool | None]:
+    members = tables.votes["member"].unique().to_pylist()
+    hard, undecided = rule.verdicts(VoteMatrix.of(tables.full, tables.votes, members))
+    return dict(zip(_column(tables.full, "source_id"), pa.array(hard, mask=undecided).to_pylist(), strict=True))
 
 
 def _key_id(row: dict[str, Any]) -> str | None:
