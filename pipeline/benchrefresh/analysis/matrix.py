@@ -1,7 +1,7 @@
 """Votes as arrays of items by members."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -27,6 +27,7 @@ class VoteMatrix:
     keys: Integers
     categories: Integers  # places in `category_names`
     category_names: tuple[str, ...]
+    stopped_early: bool = False  # which votes are missing then depends on the others, and biases any comparison
 
     @classmethod
     def of(cls, full: pa.Table, votes: pa.Table, members: Sequence[str]) -> Self:
@@ -69,8 +70,7 @@ class VoteMatrix:
 
     def only(self, columns: Sequence[int] | Integers) -> Self:
         members = tuple(self.members[column] for column in columns)
-        choices, cast = self.choices[:, columns], self.cast[:, columns]
-        return type(self)(members, choices, cast, self.keys, self.categories, self.category_names)
+        return replace(self, members=members, choices=self.choices[:, columns], cast=self.cast[:, columns])
 
 
 def places(values: pa.ChunkedArray, among: pa.Array | pa.ChunkedArray) -> Integers:

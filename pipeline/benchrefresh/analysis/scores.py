@@ -14,7 +14,7 @@ def corrected_scores(matrix: VoteMatrix, rule: Rule) -> Floats:
     Under IRT, the others choose a subset of the same size.
     """
     size = len(matrix.members)
-    if size < 2:
+    if size < 2 or matrix.stopped_early:
         return np.full(size, np.nan)
     if (thresholds := rule.thresholds(matrix)) is None:
         count = int(rule.verdicts(matrix).hard.sum())
@@ -63,7 +63,8 @@ def rank_agreement(first: Floats, second: Floats) -> float | None:
 
 def wins(right: Flags, cast: Flags) -> Floats:
     """For each two members, on how many items the first is right and the second wrong."""
-    return right.T.astype(float) @ (cast & ~right)
+    won: Floats = right.T.astype(float) @ (cast & ~right)
+    return won
 
 
 def lead(won: Floats) -> Floats:

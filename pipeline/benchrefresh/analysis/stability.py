@@ -16,6 +16,8 @@ def hard_chances(matrix: VoteMatrix, rule: Rule) -> Floats:
     Exact under the vote rule, where the draw is among the members with a vote. NaN for an item with none.
     """
     size = len(matrix.members)
+    if matrix.stopped_early:
+        return np.full(len(matrix.keys), np.nan)
     if (thresholds := rule.thresholds(matrix)) is None:
         drawn = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), IRT_RESAMPLES).astype(float)
         count = int(rule.verdicts(matrix).hard.sum())
@@ -35,4 +37,4 @@ def expected_overlap(hard: Flags, chances: Floats) -> float | None:
     """The Jaccard index to expect between the hard subset and a resampled panel's."""
     both = np.nansum(chances[hard])
     either = hard.sum() + np.nansum(chances) - both
-    return float(both / either) if either else None
+    return float(both / either) if either and not np.isnan(chances).all() else None

@@ -32,7 +32,8 @@ def sweep(matrix: VoteMatrix) -> list[SweepRow]:
         for flags in (matrix.right, matrix.cast)
     )
     corrected = share(weights @ right_by_others, weights @ cast_by_others)
-    if size < 2:
+    comparable = size > 1 and not matrix.stopped_early
+    if not comparable:
         corrected[:] = np.nan
     on_full = matrix.scores()
     right, cast, won = np.zeros(size), np.zeros(size), np.zeros((size, size))
@@ -50,7 +51,7 @@ def sweep(matrix: VoteMatrix) -> list[SweepRow]:
                 undecided=int((matrix.correct <= level).sum()) - count,
                 scores=list(map(optional, share(right, cast))),
                 corrected=list(map(optional, corrected[level])),
-                separation=int((lead(won) > SIGNIFICANT_Z).sum()) / (size * (size - 1) / 2) if size > 1 else None,
+                separation=int((lead(won) > SIGNIFICANT_Z).sum()) / (size * (size - 1) / 2) if comparable else None,
                 rank_agreement=rank_agreement(corrected[level], on_full),
             )
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -70,7 +70,8 @@ class ReleaseContents:
 
     @cached_property
     def matrix(self) -> VoteMatrix:
-        return VoteMatrix.of(self.full, self.votes, [member["name"] for member in self.members])
+        matrix = VoteMatrix.of(self.full, self.votes, [member["name"] for member in self.members])
+        return replace(matrix, stopped_early=self.lock.get("stop_early", False))
 
     @cached_property
     def rule(self) -> Rule:

@@ -11,13 +11,15 @@ from benchrefresh.settings.selection import Selection
 
 FORMAT_VERSION = 2
 # What a run saw, as against what the panel asked for. These vary with the items.
-OBSERVED = ("served", "shots_used", "answers", "models_in_answers")
+OBSERVED = ("served", "shots_used", "fitted", "answers", "models_in_answers")
 
 Lock = Mapping[str, Any]
 Member = Mapping[str, Any]
 
 
-def make_lock(name: str, sees: str, selection: Selection, rule: Rule, members: Sequence[Member]) -> dict[str, Any]:
+def make_lock(
+    name: str, sees: str, selection: Selection, rule: Rule, members: Sequence[Member], *, stop_early: bool = False
+) -> dict[str, Any]:
     asked = selection.model_dump(include=set(Selection.model_fields) - {"unsolved"}, exclude_defaults=True)
     identities = [{key: value for key, value in member.items() if key not in OBSERVED} for member in members]
     identities.sort(key=lambda member: member["name"])
@@ -28,6 +30,7 @@ def make_lock(name: str, sees: str, selection: Selection, rule: Rule, members: S
         "sees": sees,
         **asdict(rule),
         "unsolved": list(selection.unsolved),
+        "stop_early": stop_early,
         "asked_for": asked,
         "members": list(members),
     }
