@@ -54,6 +54,7 @@ stages:
       - data/work/ingest
       - data/work/decide
       - data/answers
+      - protocols
     params:
       - panels/${panel}.yaml:
           - sees
@@ -111,6 +112,7 @@ stages:
       - data/work/validate
       - review/decisions.jsonl
       - prompts
+      - protocols
     params:
       - params.yaml:
       - panels/${panel}.yaml:

@@ -15,7 +15,6 @@ from benchrefresh.models.calls import Score
 from benchrefresh.models.local.model import answer
 from benchrefresh.models.local.weights import Weights
 from benchrefresh.models.store import request_key
-from benchrefresh.protocols.asking import lettered
 from harness import MMLU
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -36,7 +35,8 @@ print(json.dumps(results))
 
 def requests(count, answers_of):
     def posed(row):
-        return f"{row['question']}\n{lettered(row['options'])}Answer:"
+        options = "".join(f"{letter}. {text}\n" for letter, text in zip("ABCD", row["options"], strict=True))
+        return f"{row['question']}\n{options}Answer:"
 
     for subject in SUBJECTS:
         shots = ingest(MMLU.parent / "dev" / f"{subject}_dev.csv")

@@ -2,10 +2,15 @@ from dataclasses import replace
 
 import pytest
 
-from benchrefresh.protocols.asking import build_request
+from benchrefresh.protocols.asking import as_question, build_request
 from benchrefresh.protocols.definitions import PROTOCOLS
 from benchrefresh.protocols.reader import read_choice
 from helpers import item, records, write_jsonl
+
+
+def request_for(protocol, asked, shots=()):
+    return build_request(protocol, as_question(asked), [*map(as_question, shots)])
+
 
 GASES = ["Neon", "Helium", "Argon", "Xenon"]
 
@@ -48,7 +53,7 @@ def test_the_pronoun_is_not_option_i():
 
 def test_mmlu_original_is_the_original_prompt():
     shot = item(question="1+1?", options=["1", "2"], key=1)
-    request = build_request(PROTOCOLS["mmlu-original"], item(options=["x {0}", "y"], subject="college_math"), [shot])
+    request = request_for(PROTOCOLS["mmlu-original"], item(options=["x {0}", "y"], subject="college_math"), [shot])
     assert request.context == (
         "The following are multiple choice questions (with answers) about  college math.\n\n"
         "1+1?\nA. 1\nB. 2\nAnswer: B\n\nWhich?\nA. x {0}\nB. y\nAnswer:"
@@ -57,7 +62,7 @@ def test_mmlu_original_is_the_original_prompt():
 
 
 def test_chat_names_the_items_letters_and_answers_shots_in_the_assistants_turn():
-    request = build_request(replace(PROTOCOLS["chat"], shots=1), item(options=list("uvwxyz")), [item(key=2)])
+    request = request_for(replace(PROTOCOLS["chat"], shots=1), item(options=list("uvwxyz")), [item(key=2)])
     assert [message.role for message in request.messages] == ["user", "assistant", "user"]
     assert request.messages[1].content == "Answer: C"
     assert "A to F" in request.messages[2].content

@@ -31,6 +31,8 @@ def all_inputs(project: Project) -> dict[str, Any]:
         "settings": params.model_dump(include={"name", "seed", "panel"})
         | {"expand": _public(params.expand), "verify": _public(params.verify)},
         "panel": digest([panel.model_dump(exclude={"members"}), members]),
+        "protocols": {name: protocol.hash for name, protocol in project.panel_protocols.items()}
+        | {f"member {member.label}": panel.protocol_of(member, project.protocols).hash for member in panel.live},
         "decisions": digest([decision.id for decision in read_decisions(project.root / DECISIONS)]),
         "sources": source_inputs(project),
         "answers": answer_inputs(project),

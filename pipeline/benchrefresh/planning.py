@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from benchrefresh.errors import BenchrefreshError
 from benchrefresh.items import Item, Option, option_id
@@ -14,10 +15,12 @@ from benchrefresh.models.store import Key, ReplyStore, open_store
 from benchrefresh.project import REPLIES, Project
 from benchrefresh.review.apply import apply_decisions
 from benchrefresh.stages.expand import Expander, expand
+from benchrefresh.stages.ingest import Ingested
 from benchrefresh.stages.lint import lint
 from benchrefresh.stages.probe import probe
+from benchrefresh.stages.recorded import recorded_votes
 from benchrefresh.stages.verify import verify
-from benchrefresh.stages.vote import as_seen, live_votes
+from benchrefresh.stages.vote import Voted, as_seen, held_out_for, live_votes
 from benchrefresh.steps.context import Context
 from benchrefresh.steps.option_steps import OptionSteps
 from benchrefresh.steps.source_steps import SourceSteps
@@ -54,15 +57,15 @@ class Plan:
     budget: float | None
 
 
-class _NotStored(Exception):
+class NotStored(Exception):
     pass
 
 
-class _Tally(Client):
+class Tally(Client):
     """A client that counts what is missing, where a real one would fetch it."""
 
-    def __init__(self, project: Project, store: ReplyStore) -> None:
-        super().__init__(project.root / REPLIES, project.root)
+    def __init__(self, store_path: Path, root: Path, store: ReplyStore) -> None:
+        super().__init__(store_path, root)
         self.store = store
         self.stage = ""
         self.lines: dict[tuple[str, str], Line] = {}
@@ -74,12 +77,15 @@ class _Tally(Client):
             order = orders[backend.identity]
             if job_keys:
                 line = self.lines.setdefault((self.stage, backend.identity), Line(self.stage, job.label, backend))
-                line.missing |= order.missing
+                line.missing.update((key, order.missing[key]) for key in job_keys if key in order.missing)
                 line.stored.update(key for key in job_keys if key not in order.missing)
         if any(order.missing for order in orders.values()):
-            raise _NotStored
+            raise NotStored
         for job, job_keys in zip(jobs, keys, strict=True):
             yield [read_reply(self.backend(job.model), self.store, key) for key in job_keys]
+
+    def plan(self, budget: float | None) -> Plan:
+        return Plan([_estimate(line, self.store) for line in self.lines.values()], self.store.usage().cost, budget)
 
     def item_by_item(
         self, stage: str, items: Sequence[Item], perform: Callable[[Item], list[Item]], guess: Callable[[Item], Item]
@@ -90,7 +96,7 @@ class _Tally(Client):
         for item in items:
             try:
                 results += perform(item)
-            except _NotStored:
+            except NotStored:
                 results.append(guess(item))
             except BenchrefreshError:  # one item's useless reply, which a whole run would take in its stride
                 results.append(item)
@@ -100,11 +106,11 @@ class _Tally(Client):
 def make_plan(project: Project) -> Plan:
     with open_store(project.root / REPLIES) as store:
         context = Context(project)
-        context.client = tally = _Tally(project, store)
+        context.client = tally = Tally(project.root / REPLIES, project.root, store)
         sources, options = SourceSteps(context), OptionSteps(context)
         ingested = sources.ingested
         tally.stage = "ingest"
-        with suppress(_NotStored):
+        with suppress(NotStored):
             ingested = sources.ingest()
         items = lint(apply_decisions(ingested.items, context.decisions).items, before_expansion=True).items
         if expander := options.expander:
@@ -115,14 +121,25 @@ def make_plan(project: Project) -> Plan:
             items = tally.item_by_item("verify", items, lambda item: verify([item], judge, expander).items, lambda x: x)
         tally.stage = "vote"
         items = apply_decisions(items, context.decisions).items
-        with suppress(_NotStored, BenchrefreshError):
-            live_votes(as_seen(items, project.panel), ingested.shots, project.panel, tally)
+        with suppress(NotStored, BenchrefreshError):
+            _count_votes(project, ingested, as_seen(items, project.panel), sources, tally)
         if judge and judge.settings.probe:
             tally.stage = "validate"
-            with suppress(_NotStored):
+            with suppress(NotStored):
                 probe(items, judge.settings, tally)
-        estimates = [_estimate(line, store) for line in tally.lines.values()]
-        return Plan(estimates, store.usage().cost, project.params.budget)
+        return tally.plan(project.params.budget)
+
+
+def _count_votes(project: Project, ingested: Ingested, seen: list[Item], sources: SourceSteps, tally: Tally) -> None:
+    panel = project.panel
+    held_out = held_out_for(ingested, seen)
+    if panel.stop_early:
+        # What it will save is unknown until the votes are in, so unless they all are, the plan counts every call.
+        with suppress(NotStored, BenchrefreshError):
+            recorded = recorded_votes(seen, ingested.items, panel, sources.recorded)
+            live_votes(seen, held_out, panel, project.protocols, tally, recorded)
+            return
+    live_votes(seen, held_out, panel.model_copy(update={"stop_early": False}), project.protocols, tally, Voted())
 
 
 def _padded(item: Item, expander: Expander) -> Item:

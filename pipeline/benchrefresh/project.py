@@ -1,7 +1,7 @@
 """A project folder: its settings, and where everything in it lives."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,6 +9,9 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from benchrefresh.errors import BenchrefreshError, InputError
+from benchrefresh.protocols.abilities import why_unable
+from benchrefresh.protocols.files import protocol_named, protocols_with
+from benchrefresh.protocols.protocol import Protocol
 from benchrefresh.settings.loading import load_settings
 from benchrefresh.settings.model import ModelSettings
 from benchrefresh.settings.panel import Panel
@@ -17,6 +20,7 @@ from benchrefresh.wording import suggestion
 
 PARAMS = "params.yaml"
 PANELS = "panels"
+OWN_PROTOCOLS = "protocols"
 DECISIONS = "review/decisions.jsonl"
 QUEUE = "review/queue.csv"
 TASKS = "review/tasks.jsonl"
@@ -37,6 +41,7 @@ class Project:
     root: Path
     params: Params
     panel: Panel
+    protocols: Mapping[str, Protocol]  # the built-in ones and the project's own
 
     @classmethod
     def load(cls, root: Path) -> Self:
@@ -50,22 +55,43 @@ class Project:
             known = [path.stem for path in panel_file.parent.glob("*.yaml")]
             mend = suggestion(params.panel, known) if known else "Write it."
             raise InputError(f"{root / PARAMS}: panel: there is no {panel_file}. {mend}")
-        return cls(root, params, load_settings(panel_file, Panel))
+        project = cls(root, params, load_settings(panel_file, Panel), protocols_with(root / OWN_PROTOCOLS))
+        try:
+            project._check_protocols()
+        except InputError as error:
+            raise InputError(f"{panel_file}: {error}") from None
+        return project
+
+    def _check_protocols(self) -> None:
+        protocol_named(self.panel.protocol, self.protocols)
+        for member in self.panel.live:
+            if reason := why_unable(member, self.panel.protocol_of(member, self.protocols)):
+                raise InputError(f"member `{member.label}`: {reason} Give this member `protocol: chat`.")
+
+    @property
+    def panel_protocols(self) -> dict[str, Protocol]:
+        """Those that the panel file names, the standard one first, without members' own settings."""
+        names = [self.panel.protocol, *(member.protocol for member in self.panel.live if member.protocol)]
+        return {name: self.protocols[name] for name in names}
 
     @property
     def models(self) -> list[ModelSettings]:
         return [model for model in (self.params.expand, self.params.verify, *self.panel.live) if model]
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Two runs in one project would buy the same replies and overwrite each other's files."""
-        (self.root / LOCK).parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.root / LOCK, blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise BenchrefreshError(f"another run is working in {self.root.resolve()}. Wait for it to end.") from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self) -> AbstractContextManager[None]:
+        return sole_run(self.root / LOCK, self.root)
+
+
+@contextmanager
+def sole_run(lock_file: Path, folder: Path) -> Iterator[None]:
+    """Two runs in one folder would buy the same replies and overwrite each other's files."""
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(lock_file, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise BenchrefreshError(f"another run is working in {folder.resolve()}. Wait for it to end.") from None
+    try:
+        yield
+    finally:
+        lock.release()

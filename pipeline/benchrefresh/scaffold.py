@@ -17,6 +17,7 @@ TEMPLATES = {
     f"{project.SOURCES}/README.md": "source.md",
     f"{project.ANSWERS}/README.md": "answers.md",
     f"{PROMPTS}/README.md": "prompts.md",
+    f"{project.OWN_PROTOCOLS}/README.md": "protocols.md",
     ".gitignore": "gitignore",
     ".gitattributes": "gitattributes",
 }

@@ -25,6 +25,10 @@ def _columns(_context: click.Context, _option: click.Parameter, given: tuple[str
 
 
 def source_options(command: Callable[..., None]) -> Callable[..., None]:
+    return click.argument("source", type=click.Path(path_type=Path))(reading_options(command))
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     for decorate in (
         click.option("--encoding", metavar="NAME", help="The files' text encoding, where it is not UTF-8 or UTF-16."),
         click.option(
@@ -42,7 +46,6 @@ def source_options(command: Callable[..., None]) -> Callable[..., None]:
             "category, unit, solution, picture.",
         ),
         click.option("--split", metavar="NAME", help="Use only this split, such as test."),
-        click.argument("source", type=click.Path(path_type=Path)),
     ):
         command = decorate(command)
     return command

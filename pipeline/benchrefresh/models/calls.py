@@ -17,6 +17,10 @@ class Generate:
     temperature: float | None = 0.0  # None leaves it to the server
     schema: dict[str, Any] | None = None  # JSON schema of the reply
     sample: int = 0  # tells apart repeats of one prompt
+    stop: tuple[str, ...] = ()
+    plain_text: bool = False  # a local model continues the one message, with no chat template
+    may_be_cut_off: bool = False  # a reply that fills its budget is still of use
+    max_context_tokens: int | None = None  # only a local model can count them before it answers
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from benchrefresh import progress
 from benchrefresh.errors import BenchrefreshError, InputError, Waiting
 from benchrefresh.models import batches
-from benchrefresh.models.calls import CallFailed, Reply, Request
+from benchrefresh.models.calls import CallFailed, Generate, Reply, Request
 from benchrefresh.models.fetch import PROBE_SIZE, Keep, budget_problem
 from benchrefresh.models.hosted import HostedBackend
 from benchrefresh.models.orders import Backend, Fill, Order, fill_here, make_backend
@@ -110,7 +110,12 @@ class Client:
                     order.missing[key] = request
             keys.append(job_keys)
             order.proven |= finishes["stop"] > 0
-            if finishes["length"] >= PROBE_SIZE and not finishes["stop"] and isinstance(backend, HostedBackend):
+            all_cut_off = finishes["length"] >= PROBE_SIZE and not finishes["stop"]
+            if (
+                all_cut_off
+                and isinstance(backend, HostedBackend)
+                and not _usable_cut_off(job, job_keys, backend, store)
+            ):
                 order.problem = budget_problem(job_keys[0].budget)
         return keys, orders
 
@@ -176,6 +181,14 @@ class Client:
                 self.warn(f"{order.label} is now served by {received.served_model}, but was by {earlier} before.")
 
         return keep
+
+
+def _usable_cut_off(job: Job, keys: Sequence[Key], backend: Backend, store: ReplyStore) -> bool:
+    return any(
+        isinstance(request, Generate) and request.may_be_cut_off and read_reply(backend, store, key).text
+        for request, key in zip(job.requests, keys, strict=True)
+        if store.finish_of(key) == "length"
+    )
 
 
 def _submit(order: Order, store: ReplyStore, keep: Keep, budget: Budget) -> int:

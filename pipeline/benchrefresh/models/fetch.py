@@ -176,7 +176,7 @@ class Fetch:
 
 
 IGNORES_SCHEMA = "the server ignores the JSON schema that it is sent. Use a server and model with structured output."
-IGNORES_LOGPROBS = "the server sent no logprobs, which this protocol needs. Give this member `protocol: chat`."
+IGNORES_LOGPROBS = "the server sent no logprobs, which this protocol needs. Use another protocol, such as `chat`."
 
 
 def _set_aside(key: Key) -> Key:
@@ -187,7 +187,7 @@ def _set_aside(key: Key) -> Key:
 def _flaw(request: Request, reply: Reply) -> str | None:
     if not isinstance(request, Generate):
         return None
-    if reply.finish == "length":
+    if reply.finish == "length" and not (request.may_be_cut_off and reply.text):
         return budget_problem(request.max_tokens)
     required = (request.schema or {}).get("required", ())
     return IGNORES_SCHEMA if required and not any(f'"{name}"' in reply.text for name in required) else None

@@ -68,6 +68,8 @@ class GeminiBackend(HostedBackend):
 
     def arguments(self, request: Generate) -> dict[str, Any]:
         config: dict[str, Any] = {"max_output_tokens": request.max_tokens, "temperature": request.temperature}
+        if request.stop:
+            config["stop_sequences"] = list(request.stop)
         if request.schema is not None:
             config |= {"response_mime_type": "application/json", "response_json_schema": request.schema}
         if (reasoning := self.settings.reasoning) is not None:

@@ -56,7 +56,8 @@ class HFBackend:
     def parse(self, body: bytes) -> Reply:
         content = json.loads(body)
         logprobs = tuple(content.get("logprobs", ()))
-        return Reply(content["finish"], content.get("text", ""), logprobs, served_model=content["model"])
+        usage = {name: content.get(name, 0) for name in ("input_tokens", "output_tokens")}
+        return Reply(content["finish"], content.get("text", ""), logprobs, served_model=content["model"], **usage)
 
 
 def _fingerprint(folder: Path) -> str:

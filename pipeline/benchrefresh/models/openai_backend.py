@@ -24,6 +24,7 @@ class OpenAIBackend(HostedBackend):
         super().__init__(settings)
         # OpenAI's reasoning models reject the old name of the budget; some other servers ignore the new one.
         self._budget_name = "max_completion_tokens" if self.endpoint.official else "max_tokens"
+        self._takes_stop = True
 
     def _client_settings(self) -> dict[str, Any]:
         # The SDK's retries would also repeat a spent quota, and could submit a batch twice.
@@ -78,6 +79,9 @@ class OpenAIBackend(HostedBackend):
         if "temperature" in sent and "temperature" in complaint:
             self.dropped = "temperature"
             raise Adapted
+        if "stop" in sent and re.search(r"\bstop\b", complaint):
+            self._takes_stop = False  # readers cut the reply at the stop text themselves, so no answer changes
+            raise Adapted
 
     def body(self, request: Request) -> dict[str, Any]:
         body: dict[str, Any] = {"model": self.settings.model_name}
@@ -87,6 +91,8 @@ class OpenAIBackend(HostedBackend):
         body[self._budget_name] = request.max_tokens
         if request.temperature is not None and self.dropped != "temperature":
             body["temperature"] = request.temperature
+        if request.stop and self._takes_stop:
+            body["stop"] = list(request.stop)
         if self.settings.reasoning is not None:
             body["reasoning_effort"] = self.settings.reasoning
         if request.schema is not None:

@@ -69,4 +69,4 @@ class Budget:
         self.in_flight -= 1
 
 
-BUDGET_SPENT = "the budget does not cover another call. Raise `budget` in params.yaml to go on."
+BUDGET_SPENT = "the budget does not cover another call. Raise `budget` in params.yaml, or --budget, to go on."

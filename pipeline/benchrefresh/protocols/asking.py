@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from benchrefresh.items import LETTERS, Item, VoteStatus
+from benchrefresh.items import Item, VoteStatus
 from benchrefresh.models.calls import Generate, Message, Reply, Request, Score
-from benchrefresh.protocols.definitions import Protocol
-from benchrefresh.protocols.reader import read_choice
+from benchrefresh.protocols.prompting import Question, continuations, prompt_turns
+from benchrefresh.protocols.protocol import Protocol
+from benchrefresh.protocols.reader import likeliest, read_text
 
 ABSENT_LOGPROB = -9999  # what OpenAI reports for a token that it did not rank
 
@@ -17,45 +18,50 @@ class Answer(NamedTuple):
     option: str | None = None
 
 
-def lettered(texts: Sequence[str]) -> str:
-    return "".join(f"{letter}. {text}\n" for letter, text in zip(LETTERS, texts, strict=False))
+def as_question(item: Item) -> Question:
+    return Question(
+        item.source_id, item.question, item.texts, item.key_index, item.subject, item.category, item.cot_content
+    )
 
 
-def build_request(protocol: Protocol, item: Item, shots: Sequence[Item]) -> Request:
-    turns = [protocol.header.format(subject=item.subject.replace("_", " "))]
-    for shot in shots:
-        turns[-1] += _pose(protocol, shot)
-        turns += [protocol.answer.format(letter=shot.letter_of(shot.key)), ""]
-    turns[-1] += _pose(protocol, item)
+def build_request(protocol: Protocol, item: Question, shots: Sequence[Question]) -> Request:
+    turns = prompt_turns(protocol, item, shots)
     if protocol.method == "likelihood":
-        letters = tuple(f" {letter}" for letter in LETTERS[: len(item.options)])
-        return Score("".join(turns), letters, protocol.max_context_tokens)
+        return Score("".join(turns), tuple(continuations(protocol, item.options)), protocol.max_context_tokens)
     assert protocol.max_tokens is not None
-    messages = tuple(Message("assistant" if place % 2 else "user", turn) for place, turn in enumerate(turns))
-    return Generate(messages, protocol.max_tokens, protocol.temperature)
-
-
-def _pose(protocol: Protocol, item: Item) -> str:
-    letters = f"A to {LETTERS[len(item.options) - 1]}"
-    return protocol.item.format(question=item.question, options=lettered(item.texts), letters=letters)
-
-
-def _likeliest_letter(reply: Reply, count: int) -> int | None:
-    """None where a server's likeliest tokens include no letter: choosing one then would be a guess."""
-    top = reply.top_logprobs or {}
-    logprobs = reply.logprobs or [top.get(f" {letter}", -math.inf) for letter in LETTERS[:count]]
-    return logprobs.index(max(logprobs)) if max(logprobs) > ABSENT_LOGPROB else None
+    return Generate(
+        tuple(Message("assistant" if place % 2 else "user", turn) for place, turn in enumerate(turns)),
+        protocol.max_tokens,
+        protocol.temperature,
+        stop=protocol.stop,
+        plain_text=protocol.layout == "text",
+        may_be_cut_off=protocol.reads_cut_off,
+        max_context_tokens=protocol.max_context_tokens if shots else None,
+    )
 
 
 def read_answer(protocol: Protocol, item: Item, reply: Reply) -> Answer:
-    if reply.finish == "length":
-        return Answer("truncated")
     if reply.finish == "refused":
         return Answer("refused")
     if reply.finish == "rejected":
         return Answer("error")
-    if protocol.reader == "likeliest-letter":
-        index = _likeliest_letter(reply, len(item.options))
+    texts = item.texts
+    if protocol.method == "likelihood":
+        index = _likeliest(protocol, continuations(protocol, texts), reply)
     else:
-        index = read_choice(reply.text, item.texts)
-    return Answer("unparsed") if index is None else Answer("answered", item.options[index].id)
+        # A server that takes no stop text goes on past it.
+        cut_off = reply.finish == "length" and not any(stop in reply.text for stop in protocol.stop)
+        if cut_off and not protocol.reads_cut_off:
+            return Answer("truncated")
+        index = read_text(protocol.reader, reply.text, texts, protocol.stop)
+        # With a budget of one token every reply is cut off, and that is the whole reply.
+        if index is None and cut_off and not (protocol.max_tokens == 1 and reply.text):
+            return Answer("truncated")
+    return Answer("unparsed") if index is None or index >= len(texts) else Answer("answered", item.options[index].id)
+
+
+def _likeliest(protocol: Protocol, endings: Sequence[str], reply: Reply) -> int | None:
+    """None where a server's likeliest tokens include no letter: choosing one then would be a guess."""
+    top = reply.top_logprobs or {}
+    logprobs = reply.logprobs or [top.get(ending, -math.inf) for ending in endings]
+    return likeliest(protocol.reader, logprobs, endings) if max(logprobs) > ABSENT_LOGPROB else None

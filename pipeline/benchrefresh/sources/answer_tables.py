@@ -94,7 +94,7 @@ class AnswerTables:
         if column := _answer_column(columns, has_model=bool(model_column)):
             if model_column and not layout.first_text(columns, MODEL):
                 raise BadRecord(f"its `{model_column}` is empty. Fill it in")
-            model, row.protocol = _named_by_file(path, subject)
+            model, row.protocol = named_by_file(path, subject)
             model = layout.first_text(columns, MODEL) or model
             row.protocol = layout.first_text(columns, ("protocol",)) or row.protocol
             self._named.add(model)
@@ -206,7 +206,7 @@ def _own_cell(row: AnswerRow, columns: layout.Columns, column: str) -> _Cell:
     return _Cell(row, text, is_reply=column in REPLY)
 
 
-def _named_by_file(path: PurePath, subject: str) -> tuple[str, str]:
+def named_by_file(path: PurePath, subject: str) -> tuple[str, str]:
     """The model and the protocol. MMLU-Pro writes one file for a model, or a folder with one for each category."""
     for name in (path.stem, *reversed(path.parent.parts)):
         if match := _RESULT_FILE.fullmatch(name):

@@ -85,6 +85,11 @@ def read_sources(sources: Sequence[SourceSettings], root: Path) -> list[SourceCo
     return [_SourceReader(source, ids).read(_tables(source, root)) for source in sources]
 
 
+def items_of(tables: list[Table], source: SourceSettings) -> SourceContent:
+    """For tables that are already open. The result's `splits` has their records' ids, in order."""
+    return _SourceReader(source, _Ids()).read(tables)
+
+
 def source_path(given: str, root: Path) -> Path:
     return root / Path(given).expanduser()
 

@@ -21,7 +21,8 @@ class Ingested:
     source_ids: list[str] = field(default_factory=list)  # of every record
     items: list[Item] = field(default_factory=list)
     unsolved: list[Item] = field(default_factory=list)  # no options: the answer is still inside `cot_content`
-    shots: list[Item] = field(default_factory=list)
+    shots: list[Item] = field(default_factory=list)  # the dev split, or else the validation split
+    validation: list[Item] = field(default_factory=list)
     fates: list[Fate] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -58,6 +59,8 @@ def ingest(sources: Sequence[SourceSettings], root: Path) -> Ingested:
                 others.append(item)
             if split == with_shots and len(item.options) > 1:
                 result.shots.append(item)
+            if split == "validation" and len(item.options) > 1:
+                result.validation.append(item)
     if overlaps := list(split_overlaps(result.items, others, splits)):
         result.findings += overlaps
         result.notes.append(

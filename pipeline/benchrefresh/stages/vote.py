@@ -1,18 +1,23 @@
 """Collects each live panel member's answer to each item."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from benchrefresh.errors import BenchrefreshError
 from benchrefresh.items import Item, Vote
-from benchrefresh.models.calls import Request
-from benchrefresh.models.client import Client, Job
-from benchrefresh.protocols.asking import build_request, read_answer
-from benchrefresh.protocols.definitions import Protocol
+from benchrefresh.models.client import Client
+from benchrefresh.protocols.asking import Answer
+from benchrefresh.protocols.measuring import HeldOut, Measured, Sitting, measure
+from benchrefresh.protocols.protocol import Protocol
 from benchrefresh.settings.panel import LiveMember, Panel
+from benchrefresh.stages.ingest import Ingested
+from benchrefresh.stages.open_verdicts import OpenVerdicts
 from benchrefresh.wording import counted
+
+# A member that stops early may be left with too few items to say that it cannot answer at all.
+FEWEST_JUDGED_OF_A_PART = 8
 
 
 @dataclass
@@ -21,107 +26,83 @@ class Voted:
     members: list[dict[str, Any]] = field(default_factory=list)  # as they go into panel.lock.yaml
     notes: list[str] = field(default_factory=list)
     inputs: list[dict[str, Any]] = field(default_factory=list)  # hashes of the answer files as read
-
-
-@dataclass
-class _Ballot:
-    """One live member's votes so far."""
-
-    member: LiveMember
-    protocol: Protocol
-    open_items: list[Item]
-    votes: dict[str, Vote] = field(default_factory=dict)
-    served: set[str] = field(default_factory=set)
-    dropped: set[str] = field(default_factory=set)
-    shots_used: set[int] = field(default_factory=set)
+    stopped_by: list[dict[str, Any]] = field(default_factory=list)  # the rule that `stop_early` went by, if any
 
 
 def as_seen(items: Sequence[Item], panel: Panel) -> list[Item]:
     return [item.original if panel.sees == "original" else item for item in items]
 
 
-def live_votes(seen: list[Item], shots: Sequence[Item], panel: Panel, client: Client) -> Voted:
+def held_out_for(ingested: Ingested, items: Sequence[Item]) -> HeldOut:
+    return HeldOut.apart_from([*ingested.items, *items], ingested.shots, ingested.validation)
+
+
+def live_votes(
+    seen: list[Item],
+    held_out: HeldOut,
+    panel: Panel,
+    protocols: Mapping[str, Protocol],
+    client: Client,
+    recorded: Voted,
+) -> Voted:
     result = Voted()
-    ballots = [_Ballot(member, panel.protocol_of(member), seen) for member in panel.live]
-    _collect(ballots, shots, client)
-    for ballot in ballots:
-        votes = [ballot.votes[item.source_id] for item in seen]
-        _check_member(ballot, votes, result.notes)
-        result.votes += votes
-        result.members.append(_locked(ballot))
+    waiting = panel.live
+    verdicts = None
+    if panel.stop_early:
+        verdicts = OpenVerdicts(seen, panel, len(recorded.members) + len(waiting))
+        verdicts.count(recorded.votes)
+    saved = needed = 0
+    while waiting:
+        items, size = verdicts.next_wave(len(waiting)) if verdicts else (seen, len(waiting))
+        wave, waiting = waiting[:size], waiting[size:]
+        sittings = [Sitting(f"member {each.label}", each, panel.protocol_of(each, protocols), items) for each in wave]
+        for member, measured in zip(wave, measure(sittings, held_out, client), strict=True):
+            answers = measured.answers()
+            result.notes += _check_member(member, answers, len(seen)) + measured.notes()
+            votes = _votes(member, seen, dict(zip((item.source_id for item in items), answers, strict=True)))
+            result.votes += votes
+            result.members.append(_locked(member, measured))
+            saved += (len(seen) - len(items)) * len(measured.rounds)
+            needed += len(seen) * len(measured.rounds)
+            if verdicts:
+                verdicts.count(votes)
+    if verdicts and needed:
+        result.notes.append(
+            f"`stop_early` saved {saved:,} of {counted(needed, 'call')} ({saved / needed:.0%}). The votes not asked "
+            "for are missing, so later members' scores cover only the items that were still open, the audit has "
+            "fewer votes to go by, and another threshold can leave items undecided."
+        )
     return result
 
 
-def _collect(ballots: Sequence[_Ballot], shots: Sequence[Item], client: Client) -> None:
-    by_subject: dict[str, list[Item]] = defaultdict(list)
-    for shot in shots:
-        by_subject[shot.subject].append(shot)
-    dropped = 0
-    # Where a protocol drops shots until the prompt fits, each pass asks again with one fewer.
-    while asking := [ballot for ballot in ballots if ballot.open_items]:
-        built: dict[tuple[Protocol, str], Request] = {}  # members under one protocol share their prompts
-        jobs = []
-        for ballot in asking:
-            for item in ballot.open_items:
-                if (ballot.protocol, item.source_id) not in built:
-                    examples = _examples(ballot.protocol, item, by_subject, dropped)
-                    built[ballot.protocol, item.source_id] = build_request(ballot.protocol, item, examples)
-            requests = [built[ballot.protocol, item.source_id] for item in ballot.open_items]
-            jobs.append(Job(f"member {ballot.member.label}", ballot.member, requests))
-        for ballot, replies in zip(asking, client.ask_all(jobs), strict=True):
-            asked, ballot.open_items = ballot.open_items, []
-            for item, reply in zip(asked, replies, strict=True):
-                shot_count = len(_examples(ballot.protocol, item, by_subject, dropped))
-                limit = ballot.protocol.max_context_tokens
-                if shot_count and limit and (reply.finish == "rejected" or reply.input_tokens > limit):
-                    ballot.open_items.append(item)
-                    continue
-                answer = read_answer(ballot.protocol, item, reply)
-                ballot.votes[item.source_id] = Vote(item.source_id, ballot.member.label, item.content_hash, *answer)
-                ballot.shots_used.add(shot_count)
-                ballot.served.add(reply.served_model)
-                ballot.dropped.add(reply.dropped)
-        dropped += 1
+def _votes(member: LiveMember, seen: Sequence[Item], answers: Mapping[str, Answer]) -> list[Vote]:
+    name, skipped = member.label, Answer("missing")
+    return [Vote(item.source_id, name, item.content_hash, *answers.get(item.source_id, skipped)) for item in seen]
 
 
-def _examples(protocol: Protocol, item: Item, by_subject: Mapping[str, list[Item]], dropped: int) -> list[Item]:
-    if not protocol.shots:
-        return []
-    # A shot that is the item itself would hand over the answer.
-    content = item.original.content_hash
-    examples = [shot for shot in by_subject.get(item.subject, ()) if shot.content_hash != content][: protocol.shots]
-    return examples[: len(examples) - dropped]
-
-
-def _check_member(ballot: _Ballot, votes: Sequence[Vote], notes: list[str]) -> None:
-    name = ballot.member.label
-    statuses = Counter(vote.status for vote in votes)
+def _check_member(member: LiveMember, answers: Sequence[Answer], item_count: int) -> list[str]:
+    statuses = Counter(answer.status for answer in answers)
     others = ", ".join(f"{count:,} {status}" for status, count in statuses.items() if status != "answered")
+    enough = len(answers) >= (2 if len(answers) == item_count else FEWEST_JUDGED_OF_A_PART)
     # Unreadable replies count as unsolved, so a member that only gives those would make every item harder.
-    if len(votes) > 1 and not statuses["answered"] and set(statuses) != {"refused"}:
+    if enough and not statuses["answered"] and set(statuses) != {"refused"}:
         raise BenchrefreshError(
-            f"member {name}: not one reply holds an answer ({others}). Raise its `max_tokens` if they are "
+            f"member {member.label}: not one reply holds an answer ({others}). Raise its `max_tokens` if they are "
             "truncated; otherwise give it another protocol, or take it off the panel."
         )
-    if others:
-        notes.append(f"member {name} has no answer for {counted(len(votes) - statuses['answered'], 'item')}: {others}.")
-    if ballot.shots_used and min(ballot.shots_used) < ballot.protocol.shots:
-        notes.append(
-            f"member {name} saw as few as {min(ballot.shots_used)} of the {ballot.protocol.shots} shots of "
-            f"`{ballot.protocol.name}`: the source has too few dev items, or they did not fit."
-        )
-    for parameter in sorted(ballot.dropped - {""}):
-        notes.append(f"member {name} refuses `{parameter}`, so it answered at its server's default.")
-    if len(served := sorted(ballot.served - {""})) > 1:
-        notes.append(f"member {name} was answered by several models: {', '.join(served)}.")
+    unanswered = counted(len(answers) - statuses["answered"], "item")
+    return [f"member {member.label} has no answer for {unanswered}: {others}."] if others else []
 
 
-def _locked(ballot: _Ballot) -> dict[str, Any]:
-    return {
-        "name": ballot.member.label,
-        "model": ballot.member.model,
-        "served": sorted(ballot.served - {""}),
-        "reasoning": ballot.member.reasoning,
-        "protocol": asdict(ballot.protocol) | dict.fromkeys(sorted(ballot.dropped - {""})),
-        "shots_used": sorted(ballot.shots_used),
+def _locked(member: LiveMember, measured: Measured) -> dict[str, Any]:
+    locked = {
+        "name": member.label,
+        "model": member.model,
+        "served": measured.served,
+        "reasoning": member.reasoning,
+        "protocol": measured.protocol_as_run.record(),
+        "shots_used": sorted(measured.shots_used),
     }
+    if measured.fitted_on:
+        locked["fitted"] = {"threshold": measured.threshold(), "validation_items": len(measured.fitted_on)}
+    return locked

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from benchrefresh.project import ANSWERS, DECISIONS, METRICS, QUEUE, RELEASE, SOURCES
+from benchrefresh.project import ANSWERS, DECISIONS, METRICS, OWN_PROTOCOLS, QUEUE, RELEASE, SOURCES
 from benchrefresh.prompts import PROMPTS
 
 
@@ -22,7 +22,7 @@ STAGES = (
     Stage("expand", "write distractors", ("ingest", "lint"), (PROMPTS,), uses_params=True),
     Stage("verify", "judge every option", ("ingest", "expand"), (PROMPTS,), uses_params=True),
     Stage("decide", "apply reviewers' decisions", ("ingest", "lint", "verify"), (DECISIONS, PROMPTS), uses_params=True),
-    Stage("vote", "ask the panel", ("ingest", "decide"), (ANSWERS,), uses_panel="who_votes"),
+    Stage("vote", "ask the panel", ("ingest", "decide"), (ANSWERS, OWN_PROTOCOLS), uses_panel="who_votes"),
     Stage(
         "audit",
         "rank suspect items",
@@ -42,7 +42,7 @@ STAGES = (
         "release",
         "write the release",
         ("ingest", "expand", "verify", "decide", "vote", "audit", "select", "validate"),
-        (DECISIONS, PROMPTS),
+        (DECISIONS, PROMPTS, OWN_PROTOCOLS),
         uses_params=True,
         uses_panel="all",
         writes=(RELEASE, METRICS),

@@ -39,7 +39,7 @@ def release_step(context: Context) -> None:
         audit=audit_table(audited.rows, audited.suspects),
         errata=records_table(audited.errata, ERRATA),
         source=source_table(ingested.items, work.load("decide", Settled).items),
-        lock=make_lock(context.params.panel, panel.sees, panel, rule, voted.members),
+        lock=make_lock(context.params.panel, panel.sees, panel, rule, voted.members, stop_early=panel.stop_early),
         manifest={
             "name": context.params.name,
             "benchrefresh": __version__,

@@ -13,7 +13,7 @@ from benchrefresh.steps.review_steps import audit_step, decide_step
 from benchrefresh.steps.select_step import select_step
 from benchrefresh.steps.source_steps import SourceSteps
 from benchrefresh.steps.validate_step import validate_step
-from benchrefresh.steps.vote_step import vote_step
+from benchrefresh.steps.vote_step import check_panel_can_vote, check_votes_fit, vote_step
 
 
 class Run(Context):
@@ -41,10 +41,13 @@ class Run(Context):
 
     def read_inputs(self) -> None:
         """Reads, and so checks, the sources and the recorded answers."""
-        _ = self.sources.ingested, self.sources.recorded
+        ingested, _ = self.sources.ingested, self.sources.recorded
+        check_panel_can_vote(self, ingested)
 
     def perform(self, stage: Stage) -> None:
         skipped = stage.name in ("expand", "verify") and getattr(self.params, stage.name) is None
         progress.say(f"{stage.name}: {'skipped' if skipped else stage.summary}", "dim" if skipped else "bold")
+        if stage.name == "select":
+            check_votes_fit(self)
         if (result := self._steps[stage.name]()) is not None:
             self.work.save(stage.name, result)

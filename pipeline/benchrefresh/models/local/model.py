@@ -33,12 +33,16 @@ def answer(weights: Weights, requests: Mapping[Key, Request]) -> Iterator[tuple[
         while chunk := list(islice(entries, CHUNK)):
             yield from _score(weights, [(key, each) for key, each in chunk if isinstance(each, Score)])
             prompts = [Prompt(key, each, _chat(weights, each)) for key, each in chunk if isinstance(each, Generate)]
-            fitting = [prompt for prompt in prompts if len(prompt.tokens) < weights.context_tokens]
-            yield from ((prompt.key, TOO_LONG) for prompt in prompts if len(prompt.tokens) >= weights.context_tokens)
+            fitting = [prompt for prompt in prompts if _fits(weights, prompt)]
+            yield from ((prompt.key, TOO_LONG) for prompt in prompts if not _fits(weights, prompt))
             for batch in batches(fitting, lambda prompt: len(prompt.tokens)):
                 yield from _generate(weights, batch)
     except (RuntimeError, MemoryError) as error:
         raise Fatal(f"stopped while running ({str(error)[:300]}).") from None
+
+
+def _fits(weights: Weights, prompt: Prompt) -> bool:
+    return len(prompt.tokens) <= min(weights.context_tokens - 1, prompt.request.max_context_tokens or math.inf)
 
 
 def _score(weights: Weights, requests: list[tuple[Key, Score]]) -> Iterator[tuple[Key, Outcome]]:
@@ -79,7 +83,7 @@ def _endings(weights: Weights, request: Score) -> list[list[int]]:
 
 
 def _chat(weights: Weights, request: Generate) -> list[int]:
-    if not weights.tokenizer.chat_template:
+    if request.plain_text or not weights.tokenizer.chat_template:
         return weights.encode("\n\n".join(message.content for message in request.messages))
     messages = [{"role": message.role, "content": message.content} for message in request.messages]
     try:
@@ -100,7 +104,7 @@ def _generate(weights: Weights, batch: list[Prompt]) -> Iterator[tuple[Key, Outc
         for place, (row, logits) in enumerate(zip(rows, decoder.logits, strict=True)):
             key, request, tokens = batch[row]
             written[row].append(pickers[row].pick(logits))
-            ended = written[row][-1] in weights.end_tokens
+            ended = written[row][-1] in weights.end_tokens or _reached_stop(weights, written[row], request.stop)
             if ended or len(written[row]) >= min(request.max_tokens, weights.context_tokens - len(tokens)):
                 text = weights.tokenizer.decode(written[row], skip_special_tokens=True)
                 usage = {"input_tokens": len(tokens), "output_tokens": len(written[row])}
@@ -110,6 +114,11 @@ def _generate(weights: Weights, batch: list[Prompt]) -> Iterator[tuple[Key, Outc
         rows = [rows[place] for place in going_on]
         if rows:
             decoder.step(going_on, [written[row][-1] for row in rows])
+
+
+def _reached_stop(weights: Weights, written: list[int], stop: tuple[str, ...]) -> bool:
+    # No token is shorter than a byte.
+    return any(text in weights.tokenizer.decode(written[-len(text.encode()) - 1 :]) for text in stop)
 
 
 class _Picker:

@@ -7,7 +7,7 @@ from benchrefresh.errors import InputError
 from benchrefresh.items import LETTERS
 from benchrefresh.protocols.reader import read_choice
 from benchrefresh.sources.formats import DataFile
-from benchrefresh.sources.logs.samples import Choice, Log, Sample, mentions, parse
+from benchrefresh.sources.logs.samples import Choice, Exchange, Log, Sample, as_messages, mentions, parse
 from benchrefresh.wording import counted
 
 
@@ -35,10 +35,24 @@ def read_helm(file: DataFile) -> Log | None:
         item = {"id": instance.get("id"), "question": instance["input"]["text"], "options": options, "answer": right}
         item |= {"split": instance.get("split"), "subject": subject}
         choice = _choice(state, options, reasons=method.endswith("chain_of_thought"))
-        log.samples.append(Sample(f"request {number}", subject, item, spec["model"], protocol, choice, None))
+        exchange = _exchange(state, options)
+        log.samples.append(Sample(f"request {number}", subject, item, spec["model"], protocol, choice, None, exchange))
     if left_out := len(run["request_states"]) - len(log.samples):
         log.notes.append(f"{file.path}: left out {counted(left_out, 'request')} of perturbed items or later trials.")
     return log
+
+
+def _exchange(state: dict[str, Any], options: list[str]) -> Exchange:
+    request, result = state.get("request") or {}, state.get("result") or {}
+    completion = ((result.get("success") and result.get("completions")) or [{}])[0]
+    shown = list((state.get("output_mapping") or {}).values())
+    return Exchange(
+        as_messages(request.get("prompt") or ()),
+        reply=completion.get("text"),
+        order=tuple(map(options.index, shown)) if shown != options and sorted(shown) == sorted(options) else (),
+        # With a budget of a few tokens every reply is cut off, and that is the whole reply.
+        cut_off=(completion.get("finish_reason") or {}).get("reason") == "length" and request.get("max_tokens", 0) > 5,
+    )
 
 
 def _choice(state: dict[str, Any], options: list[str], *, reasons: bool) -> Choice:

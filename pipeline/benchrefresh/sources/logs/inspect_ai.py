@@ -7,10 +7,11 @@ from benchrefresh.errors import InputError
 from benchrefresh.protocols.reader import read_choice
 from benchrefresh.sources.archives import Allowance, unzip
 from benchrefresh.sources.formats import DataFile
-from benchrefresh.sources.logs.samples import Choice, Log, Sample, letter_choice, mentions, parse
+from benchrefresh.sources.logs.samples import Choice, Exchange, Log, Sample, as_messages, letter_choice, mentions, parse
 from benchrefresh.wording import counted
 
 _ATTACHMENT = "attachment://"
+_CUT_OFF = ("max_tokens", "model_length")
 
 
 def read_inspect(file: DataFile) -> Log | None:
@@ -33,9 +34,8 @@ def read_inspect(file: DataFile) -> Log | None:
             options = [_resolved(text, sample) for text in sample.get("choices") or ()]
             item = {"id": sample["id"], "question": _question(sample), "options": options, "answer": sample["target"]}
             item["subject"] = (sample.get("metadata") or {}).get("subject")
-            log.samples.append(
-                Sample(f"sample {sample['id']}", task, item, model, protocol, *_outcome(sample, options))
-            )
+            outcome = *_outcome(sample, options), _exchange(sample)
+            log.samples.append(Sample(f"sample {sample['id']}", task, item, model, protocol, *outcome))
     if later := len(samples) - len(log.samples):
         log.notes.append(f"{file.path.name}: the first epoch counts; left out {counted(later, 'later sample')}.")
     if run.get("status") != "success":
@@ -83,6 +83,19 @@ def _question(sample: dict[str, Any]) -> str:
     return _resolved(given, sample)
 
 
+def _exchange(sample: dict[str, Any]) -> Exchange:
+    """Where the solver shuffled the options, Inspect has rewritten the prompt and the reply in the logged order."""
+    messages = [
+        each | {"content": _resolved(each.get("content") or "", sample)} for each in sample.get("messages") or ()
+    ]
+    outputs = (sample.get("output") or {}).get("choices")
+    if not outputs or sample.get("error"):
+        return Exchange(as_messages(messages))
+    sent = messages[:-1] if messages and messages[-1]["role"] == "assistant" else messages
+    reply = _resolved(outputs[0]["message"]["content"] or "", sample)
+    return Exchange(as_messages(sent), reply=reply, cut_off=outputs[0].get("stop_reason") in _CUT_OFF)
+
+
 def _outcome(sample: dict[str, Any], options: list[str]) -> tuple[Choice, bool | None]:
     outputs = (sample.get("output") or {}).get("choices") or []
     scores = sample.get("scores") or {}
@@ -97,6 +110,6 @@ def _outcome(sample: dict[str, Any], options: list[str]) -> tuple[Choice, bool |
     if place is not None:
         return place, verdict
     stop = outputs[0].get("stop_reason") if outputs else None
-    if stop in ("max_tokens", "model_length"):
+    if stop in _CUT_OFF:
         return "truncated", None
     return "refused" if stop == "content_filter" else "unparsed", verdict

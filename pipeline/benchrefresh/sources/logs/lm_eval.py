@@ -4,14 +4,26 @@ import json
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from benchrefresh.items import LETTERS
+from benchrefresh.models.calls import Message
 from benchrefresh.protocols.reader import read_choice
 from benchrefresh.sources import layout
 from benchrefresh.sources.formats import DataFile
-from benchrefresh.sources.logs.samples import Choice, Log, Sample, in_known_shape, letter_choice, mentions, parse
+from benchrefresh.sources.logs.samples import (
+    Choice,
+    Exchange,
+    Log,
+    Sample,
+    as_messages,
+    in_known_shape,
+    letter_choice,
+    mentions,
+    parse,
+)
 from benchrefresh.sources.records import BadRecord
 from benchrefresh.text import decode
 from benchrefresh.wording import counted
@@ -81,18 +93,37 @@ def _sample(sample: dict[str, Any], task: str, model: str, run: dict[str, Any]) 
     if isinstance(arguments, dict):
         arguments = [list(request.values()) for request in arguments.values()]
     replies = sample["filtered_resps"]
+    messages = _messages(arguments[0][0]) if arguments else ()
     if isinstance(replies[0], list) and len(replies) > 1:
         metric = "acc_norm" if "acc_norm" in sample and "acc" not in sample else "acc"
         method = f"log-likelihood ({metric})"
         choice = _likeliest(replies, arguments, options, per_character=metric == "acc_norm")
+        exchange = Exchange(messages, tuple(str(request[1]) for request in arguments))
     else:
         metric, method = "exact_match", f"generation (filter {sample.get('filter', 'none')})"
-        choice = _generated(sample, str(arguments[0][0]) if arguments else "", options)
+        prompt = messages[-1].content if messages else ""
+        choice = _generated(sample, prompt, options)
+        exchange = Exchange(messages, reply=_first_text(sample.get("resps")), order=_order_shown(prompt, options))
     shots = (run.get("n-shot") or {}).get(task)
     parts = ["lm-evaluation-harness", method, "shots not stated" if shots is None else f"{shots}-shot"]
     protocol = ", ".join(parts + ["chat template"] * bool(run.get("chat_template")))
     verdict = bool(sample[metric]) if sample.get(metric) in (0, 1) else None
-    return Sample(f"document {sample.get('doc_id')}", task, item, model, protocol, choice, verdict)
+    return Sample(f"document {sample.get('doc_id')}", task, item, model, protocol, choice, verdict, exchange)
+
+
+def _first_text(nested: Any) -> str | None:
+    while isinstance(nested, list) and nested:
+        nested = nested[0]
+    return nested if isinstance(nested, str) else None
+
+
+def _messages(prompt: Any) -> tuple[Message, ...]:
+    """For a chat API, the harness logs the messages as JSON inside a list."""
+    text = _first_text(prompt) or ""
+    if re.match(r'\[\{"(?:role|content)"', text):
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            return as_messages(json.loads(text))
+    return as_messages(text)
 
 
 def _likeliest(replies: Sequence[Any], arguments: Sequence[Any], options: list[str], *, per_character: bool) -> Choice:
@@ -130,7 +161,12 @@ def _generated(sample: dict[str, Any], prompt: str, options: list[str]) -> Choic
 
 def _as_logged(place: int, prompt: str, options: list[str]) -> int:
     """A task may list the options in its prompt in another order than its document has them."""
+    order = _order_shown(prompt, options)
+    return order[place] if place < len(order) else place
+
+
+def _order_shown(prompt: str, options: list[str]) -> tuple[int, ...]:
     listed = _LISTED_OPTION.findall(prompt)[-len(options) :]
     shown = [text.strip() for _, text in listed]
     is_whole = [letter for letter, _ in listed] == list(LETTERS[: len(options)]) and sorted(shown) == sorted(options)
-    return options.index(shown[place]) if is_whole and shown != options and place < len(shown) else place
+    return tuple(map(options.index, shown)) if is_whole and shown != options else ()

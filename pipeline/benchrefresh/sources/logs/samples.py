@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from benchrefresh.errors import InputError
 from benchrefresh.items import LETTERS, VoteStatus
+from benchrefresh.models.calls import Message
 from benchrefresh.sources.json_files import TOO_DEEP
 from benchrefresh.text import decode
 
@@ -16,6 +17,16 @@ _LETTER = re.compile(r"[(\[]?([A-Za-z])[)\].:]?")
 _PLACES = {letter: place for place, letter in enumerate(LETTERS)}
 
 Choice = int | VoteStatus  # a place among the options as logged, or why there is none
+
+
+class Exchange(NamedTuple):
+    """What was sent and what came back, as far as the log has it."""
+
+    messages: tuple[Message, ...] = ()
+    continuations: tuple[str, ...] = ()  # where likelihoods were asked for
+    reply: str | None = None  # where text was
+    order: tuple[int, ...] = ()  # for each letter shown, its place among the options as logged; empty if the same
+    cut_off: bool = False
 
 
 class Sample(NamedTuple):
@@ -26,6 +37,7 @@ class Sample(NamedTuple):
     protocol: str
     choice: Choice
     scored_right: bool | None  # the harness's own verdict
+    exchange: Exchange = Exchange()
 
 
 @dataclass
@@ -39,6 +51,20 @@ def letter_choice(text: object) -> int | None:
         return _PLACES[text]
     match = _LETTER.fullmatch(str(text).strip())
     return LETTERS.index(match[1].upper()) if match else None
+
+
+def as_messages(prompt: Any) -> tuple[Message, ...]:
+    """From a text, or from a list of chat messages. Content may be a list of parts."""
+    if isinstance(prompt, str):
+        return (Message("user", prompt),)
+    messages = []
+    for message in prompt:
+        content = message.get("content") or ""
+        if not isinstance(content, str):
+            content = "".join(part["text"] for part in content if part.get("type") == "text")
+        role = message["role"]
+        messages.append(Message(role if role in ("user", "assistant") else "system", content))
+    return tuple(messages)
 
 
 def mentions(content: bytes, name: str) -> bool:

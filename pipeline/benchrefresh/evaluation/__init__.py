@@ -1,0 +1,1 @@
+"""Measures models on a release, and rescores replies that already exist."""

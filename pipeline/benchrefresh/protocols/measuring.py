@@ -1,0 +1,133 @@
+"""Takes models through items under whole protocols. The panel and `evaluate` both measure with this."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from benchrefresh.errors import InputError
+from benchrefresh.items import Item
+from benchrefresh.models.client import Client
+from benchrefresh.protocols.asking import Answer, as_question
+from benchrefresh.protocols.procedures import Example, fit_threshold, majority, route
+from benchrefresh.protocols.prompting import ShotPool
+from benchrefresh.protocols.protocol import Protocol
+from benchrefresh.protocols.rounds import Round, ask
+from benchrefresh.settings.model import ModelSettings
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The source's other splits, which shots and fitted constants come from."""
+
+    dev: Sequence[Item]
+    validation: Sequence[Item]
+    fitting: Sequence[Item]  # the validation items that repeat no test item
+
+    @classmethod
+    def apart_from(cls, tested: Sequence[Item], dev: Sequence[Item], validation: Sequence[Item]) -> Self:
+        def essence(item: Item) -> tuple[str, str]:
+            return " ".join(item.question.casefold().split()), item.key_text.casefold()
+
+        taken = {mark for item in tested for mark in (essence(item), item.original.content_hash)} if validation else ()
+        fitting = [item for item in validation if essence(item) not in taken and item.content_hash not in taken]
+        return cls(dev, validation, fitting)
+
+    @cached_property
+    def pool(self) -> ShotPool:
+        return ShotPool({"dev": [*map(as_question, self.dev)], "validation": [*map(as_question, self.validation)]})
+
+    def problem_with(self, protocol: Protocol) -> str | None:
+        if protocol.fallback and protocol.threshold is None and not self.fitting:
+            return (
+                f"protocol `{protocol.name}` fits its threshold on a validation split, and the source has none. "
+                "Add one to the source, or write a protocol that extends this one and gives a `threshold`."
+            )
+        return None
+
+
+class Sitting(NamedTuple):
+    label: str  # how messages name the model
+    model: ModelSettings
+    protocol: Protocol
+    items: Sequence[Item]
+
+
+class Measured:
+    """One sitting's answers. The first k samples serve for any smaller k."""
+
+    def __init__(self, sitting: Sitting, fitting: Sequence[Item]) -> None:
+        self.sitting = sitting
+        self.protocol = protocol = sitting.protocol
+        self.fitted_on = fitting if protocol.fallback and protocol.threshold is None and sitting.items else []
+        self.rounds = self._rounds(sitting.items)
+        self.fitting_rounds = self._rounds(self.fitted_on)
+
+    def _rounds(self, items: Sequence[Item]) -> list[Round]:
+        """One for each sample, and last the fallback's."""
+        label, model, protocol, _ = self.sitting
+        # Protocols that differ only in how they combine samples share them.
+        single = replace(protocol, samples=1, fallback=None, threshold=None)
+        rounds = [Round(label, model, single, items, sample) for sample in range(protocol.samples)]
+        return rounds + ([Round(label, model, protocol.fallback, items)] if protocol.fallback else [])
+
+    def threshold(self, samples: int | None = None) -> float | None:
+        if not self.fitted_on:
+            return self.protocol.threshold
+        drawn = self.fitting_rounds[: samples or self.protocol.samples]
+        examples = [
+            Example(majority([each.answers[place] for each in drawn]), self.fitting_rounds[-1].answers[place], item.key)
+            for place, item in enumerate(self.fitted_on)
+        ]
+        return fit_threshold(examples, len(drawn))
+
+    def answers(self, samples: int | None = None) -> list[Answer]:
+        if len(self.rounds) == 1:
+            return self.rounds[0].answers
+        drawn = self.rounds[: samples or self.protocol.samples]
+        voted = [majority(answers) for answers in zip(*(each.answers for each in drawn), strict=True)]
+        if (threshold := self.threshold(samples)) is None:
+            return [each.answer for each in voted]
+        return [route(each, other, threshold) for each, other in zip(voted, self.rounds[-1].answers, strict=True)]
+
+    @property
+    def shots_used(self) -> Counter[int]:
+        return self.rounds[0].shots_used
+
+    @property
+    def served(self) -> list[str]:
+        return sorted({name for each in self.rounds for name in each.served})
+
+    @property
+    def refused_parameters(self) -> list[str]:
+        return sorted({name for each in self.rounds for name in each.refused_parameters})
+
+    @property
+    def protocol_as_run(self) -> Protocol:
+        """What was really measured, where a server would not take the temperature."""
+        return replace(self.protocol, temperature=None) if "temperature" in self.refused_parameters else self.protocol
+
+    def notes(self) -> list[str]:
+        label, protocol, notes = self.sitting.label, self.protocol, []
+        if self.shots_used and min(self.shots_used) < protocol.shots:
+            kind = f"{protocol.shot_split} items" + " with worked solutions" * ("{solution}" in protocol.answer)
+            notes.append(
+                f"{label} saw as few as {min(self.shots_used)} of the {protocol.shots} shots of `{protocol.name}`: "
+                f"the source has too few {kind}, or they did not fit."
+            )
+        notes += [
+            f"{label} refuses `{name}`, so it answered at its server's default." for name in self.refused_parameters
+        ]
+        if len(self.served) > 1:
+            notes.append(f"{label} was answered by several models: {', '.join(self.served)}.")
+        return notes
+
+
+def measure(sittings: Sequence[Sitting], held_out: HeldOut, client: Client) -> list[Measured]:
+    for sitting in sittings:
+        if problem := held_out.problem_with(sitting.protocol):
+            raise InputError(f"{sitting.label}: {problem}")
+    results = [Measured(sitting, held_out.fitting) for sitting in sittings]
+    ask([each for result in results for each in (*result.rounds, *result.fitting_rounds)], held_out.pool, client)
+    return results
