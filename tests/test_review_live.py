@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -14,9 +13,10 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from benchrefresh import BenchrefreshError, InputError
+from browser import chromium_page
 from helpers import snapshot
 from review_helpers import AWKWARD_OPTIONS, AWKWARD_QUESTION, journal, review, reviewed_project, task_ids
 
@@ -80,11 +80,7 @@ def no_other_argilla(monkeypatch):
 
 
 def review_in_a_browser(served, dataset_id, screenshots):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert chromium, "install chromium"
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-        page = browser.new_page(viewport={"width": 1400, "height": 1000})
+    with chromium_page() as page:
         page.set_default_timeout(90_000)
         expect.set_options(timeout=90_000)
         page.route(lambda url: not url.startswith(served.url), lambda route: route.abort())
@@ -112,7 +108,6 @@ def review_in_a_browser(served, dataset_id, screenshots):
         page.screenshot(path=screenshots / "argilla-evidence.png")
         with page.expect_response(lambda reply: "responses" in reply.url.split("?")[0]):
             page.get_by_role("button", name="Submit").click()
-        browser.close()
 
 
 def test_a_review_from_push_to_release(served, tmp_path):

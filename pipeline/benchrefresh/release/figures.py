@@ -1,17 +1,26 @@
-"""The counts and scores that the metrics, the dataset card and the report all show."""
+"""The counts and scores that the dataset card and the report show."""
 
-import math
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from benchrefresh.analysis.matrix import Integers, places
+from benchrefresh.analysis.scores import corrected_scores, optional
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.lock import protocol_label
 from benchrefresh.release.totals import tally
+
+
+class ItemSet(NamedTuple):
+    size: int
+    mean_options: float | None
+    chance: float | None  # what guessing scores: the mean of each item's own chance
+    option_counts: dict[int, int]
 
 
 class MemberScore(NamedTuple):
@@ -19,6 +28,7 @@ class MemberScore(NamedTuple):
     protocol: str
     full: float | None  # the share right, of the votes that count
     hard: float | None
+    corrected: float | None  # on the hard subset, allowing for its own part in choosing it
     unparsed: int
     no_vote: int
 
@@ -27,49 +37,80 @@ class CategoryCount(NamedTuple):
     name: str
     total: int
     hard: int
+    pending: int
 
 
 @dataclass(frozen=True)
 class Figures:
-    counts: dict[str, int]
-    chance_full: float | None
-    chance_hard: float | None
-    option_counts: dict[int, int]
-    members: list[MemberScore]
+    source: ItemSet
+    full: ItemSet
+    hard: ItemSet
+    members: list[tuple[str, list[MemberScore]]]  # by protocol, since scores under different ones do not compare
     categories: list[CategoryCount]
-    findings: dict[str, int]
-
-
-def chance(option_counts: Sequence[int]) -> float | None:
-    """What guessing scores: the mean of each item's own chance."""
-    return sum(1 / count for count in option_counts) / len(option_counts) if option_counts else None
+    findings: list[tuple[str, int]]
 
 
 def figures(contents: ReleaseContents) -> Figures:
-    matrix, hard = contents.matrix, contents.is_hard
-    sizes = pc.list_value_length(contents.full["options"]).to_numpy()
-    kinds = len(matrix.category_names)
-    totals, hard_totals = (np.bincount(part, minlength=kinds) for part in (matrix.categories, matrix.categories[hard]))
+    sizes = option_counts(contents.full)
     return Figures(
-        counts=contents.manifest["counts"],
-        chance_full=chance(sizes.tolist()),
-        chance_hard=chance(sizes[hard].tolist()),
-        option_counts=dict(sorted(Counter(sizes.tolist()).items())),
+        source=_item_set(_source_option_counts(contents)),
+        full=_item_set(sizes),
+        hard=_item_set(sizes[contents.is_hard]),
         members=_member_scores(contents),
-        categories=list(map(CategoryCount, matrix.category_names, totals.tolist(), hard_totals.tolist())),
-        findings=dict(sorted(tally(contents.findings["kind"]).items())),
+        categories=_categories(contents),
+        findings=sorted(tally(contents.findings["kind"]).items(), key=lambda pair: (-pair[1], pair[0])),
     )
 
 
-def _member_scores(contents: ReleaseContents) -> list[MemberScore]:
+def option_counts(items: pa.Table) -> Integers:
+    """Zero where a row has no options of its own."""
+    counts: Integers = pc.list_value_length(items["options"]).fill_null(0).to_numpy().astype(np.int64)
+    return counts
+
+
+def _item_set(sizes: Integers) -> ItemSet:
+    if not len(sizes):
+        return ItemSet(0, None, None, {})
+    counts = dict(sorted(Counter(sizes.tolist()).items()))
+    chosen_from = sizes[sizes > 1]  # an open answer cannot be guessed
+    chance = float((1 / chosen_from).mean()) if len(chosen_from) else None
+    return ItemSet(len(sizes), float(sizes.mean()), chance, counts)
+
+
+def _source_option_counts(contents: ReleaseContents) -> Integers:
+    positions = contents.full["option_source_positions"].combine_chunks()
+    kept = pc.list_parent_indices(positions).filter(positions.flatten().is_valid()).to_numpy()
+    sizes = option_counts(contents.source)
+    unchanged = sizes == 0
+    rows = places(contents.source["source_id"], contents.full["source_id"])[unchanged]
+    sizes[unchanged] = np.bincount(kept, minlength=len(positions))[rows]
+    return sizes
+
+
+def _categories(contents: ReleaseContents) -> list[CategoryCount]:
+    matrix, pending = contents.matrix, pc.equal(contents.full["review_status"], "pending").to_numpy()
+    columns = (
+        np.bincount(matrix.categories[part], minlength=len(matrix.category_names)).tolist()
+        for part in (slice(None), contents.is_hard, pending)
+    )
+    return sorted(map(CategoryCount, matrix.category_names, *columns), key=lambda each: -each.hard / each.total)
+
+
+def _member_scores(contents: ReleaseContents) -> list[tuple[str, list[MemberScore]]]:
     matrix, votes = contents.matrix, contents.votes
     unparsed = tally(votes["member"].filter(pc.equal(votes["status"], "unparsed")))
-    on_full, on_hard = (
-        [None if math.isnan(score) else score for score in matrix.scores(part).tolist()]
-        for part in (None, contents.is_hard)
+    absent = (~matrix.cast).sum(0)
+    # A member that was spared the settled items met harder ones, so its share right is no score.
+    spared = (absent > 0) & matrix.stopped_early
+    scores = map(
+        MemberScore,
+        matrix.members,
+        map(protocol_label, contents.members),
+        map(optional, np.where(spared, np.nan, matrix.scores())),
+        map(optional, np.where(spared, np.nan, matrix.scores(contents.is_hard))),
+        map(optional, corrected_scores(matrix, contents.rule)),
+        (unparsed[name] for name in matrix.members),
+        absent.tolist(),
     )
-    absent = (~matrix.cast).sum(0).tolist()
-    return [
-        MemberScore(member["name"], protocol_label(member), full, hard, unparsed[member["name"]], no_vote)
-        for member, full, hard, no_vote in zip(contents.members, on_full, on_hard, absent, strict=True)
-    ]
+    ranked = sorted(scores, key=lambda score: (score.protocol, -(score.full or 0), score.name))
+    return [(protocol, list(group)) for protocol, group in groupby(ranked, lambda score: score.protocol)]

@@ -1,70 +1,85 @@
 """Renders the dataset card and the report."""
 
+import base64
+import hashlib
 import re
-from typing import Any
+from importlib.resources import files
+from typing import Any, NamedTuple
 
-import jinja2
-import pyarrow.compute as pc
-
+from benchrefresh.analysis.sweep import sweep
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.figures import figures
+from benchrefresh.release.rendering import render
+from benchrefresh.release.report.blind_guesses import habits, key_shares
+from benchrefresh.release.report.item_data import MOST_ITEMS, item_data
 from benchrefresh.review.estimate import FEWEST_SAMPLED
 
-SUSPECTS_SHOWN = 20
+PAGES = ("README.md", "report.html")
 ERRATA_SHOWN = 200
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+# The Hub refuses a card whose `license` is not one of its own names. Others are still stated in the text.
+HUB_LICENSES = re.compile(r"mit|apache-2\.0|bsd-[23]-clause|cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0|odc-by|odbl|gpl-3\.0")
+
+
+class Credit(NamedTuple):
+    name: str
+    revision: str | None
+    credit: str | None
+    license: str | None
 
 
 def release_pages(contents: ReleaseContents) -> dict[str, bytes]:
     """README.md and report.html, from the contents alone."""
-    manifest = contents.manifest
-    sources, settings = manifest["inputs"]["sources"], manifest["inputs"]["settings"]
-    values = {
+    manifest, sources = contents.manifest, source_credits(contents)
+    settings = manifest["inputs"]["settings"]
+    shared = {
         "name": manifest["name"],
         "version": manifest["benchrefresh"],
-        "sources": [_source_name(source) for source in sources],
-        "credits": [
-            {"name": _source_name(source), "terms": terms}
-            for source in sources
-            if (terms := [source[key] for key in ("credit", "license") if key in source])
-        ],
+        "published": manifest.get("published"),
+        "sources": sources,
         "writer": settings["expand"] and settings["expand"]["model"],
         "judge": settings["verify"] and settings["verify"]["model"],
+        "lock": contents.lock,
+        "stopped_early": contents.matrix.stopped_early,
         "rule": contents.rule_sentence,
+        "counts": manifest["counts"],
         "figures": figures(contents),
         "notes": manifest["warnings"],
-        "suspects": _top_suspects(contents),
         "review": manifest["review"],
         "fewest_sampled": FEWEST_SAMPLED,
+    }
+    card = {"licenses": _hub_licenses(sources), "folders": {path.partition("/")[0] for path in contents.extras}}
+    return {
+        "README.md": render("README.md", **shared, **card),
+        "report.html": render("report.html", **shared, **_report_values(contents)),
+    }
+
+
+def source_credits(contents: ReleaseContents) -> list[Credit]:
+    return [
+        Credit(source.get("name") or source["dataset"], *map(source.get, Credit._fields[1:]))
+        for source in contents.manifest["inputs"]["sources"]
+    ]
+
+
+def _hub_licenses(sources: list[Credit]) -> list[str]:
+    """None at all if one source's is unknown, since the rest would pass for the whole."""
+    names = sorted({"-".join((source.license or "").lower().split()) for source in sources})
+    return names if all(map(HUB_LICENSES.fullmatch, names)) else []
+
+
+def _report_values(contents: ReleaseContents) -> dict[str, Any]:
+    assets = files("benchrefresh.release") / "templates" / "report"
+    script = (assets / "browser.js").read_text("utf-8")
+    checks = [check for check in contents.manifest["validated"] if isinstance(check, dict)]
+    return {
+        "style": (assets / "style.css").read_text("utf-8"),
+        "script": script,
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "sweep": sweep(contents.matrix),
+        "habits": habits(contents),
+        "key_shares": key_shares(contents),
+        "checks": {name: outcome for check in checks for name, outcome in check.items()},
         "errata": contents.errata.slice(0, ERRATA_SHOWN).to_pylist(),
+        "item_data": item_data(contents),
+        "most_items": MOST_ITEMS,
     }
-    return {page: render(page, **values) for page in ("README.md", "report.html")}
-
-
-def _source_name(source: dict[str, Any]) -> str:
-    return str(source.get("name") or source["dataset"])
-
-
-def _top_suspects(contents: ReleaseContents) -> list[tuple[dict[str, Any], dict[str, Any]]]:
-    audit, full = contents.audit, contents.full
-    flagged = audit.filter(pc.and_(audit["flagged"], pc.is_in(audit["source_id"], value_set=full["source_id"])))
-    top = flagged.sort_by([("score", "descending")]).slice(0, SUSPECTS_SHOWN)
-    items = full.take(pc.index_in(top["source_id"], value_set=full["source_id"]))
-    return list(zip(items.to_pylist(), top.to_pylist(), strict=True))
-
-
-def render(template: str, **values: Any) -> bytes:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("benchrefresh.release"),
-        autoescape=jinja2.select_autoescape(["html.j2"]),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters |= {
-        "number": "{:,}".format,
-        "percent": lambda share: "–" if share is None else f"{share:.1%}",
-        "plain": lambda text: _MARKDOWN_SYNTAX.sub(r"\\\g<0>", " ".join(str(text).split())),
-    }
-    return environment.get_template(f"{template}.j2").render(values).encode()
