@@ -12,6 +12,7 @@ from benchrefresh.cli import (
     evaluation_commands,
     panel_commands,
     project_commands,
+    publish_command,
     review_commands,
     source_commands,
 )
@@ -36,6 +37,7 @@ for command in (
     *evaluation_commands.COMMANDS,
     audit_command.audit,
     review_commands.review,
+    publish_command.publish,
 ):
     cli.add_command(command)
 

@@ -1,0 +1,42 @@
+"""A folder with a sub-folder for each version."""
+
+import shutil
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from benchrefresh.errors import InputError
+from benchrefresh.publishing.destination import Version
+from benchrefresh.release.folder import MANIFEST, altered_files, read_manifest, write_files
+
+
+class Shelf:
+    def __init__(self, folder: Path) -> None:
+        if (folder / MANIFEST).exists():
+            raise InputError(f"{folder} is itself a release. Name the folder that is to hold one for each version.")
+        self.folder = folder
+
+    def address(self, version: str) -> str:
+        return str(self.folder / version)
+
+    def versions(self) -> dict[str, Version]:
+        entries = sorted(self.folder.iterdir()) if self.folder.exists() else []
+        return {entry.name: _version(entry) for entry in entries if not entry.name.startswith(".")}
+
+    def put(self, version: str, files: Mapping[str, bytes]) -> None:
+        target, draft = self.folder / version, self.folder / f".{version}.{uuid.uuid4().hex}"
+        if target.exists():
+            raise InputError(f"{target} has changed since it was published. Remove it, and publish again.")
+        try:
+            write_files(draft, files)
+            draft.rename(target)  # fails if another publisher has filled the name meanwhile
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def _version(entry: Path) -> Version:
+    try:
+        manifest = read_manifest(entry)
+    except InputError:
+        return Version(None)
+    return Version(manifest, complete=not altered_files(entry, manifest))

@@ -1,0 +1,36 @@
+"""The rule that a published version, and a published panel's name, never change their meaning."""
+
+import re
+
+from benchrefresh.errors import InputError
+from benchrefresh.publishing.destination import Destination
+from benchrefresh.publishing.edition import Edition
+from benchrefresh.release.lock import refuse_changed_panel
+from benchrefresh.wording import excerpt
+
+# Good as a git tag, and as a folder on any system.
+_NAME = re.compile(r"(?=.{1,64}$)[A-Za-z0-9]+(?:[._-][A-Za-z0-9]+)*(?<!\.lock)")
+
+
+def check_name(version: str) -> None:
+    if not _NAME.fullmatch(version) or version.lower() in ("main", "head"):
+        raise InputError(
+            f"{excerpt(version)} cannot name a version. Use up to 64 letters, digits, dots and dashes, such as v1.0."
+        )
+
+
+def is_due(edition: Edition, destination: Destination) -> bool:
+    """False if this very edition is there already. Refuses a clash with anything else that is."""
+    published = edition.manifest["published"]
+    due = True
+    for name, (manifest, complete) in destination.versions().items():
+        if name.lower() == published["version"].lower():
+            if manifest is None or manifest.get("published") != published:
+                raise InputError(
+                    f"{destination.address(name)} exists, and holds something else. A version is never overwritten: "
+                    "choose a new --version."
+                )
+            due = not complete
+        elif manifest:
+            refuse_changed_panel(manifest, edition.manifest)
+    return due
