@@ -55,6 +55,7 @@ def test_dvc_makes_versions_and_restores_the_same_release(full_project, server, 
     }
 
     commit()
+    assert len(json.loads(run("benchrefresh", "diff", "HEAD~1", "HEAD", "--json"))["left"]) == 6
     run("dvc", "push")
     run("git", "clone", ".", tmp_path / "clone")
     run("dvc", "pull", cwd=tmp_path / "clone")

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from benchrefresh.errors import BenchrefreshError, InputError
 
 __version__ = "0.1.0"
-__all__ = ["BenchrefreshError", "InputError", "ItemRow", "Summary", "ingest", "init", "run", "status"]
+__all__ = ["BenchrefreshError", "InputError", "ItemRow", "Summary", "derive", "diff", "ingest", "init", "run", "status"]
 
 if TYPE_CHECKING:
-    from benchrefresh.api import ingest, init, run, status
+    from benchrefresh.api import derive, diff, ingest, init, run, status
     from benchrefresh.release.rows import ItemRow
     from benchrefresh.summary import Summary
 else:

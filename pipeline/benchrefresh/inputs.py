@@ -44,7 +44,10 @@ def _public(settings: Settings | None) -> dict[str, Any] | None:
 
 
 def _files(given: str, root: Path) -> dict[str, Any]:
-    path = source_path(given, root)
+    return file_inputs(source_path(given, root))
+
+
+def file_inputs(path: Path) -> dict[str, Any]:
     base = path if path.is_dir() else path.parent
     return {
         "name": path.name,

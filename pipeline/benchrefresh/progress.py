@@ -1,6 +1,5 @@
 """What a run shows while it works. Silent until `shown` is entered, so that the library prints nothing."""
 
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,8 +9,9 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from benchrefresh.wording import printable as printable
+
 LOG_LINE_SECONDS = 20
-CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 Advance = Callable[[int], None]
 _console: ContextVar[Console | None] = ContextVar("console", default=None)
@@ -24,11 +24,6 @@ def shown() -> Iterator[None]:
         yield
     finally:
         _console.reset(token)
-
-
-def printable(text: str) -> str:
-    """Keeps text from files and servers from steering the terminal."""
-    return CONTROL_CHARACTERS.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def say(text: str, style: str | None = None) -> None:

@@ -1,7 +1,10 @@
 """Small helpers for messages."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
@@ -20,5 +23,11 @@ def excerpt(text: str, length: int = 60) -> str:
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or all of them."""
     words = sorted(known)
-    nearest = get_close_matches(word.lower(), words, n=1)
-    return f"Did you mean `{nearest[0]}`?" if nearest else f"Choose from: {', '.join(words)}."
+    spelt = {each.lower(): each for each in words}
+    nearest = get_close_matches(word.lower(), spelt, n=1)
+    return f"Did you mean `{spelt[nearest[0]]}`?" if nearest else f"Choose from: {', '.join(words)}."
+
+
+def printable(text: str) -> str:
+    """Keeps text from files and servers from steering the terminal."""
+    return CONTROL_CHARACTERS.sub(lambda match: repr(match[0])[1:-1], text)

@@ -1,5 +1,6 @@
 """The audit on its own, for any benchmark with recorded answers."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,18 +11,28 @@ from benchrefresh.cli.source_commands import output_option, read_source, source_
 COLUMNS = ("source_id", "score", "suggested_answer", "reason", "likely_fault", "answer")
 
 
+def answer_options(command: Callable[..., None]) -> Callable[..., None]:
+    for decorate in (
+        click.option(
+            "--answer-format",
+            type=click.Choice(["index0", "index1"]),
+            help="Where answers are numbers, what they count from.",
+        ),
+        click.option("--model", "models", multiple=True, metavar="NAME", help="Use only this model. Can be repeated."),
+        click.option(
+            "--answers",
+            required=True,
+            type=click.Path(path_type=Path),
+            help="Recorded answers: tables with a column of letters for each model, or a harness's logs.",
+        ),
+    ):
+        command = decorate(command)
+    return command
+
+
 @click.command()
 @source_options
-@click.option(
-    "--answers",
-    required=True,
-    type=click.Path(path_type=Path),
-    help="Recorded answers: tables with a column of letters for each model, or a harness's logs.",
-)
-@click.option("--model", "models", multiple=True, metavar="NAME", help="Use only this model. Can be repeated.")
-@click.option(
-    "--answer-format", type=click.Choice(["index0", "index1"]), help="Where answers are numbers, what they count from."
-)
+@answer_options
 @output_option("CSV")
 def audit(
     source: Path,

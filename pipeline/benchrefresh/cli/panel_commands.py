@@ -1,5 +1,163 @@
 """The commands that work on a panel's stored votes."""
 
+from pathlib import Path
+from typing import Any
+
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from benchrefresh.cli.audit_command import answer_options
+from benchrefresh.cli.no_pandas import without_pandas
+from benchrefresh.cli.source_commands import read_source, source_options
+
+release_folder = click.argument("release", type=click.Path(path_type=Path))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
+
+
+def _thresholds(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str | None, Any]:
+    found: dict[str | None, Any] = {}
+    for text in given:
+        category, equals, limit = text.rpartition("=")
+        if (key := category if equals else None) in found:
+            raise click.BadParameter(f"two thresholds for {category or 'every category'}. Keep one.")
+        try:
+            found[key] = float(limit) if "." in limit else int(limit)
+        except ValueError:
+            found[key] = limit
+    return found
+
+
+@click.command()
+@release_folder
+@click.option("--panel", type=click.Path(path_type=Path), metavar="FILE", help="Use this panel file.")
+@click.option(
+    "--max-correct",
+    multiple=True,
+    metavar="N",
+    callback=_thresholds,
+    help="The most members that may get a hard item right: a count, a share such as 50%, or CATEGORY=N. "
+    "Can be repeated.",
+)
+@click.option("--target-size", type=int, metavar="N", help="Solve the threshold for about this many hard items.")
+@click.option("--rule", type=click.Choice(["votes", "irt"]), help="Count right votes, or go by IRT difficulty.")
+@click.option("--without", multiple=True, metavar="MEMBER", help="Take this member off the panel. Can be repeated.")
+@click.option("--only", multiple=True, metavar="MEMBER", help="Keep just the members so named. Can be repeated.")
+@click.option(
+    "--answers",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="Add each model in these recorded answers to the panel. Can be repeated.",
+)
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), metavar="DIR", help="The new release.")
+def derive(release: Path, output: Path, max_correct: dict[str | None, Any], **changes: Any) -> None:
+    """Choose the hard subset again, from a release's stored votes.
+
+    Writes a whole new release. Needs no project and no network, and calls no model. What is not
+    changed stays as the release has it, the threshold included.
+    """
+    from benchrefresh.cli.panel_text import derived_text
+    from benchrefresh.stages.derive import Request, derive_release
+
+    by_category = {category: limit for category, limit in max_correct.items() if category is not None}
+    request = Request(max_correct=max_correct.get(None), max_correct_by_category=by_category, **changes)
+    with without_pandas():
+        click.echo(derived_text(derive_release(release, output, request), release, output))
+
+
+@click.command()
+@click.argument("first", metavar="A")
+@click.argument("second", metavar="B")
+@click.option("--release", type=click.Path(path_type=Path), metavar="DIR", help="Apply panel files to this release.")
+@json_option
+def diff(first: str, second: str, release: Path | None, as_json: bool) -> None:
+    """Show what entered and left the hard subset, and why.
+
+    A and B are each a release folder, a panel file, or a git revision of the project in this folder.
+    Also shows changed keys and options, and each model's score and rank before and after.
+    """
+    from benchrefresh.cli.diff_text import diff_text
+    from benchrefresh.comparing import compare
+    from benchrefresh.files import json_bytes
+
+    comparison = compare(first, second, release)
+    click.echo(json_bytes(comparison.record()) if as_json else diff_text(comparison), nl=not as_json)
+
+
+@click.command()
+@release_folder
+@json_option
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write each item's stability, difficulty and discrimination to this CSV file.",
+)
+def analyse(release: Path, as_json: bool, output: Path | None) -> None:
+    """Show how a release's hard subset depends on its panel.
+
+    Gives members' scores corrected for their own part in the selection, redundant members, a sweep of
+    thresholds, the subset's stability under resampled panels, and the full set's saturation.
+    """
+    from benchrefresh.cli.panel_text import analysis_text
+    from benchrefresh.errors import InputError
+    from benchrefresh.files import json_bytes, write_csv
+    from benchrefresh.release.contents import ReleaseContents
+    from benchrefresh.release.panel_analysis import ITEM_COLUMNS, PanelAnalysis
+
+    if output and output.resolve().is_relative_to(release.resolve()):
+        raise InputError(f"{output} is inside the release. Name a file elsewhere.")
+    analysis = PanelAnalysis(ReleaseContents.read(release))
+    if output:
+        write_csv(output, ITEM_COLUMNS, analysis.item_rows())
+    record = analysis.record()
+    click.echo(json_bytes(record) if as_json else analysis_text(record), nl=not as_json)
+
+
+def _share(_context: click.Context, _option: click.Parameter, given: str | None) -> float | None:
+    if given is None:
+        return None
+    try:
+        value = float(given.removesuffix("%")) / (100 if given.endswith("%") else 1)
+    except ValueError:
+        value = -1
+    if not 0 <= value < 1:
+        raise click.BadParameter("write a share, such as 6.5% or 0.065.")
+    return value
+
+
+@click.command()
+@source_options
+@answer_options
+@click.option(
+    "--error-rate", metavar="SHARE", callback=_share, help="The share of faulty items, if a review has measured it."
+)
+@json_option
+def saturation(
+    source: Path,
+    answers: Path,
+    models: tuple[str, ...],
+    answer_format: Any,
+    error_rate: float | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Say whether a benchmark is due for a refresh.
+
+    Gives the best model's headroom once label errors are allowed for, and how many top models cannot be
+    told apart. Needs no labels and no project, and calls no model.
+    """
+    from benchrefresh import progress
+    from benchrefresh.cli.panel_text import saturation_text
+    from benchrefresh.files import json_bytes
+    from benchrefresh.sources.answers import read_answers
+    from benchrefresh.stages.saturation import check_saturation
+
+    content = read_source(source, None, settings)
+    recorded = read_answers(answers, list(dict.fromkeys(models)) or None, answer_format)
+    record = check_saturation(content.items, recorded, error_rate)
+    with progress.shown():
+        for note in recorded.notes:
+            progress.warn(note)
+    click.echo(json_bytes(record) if as_json else saturation_text(record), nl=not as_json)
+
+
+COMMANDS = (derive, diff, analyse, saturation)

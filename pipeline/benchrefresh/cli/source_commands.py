@@ -56,7 +56,7 @@ def output_option(kind: str) -> Callable[[Callable[..., None]], Callable[..., No
     return click.option("-o", "--output", required=True, type=path, help=f"The {kind} file to write.")
 
 
-def read_source(source: Path, output: Path, settings: dict[str, Any]) -> "SourceContent":
+def read_source(source: Path, output: Path | None, settings: dict[str, Any]) -> "SourceContent":
     """Reads a source, or the one split asked for, and says how it was read."""
     content = _read_every_split(source, output, settings)
     return content.only(settings["split"]) if settings.get("split") else content

@@ -7,7 +7,7 @@ from benchrefresh.items import Item
 from benchrefresh.options.equivalence import passes_for
 from benchrefresh.options.sameness import plain_form
 from benchrefresh.options.structure import is_positional
-from benchrefresh.progress import CONTROL_CHARACTERS
+from benchrefresh.wording import CONTROL_CHARACTERS
 
 # A second label, as in "(I) and (IV)", shows that the first is part of the answer.
 _LABEL = re.compile(r"^(?:\([A-Z]\)|[A-Z]\))\s+(?!.*\b[A-Z]{1,4} ?\))", re.DOTALL)

@@ -1,6 +1,6 @@
 """Everything in a release, in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -30,6 +30,7 @@ class ReleaseContents:
     lock: Mapping[str, Any]
     manifest: Mapping[str, Any]  # without `format` and `files`, which the writer adds
     extras: Mapping[str, bytes] = field(default_factory=dict)  # the files in sub-folders, by path
+    as_read: Sequence[tuple[pa.Table, bytes]] = field(default=(), repr=False)  # spares compressing them again
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -38,21 +39,27 @@ class ReleaseContents:
 
     @classmethod
     def of(cls, manifest: Mapping[str, Any], files: Mapping[str, bytes]) -> Self:
+        encoded = {name: files[f"{name}.parquet"] for name in TABLES}
+        tables = {name: pq.ParquetFile(pa.BufferReader(content)).read() for name, content in encoded.items()}
         return cls(
-            **{name: pq.ParquetFile(pa.BufferReader(files[f"{name}.parquet"])).read() for name in TABLES},
+            **tables,
+            as_read=[(tables[name], encoded[name]) for name in TABLES],
             lock=read_lock(files[LOCK]),
             manifest={key: value for key, value in manifest.items() if key not in ("format", "files")},
             extras={name: content for name, content in files.items() if "/" in name},
         )
 
-    def write(self, folder: Path, pages: Mapping[str, bytes]) -> None:
-        """Replaces the folder all at once. `pages` come from `release_pages`."""
-        tables = {name: getattr(self, name) for name in (*TABLES, "hard")}
+    def write(self, folder: Path, render: Callable[[Self], Mapping[str, bytes]]) -> None:
+        """Replaces the folder all at once. `render` gives the pages, and runs while the tables are compressed."""
+        tables = {f"{name}.parquet": getattr(self, name) for name in (*TABLES, "hard")}
         with ThreadPoolExecutor(2) as pool:
-            files = dict(
-                zip((f"{name}.parquet" for name in tables), pool.map(parquet_bytes, tables.values()), strict=True)
-            )
-        write_release(folder, {**files, LOCK: yaml_text(self.lock).encode(), **pages, **self.extras}, self.manifest)
+            encoded = pool.map(self._encoded, tables.values())
+            files = {LOCK: yaml_text(self.lock).encode(), **render(self), **self.extras}
+            files |= zip(tables, encoded, strict=True)
+        write_release(folder, files, self.manifest)
+
+    def _encoded(self, table: pa.Table) -> bytes:
+        return next((content for read, content in self.as_read if read is table), None) or parquet_bytes(table)
 
     @cached_property
     def hard(self) -> pa.Table:

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from benchrefresh.errors import InputError
 from benchrefresh.hashing import digest, file_digest
 from benchrefresh.items import Item
 from benchrefresh.settings.panel import Panel
-from benchrefresh.settings.recorded import AnswerFormat
+from benchrefresh.settings.recorded import AnswerFormat, RecordedMembers
 from benchrefresh.sources.answers import RecordedAnswers, read_answers
 from benchrefresh.sources.benchmark import source_path
 from benchrefresh.sources.formats import data_files
@@ -42,18 +43,21 @@ def recorded_votes(
     for entry, answers in zip(panel.recorded, recorded, strict=True):
         result.votes += answers.votes(seen, ingested)
         result.notes += answers.notes
-        content = answers_hash(answers.path, entry.answer_format)
-        for name in answers.models:
-            # What a log says of itself is never replaced by what the panel file says of it.
-            logged = sorted(filter(None, answers.protocols[name]))
-            stated = "; ".join(filter(None, [*logged, entry.protocol])) or "not stated"
-            result.members.append(
-                {
-                    "name": name,
-                    "answers": answers.path.name,
-                    "answers_hash": content,
-                    "models_in_answers": answers.model_count,
-                    "protocol": {"name": f"recorded: {stated}"},
-                }
-            )
+        result.members += recorded_members(entry, answers)
     return result
+
+
+def recorded_members(entry: RecordedMembers, answers: RecordedAnswers) -> list[dict[str, Any]]:
+    """As they go into the lock, once the answers have been joined to items."""
+    shared = {
+        "answers": answers.path.name,
+        "answers_hash": answers_hash(answers.path, entry.answer_format),
+        "models_in_answers": answers.model_count,
+    }
+    members = []
+    for name in answers.models:
+        # What a log says of itself is never replaced by what the panel file says of it.
+        logged = sorted(filter(None, answers.protocols[name]))
+        stated = "; ".join(filter(None, [*logged, entry.protocol])) or "not stated"
+        members.append({"name": name, **shared, "protocol": {"name": f"recorded: {stated}"}})
+    return members

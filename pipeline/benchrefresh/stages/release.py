@@ -1,40 +1,13 @@
-"""Builds a release's tables, and writes the release with its card and report."""
+"""Writes a release with its card and report."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from benchrefresh.analysis.rule import Rule
-from benchrefresh.items import Fate, Finding, Item
 from benchrefresh.release.contents import ReleaseContents
-from benchrefresh.release.lock import panel_identity, protocol_label
+from benchrefresh.release.lock import panel_identity
 from benchrefresh.release.pages import release_pages
 from benchrefresh.release.review_record import review_figures
-from benchrefresh.release.tables import FINDINGS, LEDGER, ReleaseTables, items_table, records_table, votes_table
 from benchrefresh.release.totals import totals
-from benchrefresh.review.queue import Suspect
-from benchrefresh.settings.panel import Panel
-from benchrefresh.stages.select import select
-from benchrefresh.stages.vote import Voted, as_seen
-
-
-def release_tables(
-    items: Sequence[Item],
-    voted: Voted,
-    panel: Panel,
-    suspects: Sequence[Suspect],
-    findings: Sequence[Finding],
-    fates: Sequence[Fate],
-    source_ids: Sequence[str],
-) -> tuple[ReleaseTables, Rule]:
-    places = {source_id: place for place, source_id in enumerate(source_ids)}
-    ledger = [*fates, *(Fate(item.source_id, "released", "") for item in items)]
-    ledger.sort(key=lambda fate: places[fate.source_id])
-    protocols = {member["name"]: protocol_label(member) for member in voted.members}
-    votes = votes_table(voted.votes, items, as_seen(items, panel), protocols, panel.unsolved)
-    full = items_table(items, {suspect.source_id for suspect in suspects if suspect.flagged})
-    chosen = select(full, votes, records_table(ledger, LEDGER), list(protocols), panel)
-    return ReleaseTables(chosen.full, votes, chosen.ledger, records_table(findings, FINDINGS)), chosen.rule
 
 
 def release(contents: ReleaseContents, folder: Path) -> ReleaseContents:
@@ -45,5 +18,5 @@ def release(contents: ReleaseContents, folder: Path) -> ReleaseContents:
         "review": review_figures(contents.audit, contents.errata, contents.full),
     }
     contents = replace(contents, manifest={**contents.manifest, **figures})
-    contents.write(folder, release_pages(contents))
+    contents.write(folder, release_pages)
     return contents

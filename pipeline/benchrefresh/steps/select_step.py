@@ -7,8 +7,8 @@ from benchrefresh.release.tables import ReleaseTables
 from benchrefresh.stages.decide import Settled
 from benchrefresh.stages.ingest import Ingested
 from benchrefresh.stages.lint import Linted
-from benchrefresh.stages.release import release_tables
 from benchrefresh.stages.select import selection_notes
+from benchrefresh.stages.tabulate import release_tables
 from benchrefresh.stages.vote import Voted
 from benchrefresh.steps.context import Context
 from benchrefresh.steps.review_steps import Audited

@@ -1,0 +1,88 @@
+"""Every analysis of a release's panel, as plain data."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from benchrefresh.analysis.irt import fit_irt
+from benchrefresh.analysis.matrix import places
+from benchrefresh.analysis.redundancy import likenesses
+from benchrefresh.analysis.saturation import Saturation, saturation
+from benchrefresh.analysis.scores import corrected_scores, optional
+from benchrefresh.analysis.stability import expected_overlap, hard_chances
+from benchrefresh.analysis.sweep import sweep
+from benchrefresh.release.contents import ReleaseContents
+from benchrefresh.release.lock import protocol_label
+
+FORMAT_VERSION = 1
+STABLE = 0.9
+ITEM_COLUMNS = (
+    "question_id", "source_id", "category", "hard", "correct", "no_vote", "hard_chance", "difficulty", "discrimination",
+)  # fmt: skip
+
+
+class PanelAnalysis:
+    def __init__(self, contents: ReleaseContents) -> None:
+        self.contents = contents
+        self.chances = hard_chances(contents.matrix, contents.rule)
+        self.fit = fit_irt(contents.matrix)
+
+    def record(self) -> dict[str, Any]:
+        contents, matrix = self.contents, self.contents.matrix
+        overlap = expected_overlap(contents.is_hard, self.chances)
+        saturated = release_saturation(contents)
+        return {
+            "format": FORMAT_VERSION,
+            "panel": contents.lock["panel"],
+            "rule": contents.rule_sentence,
+            "max_correct": contents.rule.max_correct,
+            "full": contents.full.num_rows,
+            "hard": int(contents.is_hard.sum()),
+            "stopped_early": matrix.stopped_early,
+            "members": list(self._members()),
+            "sweep": [asdict(row) for row in sweep(matrix)],
+            "stability": None
+            if overlap is None
+            else {"expected_overlap": overlap, "stable_hard": int((self.chances[contents.is_hard] >= STABLE).sum())},
+            "saturation": saturated and asdict(saturated),
+        }
+
+    def _members(self) -> Iterator[dict[str, Any]]:
+        contents, matrix = self.contents, self.contents.matrix
+        figures = {
+            "full": matrix.scores(),
+            "hard": matrix.scores(contents.is_hard),
+            "corrected": corrected_scores(matrix, contents.rule),
+            "ability": np.where(matrix.cast.any(0) & (not matrix.stopped_early), self.fit.ability, np.nan),
+        }
+        for place, (member, likeness) in enumerate(zip(contents.members, likenesses(matrix), strict=True)):
+            yield {
+                "name": member["name"],
+                "protocol": protocol_label(member),
+                **{name: optional(values[place]) for name, values in figures.items()},
+                "no_vote": int((~matrix.cast[:, place]).sum()),
+                "likeness": likeness and asdict(likeness),
+            }
+
+    def item_rows(self) -> Iterator[tuple[Any, ...]]:
+        """In the order of ITEM_COLUMNS."""
+        full, matrix = self.contents.full, self.contents.matrix
+        known = matrix.cast.any(1) & (not matrix.stopped_early)
+        figures = (self.chances.round(4), self.fit.difficulty, self.fit.discrimination)
+        return zip(
+            *(full[name].to_pylist() for name in ITEM_COLUMNS[:4]),
+            matrix.correct.tolist(),
+            matrix.absent.tolist(),
+            *(map(optional, np.where(known, each, np.nan)) for each in figures),
+            strict=True,
+        )
+
+
+def release_saturation(contents: ReleaseContents) -> Saturation | None:
+    """Of the full set. The share of faulty items is the review's estimate, where there is one."""
+    rows = places(contents.full["source_id"], contents.audit["source_id"])
+    chances = contents.audit["score"].fill_null(0.0).to_numpy()[rows]
+    estimate = contents.manifest["review"]["remaining_error"]["full"]
+    return saturation(contents.matrix, chances, estimate["rate"] if estimate else None)
