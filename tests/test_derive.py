@@ -155,6 +155,14 @@ def test_live_members_need_stored_votes_under_the_same_settings(project, server,
     assert server.calls == []
 
 
+def test_a_release_that_stopped_early_leaves_items_open_and_refuses_irt(project, server, tmp_path):
+    project.panel |= {"stop_early": True, "max_correct": 0}
+    project.run()
+    assert benchrefresh.derive(project.release, tmp_path / "new", max_correct=1)["undecided"] == 6
+    with pytest.raises(InputError, match="voted with `stop_early`"):
+        benchrefresh.derive(project.release, tmp_path / "new", rule="irt")
+
+
 def test_a_changed_panel_never_gets_the_released_name(alone, tmp_path):
     benchrefresh.derive(alone, tmp_path / "same", panel=panel_file(tmp_path, "v1"))
     assert lock(tmp_path / "same") == lock(alone)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,9 @@ import pyarrow as pa
 
 from benchrefresh.errors import InputError
 from benchrefresh.inputs import file_inputs
-from benchrefresh.project import PANELS
+from benchrefresh.project import OWN_PROTOCOLS, PANELS
+from benchrefresh.protocols.files import protocols_with
+from benchrefresh.protocols.protocol import Protocol
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.lock import protocol_label
 from benchrefresh.release.source_table import restored_items
@@ -35,7 +37,8 @@ def from_panel_file(parent: ReleaseContents, file: Path, project: Path | None) -
     stored = parent.members if panel.sees == parent.lock["sees"] or _one_view(parent.full) else []
     try:
         parts = [_recorded(entry, parent, stored, roots, panel.sees) for entry in panel.recorded]
-        live = [_live(member, panel, parent, stored) for member in panel.live]
+        known = _protocols(parent, roots[0]) if panel.live else {}
+        live = [_live(member, panel.protocol_of(member, known), parent, stored) for member in panel.live]
         return _joined([*parts, _stored(parent, live, panel.sees)]), panel
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
@@ -54,18 +57,24 @@ def _one_view(full: pa.Table) -> bool:
     return all(None not in each and each == sorted(each) for each in full["option_source_positions"].to_pylist())
 
 
+def _protocols(parent: ReleaseContents, root: Path) -> dict[str, Protocol]:
+    """The release's record of a project's own protocol stands in where its file is not at hand."""
+    locked = (Protocol.from_record(member["protocol"]) for member in parent.members if "model" in member)
+    return {protocol.name: protocol for protocol in locked} | protocols_with(root / OWN_PROTOCOLS)
+
+
 def _live(
-    member: LiveMember, panel: Panel, parent: ReleaseContents, stored: Sequence[dict[str, Any]]
+    member: LiveMember, protocol: Protocol, parent: ReleaseContents, stored: Sequence[dict[str, Any]]
 ) -> dict[str, Any]:
     locked = next((each for each in stored if each["name"] == member.label), None)
     if locked is None:
         raise _no_votes(f"member `{member.label}`", parent, stored, NO_CALLS)
-    protocol = asdict(panel.protocol_of(member))
-    if locked["protocol"].get("temperature") is None:  # its server took none
-        protocol["temperature"] = None
-    for key, wanted in {"model": member.model, "reasoning": member.reasoning, "protocol": protocol}.items():
-        if locked.get(key) != wanted:
-            raise InputError(f"member `{member.label}` voted with another `{key}` in this release. {NO_CALLS}")
+    differing = [key for key in ("model", "revision", "reasoning") if locked.get(key) != getattr(member, key)]
+    # A server that refuses the temperature leaves none in the lock.
+    if locked["protocol"].get("hash") not in (protocol.hash, replace(protocol, temperature=None).hash):
+        differing.append("protocol")
+    if differing:
+        raise InputError(f"member `{member.label}` voted with another `{differing[0]}` in this release. {NO_CALLS}")
     return locked
 
 

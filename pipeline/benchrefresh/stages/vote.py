@@ -103,6 +103,8 @@ def _locked(member: LiveMember, measured: Measured) -> dict[str, Any]:
         "protocol": measured.protocol_as_run.record(),
         "shots_used": sorted(measured.shots_used),
     }
+    if member.revision:
+        locked["revision"] = member.revision
     if measured.fitted_on:
         locked["fitted"] = {"threshold": measured.threshold(), "validation_items": len(measured.fitted_on)}
     return locked
