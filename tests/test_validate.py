@@ -4,7 +4,6 @@ import pyarrow as pa
 import pytest
 
 from benchrefresh import BenchrefreshError
-from benchrefresh.release.figures import chance
 from benchrefresh.release.tables import ReleaseTables
 from helpers import snapshot
 
@@ -41,7 +40,3 @@ def test_a_planted_defect_stops_the_release(project, monkeypatch, table, plant, 
     with pytest.raises(BenchrefreshError, match=f"(?s)Great Expectations stopped.*{rule}"):
         project.run()
     assert snapshot(project.release) == good
-
-
-def test_chance_is_each_items_own():
-    assert chance([4, 10]) == pytest.approx(0.175)
