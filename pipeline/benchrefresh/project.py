@@ -14,13 +14,13 @@ from benchrefresh.protocols.files import protocol_named, protocols_with
 from benchrefresh.protocols.protocol import Protocol
 from benchrefresh.settings.loading import load_settings
 from benchrefresh.settings.model import ModelSettings
+from benchrefresh.settings.panel import OWN_PROTOCOLS as OWN_PROTOCOLS
+from benchrefresh.settings.panel import PANELS as PANELS
 from benchrefresh.settings.panel import Panel
 from benchrefresh.settings.params import Params
 from benchrefresh.wording import suggestion
 
 PARAMS = "params.yaml"
-PANELS = "panels"
-OWN_PROTOCOLS = "protocols"
 DECISIONS = "review/decisions.jsonl"
 QUEUE = "review/queue.csv"
 TASKS = "review/tasks.jsonl"

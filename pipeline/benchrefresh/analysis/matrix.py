@@ -75,5 +75,11 @@ class VoteMatrix:
 
 def places(values: pa.ChunkedArray, among: pa.Array | pa.ChunkedArray) -> Integers:
     """Where each value stands in `among`, or -1."""
-    found: Integers = pc.index_in(values, value_set=among).fill_null(-1).to_numpy().astype(np.int64)
+    if pa.types.is_dictionary(values.type):
+        # Looking up each distinct text once is many times faster.
+        chunks = [pc.index_in(chunk.dictionary, value_set=among).take(chunk.indices) for chunk in values.chunks]
+        indices = pa.chunked_array(chunks, pa.int32())
+    else:
+        indices = pc.index_in(values, value_set=among)
+    found: Integers = indices.fill_null(-1).to_numpy().astype(np.int64)
     return found

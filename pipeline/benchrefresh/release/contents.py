@@ -15,13 +15,14 @@ from benchrefresh.analysis.matrix import Flags, VoteMatrix
 from benchrefresh.analysis.rule import Rule
 from benchrefresh.release.folder import LOCK, TABLES, verified_files, write_release
 from benchrefresh.release.lock import locked_rule
+from benchrefresh.release.tables import VOTES
 from benchrefresh.settings.loading import yaml_text
 
 
 @dataclass(frozen=True)
 class ReleaseContents:
     full: pa.Table
-    votes: pa.Table
+    votes: pa.Table  # its texts may be dictionary-encoded
     ledger: pa.Table
     findings: pa.Table
     audit: pa.Table
@@ -40,7 +41,7 @@ class ReleaseContents:
     @classmethod
     def of(cls, manifest: Mapping[str, Any], files: Mapping[str, bytes]) -> Self:
         encoded = {name: files[f"{name}.parquet"] for name in TABLES}
-        tables = {name: pq.ParquetFile(pa.BufferReader(content)).read() for name, content in encoded.items()}
+        tables = {name: _table(name, content) for name, content in encoded.items()}
         return cls(
             **tables,
             as_read=[(tables[name], encoded[name]) for name in TABLES],
@@ -94,7 +95,14 @@ def read_lock(content: bytes) -> dict[str, Any]:
     return lock
 
 
+def _table(name: str, content: bytes) -> pa.Table:
+    """Votes repeat a few texts millions of times, so those stay encoded."""
+    repeated = [column.name for column in VOTES if column.type == pa.string()] if name == "votes" else None
+    return pq.ParquetFile(pa.BufferReader(content), read_dictionary=repeated).read(use_threads=False)
+
+
 def parquet_bytes(table: pa.Table) -> bytes:
+    """Without Arrow's own schema, so that encoded texts are read back as plain ones."""
     sink = pa.BufferOutputStream()
-    pq.write_table(table.combine_chunks(), sink, compression="zstd")
+    pq.write_table(table.combine_chunks(), sink, compression="zstd", store_schema=False)
     return bytes(sink.getvalue())

@@ -16,6 +16,7 @@ from benchrefresh.review.estimate import FEWEST_SAMPLED
 
 PAGES = ("README.md", "report.html")
 ERRATA_SHOWN = 200
+ITEM_DATA_TAG = b'<script type="application/json" id="item-data">'
 # The Hub refuses a card whose `license` is not one of its own names. Others are still stated in the text.
 HUB_LICENSES = re.compile(r"mit|apache-2\.0|bsd-[23]-clause|cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0|odc-by|odbl|gpl-3\.0")
 
@@ -48,9 +49,11 @@ def release_pages(contents: ReleaseContents) -> dict[str, bytes]:
         "fewest_sampled": FEWEST_SAMPLED,
     }
     card = {"licenses": _hub_licenses(sources), "folders": {path.partition("/")[0] for path in contents.extras}}
+    # The items go in as bytes: as one Python string, they would take four times the memory.
+    head, tag, tail = render("report.html", **shared, **_report_values(contents)).partition(ITEM_DATA_TAG)
     return {
         "README.md": render("README.md", **shared, **card),
-        "report.html": render("report.html", **shared, **_report_values(contents)),
+        "report.html": b"".join([head, tag, item_data(contents), tail]),
     }
 
 
@@ -80,6 +83,5 @@ def _report_values(contents: ReleaseContents) -> dict[str, Any]:
         "key_shares": key_shares(contents),
         "checks": {name: outcome for check in checks for name, outcome in check.items()},
         "errata": contents.errata.slice(0, ERRATA_SHOWN).to_pylist(),
-        "item_data": item_data(contents),
         "most_items": MOST_ITEMS,
     }

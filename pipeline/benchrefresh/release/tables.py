@@ -112,4 +112,4 @@ def records_table(records: Sequence[object], schema: pa.Schema) -> pa.Table:
 
 
 def with_column(table: pa.Table, name: str, column: pa.Array | pa.ChunkedArray) -> pa.Table:
-    return table.set_column(table.schema.get_field_index(name), table.schema.field(name), column)
+    return table.set_column(table.schema.get_field_index(name), name, column)

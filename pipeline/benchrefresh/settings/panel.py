@@ -15,6 +15,10 @@ from benchrefresh.settings.model import ModelSettings
 from benchrefresh.settings.recorded import RecordedMembers
 from benchrefresh.settings.selection import Selection
 
+# Folders of a project.
+PANELS = "panels"
+OWN_PROTOCOLS = "protocols"
+
 
 class LiveMember(ModelSettings):
     name: str | None = Field(default=None, min_length=1)

@@ -9,20 +9,13 @@ from typing import Any
 import pyarrow as pa
 
 from benchrefresh.errors import InputError
-from benchrefresh.inputs import file_inputs
-from benchrefresh.project import OWN_PROTOCOLS, PANELS
 from benchrefresh.protocols.files import protocols_with
 from benchrefresh.protocols.protocol import Protocol
 from benchrefresh.release.contents import ReleaseContents
-from benchrefresh.release.lock import protocol_label
-from benchrefresh.release.source_table import restored_items
-from benchrefresh.release.tables import votes_table
 from benchrefresh.settings.loading import load_settings
-from benchrefresh.settings.panel import LiveMember, Panel
+from benchrefresh.settings.panel import OWN_PROTOCOLS, PANELS, LiveMember, Panel
 from benchrefresh.settings.recorded import RecordedMembers
-from benchrefresh.sources.answers import read_answers
-from benchrefresh.sources.benchmark import source_path
-from benchrefresh.stages.recorded import answers_hash, recorded_members
+from benchrefresh.sources.answers_hash import answers_hash
 from benchrefresh.stages.roster import Roster, votes_of
 from benchrefresh.wording import suggestion
 
@@ -90,7 +83,7 @@ def _recorded(
     entry: RecordedMembers, parent: ReleaseContents, stored: Sequence[dict[str, Any]], roots: Sequence[Path], sees: str
 ) -> Roster:
     """Stored votes stand in for files that are unchanged, or not at hand."""
-    paths = [source_path(entry.answers, root) for root in roots]
+    paths = [root / Path(entry.answers).expanduser() for root in roots]
     if path := next((each for each in paths if each.exists()), None):
         content = answers_hash(path, entry.answer_format)
         same = [each for each in stored if each.get("answers_hash") == content]
@@ -126,16 +119,9 @@ def _stored(parent: ReleaseContents, members: Sequence[dict[str, Any]], sees: st
 
 
 def _read(entry: RecordedMembers, path: Path, parent: ReleaseContents, sees: str) -> Roster:
-    answers = read_answers(path, entry.models, entry.answer_format)
-    items, ingested = restored_items(parent.full, parent.source)
-    seen = [item.original for item in items] if sees == "original" else items
-    votes = answers.votes(seen, {item.source_id: item for item in ingested})
-    members = recorded_members(entry, answers)
-    protocols = {member["name"]: protocol_label(member) for member in members}
-    table = votes_table(votes, items, seen, protocols, unsolved=())
-    if all(vote.status == "missing" for vote in votes):
-        raise InputError(f"{path}: no answer is to an item of this release as its panel saw it ({sees} options).")
-    return Roster(members, table, sees, answers.notes, [file_inputs(path)])
+    from benchrefresh.stages.new_answers import answers_as_roster  # slow to load, and seldom needed
+
+    return answers_as_roster(entry, path, parent, sees)
 
 
 def _joined(parts: Sequence[Roster]) -> Roster:

@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from benchrefresh.errors import InputError
-from benchrefresh.hashing import digest, file_digest
 from benchrefresh.items import Item
 from benchrefresh.settings.panel import Panel
-from benchrefresh.settings.recorded import AnswerFormat, RecordedMembers
+from benchrefresh.settings.recorded import RecordedMembers
 from benchrefresh.sources.answers import RecordedAnswers, read_answers
+from benchrefresh.sources.answers_hash import answers_hash
 from benchrefresh.sources.benchmark import source_path
-from benchrefresh.sources.formats import data_files
 from benchrefresh.stages.vote import Voted
 
 
@@ -26,13 +25,6 @@ def read_recorded(panel: Panel, root: Path) -> list[RecordedAnswers]:
         if count > 1:
             raise InputError(f"the panel has {count} members called `{name}`. Rename or remove all but one.")
     return recorded
-
-
-def answers_hash(path: Path, answer_format: AnswerFormat | None) -> str:
-    base = path if path.is_dir() else path.parent
-    # A file's name can say which model or subject it is for.
-    files = [[file.relative_to(base).as_posix(), file_digest(file)] for file in data_files(path)]
-    return digest([files, answer_format])[:16]
 
 
 def recorded_votes(

@@ -7,6 +7,7 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from benchrefresh.analysis.matrix import places
 from benchrefresh.errors import InputError
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.tables import with_column
@@ -45,8 +46,7 @@ class Roster:
     def votes_counting(self, unsolved: Collection[str]) -> pa.Table:
         """The votes, with these statuses counted as wrong answers and every other non-answer as no vote."""
         votes = self.votes
-        answered = pc.equal(votes["status"], "answered")
-        wrong = pc.is_in(votes["status"], value_set=pa.array(unsolved, pa.string()))
+        answered, wrong = (_among(votes["status"], statuses) for statuses in (["answered"], unsolved))
         counts = pc.if_else(answered, votes["counts"], wrong)
         correct = pc.if_else(counts, pc.and_kleene(answered, votes["correct"]), None)
         if counts.equals(votes["counts"]):
@@ -55,4 +55,8 @@ class Roster:
 
 
 def votes_of(votes: pa.Table, names: Sequence[str]) -> pa.Table:
-    return votes.filter(pc.is_in(votes["member"], value_set=pa.array(names, pa.string())))
+    return votes.filter(_among(votes["member"], names))
+
+
+def _among(column: pa.ChunkedArray, texts: Collection[str]) -> pa.Array:
+    return pa.array(places(column, pa.array(texts, pa.string())) >= 0)

@@ -17,12 +17,14 @@ COLUMNS = ("source_id", "question_id", "question", "options", "answer_index", "c
 NO_ANSWER = {"u": "unparsed", "t": "truncated", "r": "refused", "e": "error", "m": "missing"}
 
 
-def item_data(contents: ReleaseContents) -> str:
+def item_data(contents: ReleaseContents) -> bytes:
     full = contents.full.slice(0, MOST_ITEMS)
     audit = contents.audit.take(pc.index_in(full["source_id"], value_set=contents.audit["source_id"]))
     pending = pc.equal(full["review_status"], "pending")
     items = (
-        {name: full[name].to_pylist() for name in COLUMNS}
+        {
+            name: orjson.Fragment(orjson.dumps(full[name].to_pylist())) for name in COLUMNS
+        }  # one list in memory at a time
         | {
             "question_id": full["question_id"].cast(pa.string()).to_pylist(),  # JavaScript would round a long number
             "votes": _vote_codes(contents)[:MOST_ITEMS],
@@ -33,7 +35,7 @@ def item_data(contents: ReleaseContents) -> str:
         }
     )
     data = {"items": items, "members": contents.matrix.members, "noAnswer": NO_ANSWER}
-    return orjson.dumps(data | {"findings": _findings(contents.findings, full)}).replace(b"<", rb"\u003c").decode()
+    return orjson.dumps(data | {"findings": _findings(contents.findings, full)}).replace(b"<", rb"\u003c")
 
 
 def _vote_codes(contents: ReleaseContents) -> list[str]:
