@@ -8,6 +8,7 @@ from hypothesis import settings
 from benchrefresh import telemetry
 from benchrefresh.models import fetch
 from helpers import ProjectFolder
+from measured_release import make_release
 from standin import StandIn
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -52,3 +53,9 @@ def full_project(project, server):
     """The same, with a writer and a judge."""
     project.params |= {"expand": server.model("openai/writer"), "verify": server.model("gemini/judge")}
     return project
+
+
+@pytest.fixture(scope="session")
+def measured_release(tmp_path_factory):
+    """Shared between tests, so none may change it."""
+    return make_release(tmp_path_factory.mktemp("measured") / "project")

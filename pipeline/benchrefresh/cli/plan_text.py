@@ -38,7 +38,9 @@ def plan_text(plan: Plan) -> str:
         f"Spent so far: {dollars(plan.spent)}"
         + ("." if plan.budget is None else f", of a budget of {dollars(plan.budget)}."),
         f"Tokens are estimates. A reply counts as the model's usual length, at first {GUESSED_OUTPUT_TOKENS}.",
-        '"At most" has every reply fill its token budget. Second rounds of writing and judging come on top.',
+        '"At most" has every reply fill its token budget.'
+        + " Second rounds of writing and judging come on top."
+        * any(line.stage in ("expand", "verify") for line in lines),
     ]
     if any(line.calls and line.cost is None for line in lines):
         text.append("The total leaves out the models marked ?. Give them a `price`.")

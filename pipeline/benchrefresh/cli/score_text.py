@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from benchrefresh.progress import printable
+from benchrefresh.wording import printable
 
 
 def score_text(figures: Mapping[str, Any]) -> str:

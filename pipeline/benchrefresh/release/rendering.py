@@ -10,9 +10,9 @@ from benchrefresh.wording import counted
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
-def render(template: str, **values: Any) -> bytes:
+def render(template: str, package: str = "benchrefresh.release", /, **values: Any) -> bytes:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("benchrefresh.release"),
+        loader=jinja2.PackageLoader(package),
         autoescape=jinja2.select_autoescape(["html.j2"]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

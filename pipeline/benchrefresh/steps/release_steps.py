@@ -5,6 +5,7 @@ from typing import Any
 from ruamel.yaml.error import YAMLError
 
 from benchrefresh import __version__
+from benchrefresh.conformance.shipped import shipped_files
 from benchrefresh.errors import InputError
 from benchrefresh.files import json_bytes, write_bytes
 from benchrefresh.inputs import all_inputs
@@ -18,7 +19,7 @@ from benchrefresh.release.tables import records_table
 from benchrefresh.stages.decide import Settled
 from benchrefresh.stages.ingest import Ingested
 from benchrefresh.stages.release import release
-from benchrefresh.stages.vote import Voted
+from benchrefresh.stages.vote import Voted, held_out_for
 from benchrefresh.steps.context import Context
 from benchrefresh.steps.review_steps import Audited
 from benchrefresh.steps.select_step import Selected, selected_tables
@@ -34,11 +35,12 @@ def release_step(context: Context) -> None:
     _check_unchanged("a source", ingested.inputs, inputs["sources"])
     _check_unchanged("a file of recorded answers", voted.inputs, inputs["answers"])
     (rule,) = work.load("select", Selected).rules
+    items = work.load("decide", Settled).items
     contents = ReleaseContents(
         **selected_tables(context)._asdict(),
         audit=audit_table(audited.rows, audited.suspects),
         errata=records_table(audited.errata, ERRATA),
-        source=source_table(ingested.items, work.load("decide", Settled).items),
+        source=source_table(ingested.items, items),
         lock=make_lock(context.params.panel, panel.sees, panel, rule, voted.members, stop_early=panel.stop_early),
         manifest={
             "name": context.params.name,
@@ -48,6 +50,9 @@ def release_step(context: Context) -> None:
             "source_item_hashes": ingested.item_hashes,
             "validated": work.load("validate", Validated).checks,
         },
+        extras=shipped_files(
+            context.params.name, items, held_out_for(ingested, items), context.project.panel_protocols
+        ),
     )
     _warn_of_changed_panel(context, contents.lock)
     write_bytes(root / METRICS, json_bytes(release(contents, root / RELEASE).manifest["counts"]))

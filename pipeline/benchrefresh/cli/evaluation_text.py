@@ -1,0 +1,26 @@
+"""A sweep's results, for the terminal."""
+
+import textwrap
+
+from benchrefresh.cli.columns import columns
+from benchrefresh.evaluation.outline import Outline
+from benchrefresh.wording import printable
+
+PROSE_WIDTH = 120
+
+
+def evaluation_text(shown: Outline) -> str:
+    lines = [shown.title, _prose(shown.text)]
+    for section in shown.sections:
+        if tables := [table for table in section.tables if not table.is_detail]:
+            lines += ["", section.title, _prose(section.text)]
+            for table in tables:
+                lines += ["", _prose(table.caption)] if table.caption else [""]
+                lines += columns(table.columns, table.rows, range(table.text_columns))
+    if shown.warnings or shown.alerts:
+        lines += ["", *(_prose(f"Warning: {text}") for text in (*shown.warnings, *shown.alerts))]
+    return printable("\n".join(lines))
+
+
+def _prose(text: str) -> str:
+    return textwrap.fill(text, PROSE_WIDTH, break_long_words=False, break_on_hyphens=False)

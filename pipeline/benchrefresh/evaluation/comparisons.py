@@ -1,0 +1,109 @@
+"""Compares procedures for one model, and models under one protocol. Nothing here crosses the two."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from benchrefresh.evaluation.cells import Cell, Marks
+from benchrefresh.evaluation.statistics import LEVEL, Difference, holm, paired_difference
+
+Graded = tuple[Cell, Marks]
+Places = Mapping[str, Sequence[int]]  # by part
+
+
+@dataclass(frozen=True)
+class Gap:
+    """On the same items. Between models, `p` is adjusted for the number of pairs."""
+
+    value: float
+    low: float
+    high: float
+    p: float
+
+    @property
+    def is_clear(self) -> bool:
+        return self.p < 1 - LEVEL
+
+
+@dataclass(frozen=True)
+class Lift:
+    model: str
+    protocol: str
+    over: str
+    gaps: dict[str, Gap]  # by part
+
+
+@dataclass(frozen=True)
+class Pair:
+    protocol: str
+    first: str
+    second: str
+    gaps: dict[str, Gap]  # first minus second, by part
+
+
+@dataclass(frozen=True)
+class Flip:
+    part: str
+    first: str
+    second: str
+    first_leads_under: list[str]
+    second_leads_under: list[str]
+    beyond_noise: bool  # whether each leads clearly under some protocol
+
+    def __str__(self) -> str:
+        return (
+            f"the order flips on {self.part}: {self.first} leads under {', '.join(self.first_leads_under)}, but "
+            f"{self.second} leads under {', '.join(self.second_leads_under)}. "
+            + ("Both leads are beyond noise." if self.beyond_noise else "At least one of the leads is within noise.")
+        )
+
+
+def gaps_between(first: Marks, second: Marks, places: Places) -> dict[str, Gap]:
+    def difference(among: Sequence[int]) -> Difference:
+        return paired_difference([first.credits[n] for n in among], [second.credits[n] for n in among])
+
+    return {part: Gap(*difference(among)) for part, among in places.items() if among}
+
+
+def lifts(graded: Sequence[Graded], places: Places) -> list[Lift]:
+    """Over the first protocol that each model could follow."""
+    baselines: dict[str, Graded] = {}
+    found = []
+    for cell, marks in graded:
+        base, base_marks = baselines.setdefault(cell.model, (cell, marks))
+        if base is not cell:
+            found.append(Lift(cell.model, cell.protocol, base.protocol, gaps_between(marks, base_marks, places)))
+    return found
+
+
+def pairs(graded: Sequence[Graded], places: Places) -> list[Pair]:
+    by_protocol: dict[tuple[str, str], list[Graded]] = defaultdict(list)
+    for each in graded:
+        by_protocol[each[0].protocol, each[0].protocol_hash].append(each)
+    found = []
+    for (protocol, _), group in by_protocol.items():
+        tested = [
+            Pair(protocol, first.model, second.model, gaps_between(first_marks, second_marks, places))
+            for (first, first_marks), (second, second_marks) in combinations(group, 2)
+        ]
+        for part in (part for part, among in places.items() if among):
+            for pair, p in zip(tested, holm([pair.gaps[part].p for pair in tested]), strict=True):
+                pair.gaps[part] = replace(pair.gaps[part], p=p)
+        found += tested
+    return found
+
+
+def flips(tested: Sequence[Pair]) -> list[Flip]:
+    by_models: dict[tuple[str, str, str], dict[str, Gap]] = defaultdict(dict)
+    for pair in tested:
+        for part, gap in pair.gaps.items():
+            by_models[part, pair.first, pair.second][pair.protocol] = gap
+    found = []
+    for names, gaps in by_models.items():
+        ahead = [protocol for protocol, gap in gaps.items() if round(gap.value, 9) > 0]
+        behind = [protocol for protocol, gap in gaps.items() if round(gap.value, 9) < 0]
+        if ahead and behind:
+            clear = all(any(gaps[protocol].is_clear for protocol in side) for side in (ahead, behind))
+            found.append(Flip(*names, ahead, behind, clear))
+    return found

@@ -1,0 +1,236 @@
+"""A sweep's results as sections of tables, which every output format but JSON shows alike."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from benchrefresh.evaluation.cells import PARTS, Cell, Score
+from benchrefresh.evaluation.comparisons import Gap
+from benchrefresh.evaluation.sensitivity import SHUFFLES, Spread
+from benchrefresh.evaluation.sweep import Results
+from benchrefresh.wording import counted
+
+NOTHING = "–"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A table entry with a part in smaller print, and a score for a page to draw."""
+
+    text: str
+    aside: str = ""
+    score: Score | None = None
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.aside})"
+
+
+Entry = str | Figure
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Entry]]
+    text_columns: int = 1  # the rest are numbers
+    caption: str = ""
+    is_detail: bool = False  # left out of the terminal, and folded on a page
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str
+    tables: list[Table] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Outline:
+    title: str
+    text: str
+    alerts: list[str]
+    warnings: list[str]
+    sections: list[Section]
+
+
+def outline(results: Results) -> Outline:
+    release, made = results.release, results.implementation
+    asked = len(results.source_ids)
+    size = counted(asked, "item") if asked == release["items"] else f"A random {asked:,} of {release['items']:,} items"
+    groups: dict[tuple[str, str], list[Cell]] = {}
+    for cell in results.cells:
+        groups.setdefault((cell.protocol, cell.protocol_hash), []).append(cell)
+    ranked = [sorted(group, key=lambda cell: -_full(cell).accuracy) for group in groups.values()]
+    sections = [
+        Section(
+            "Scores",
+            "In percent, with 95% intervals. Each table is one protocol: compare models within a table only.",
+            [_scores(group, results.standard_protocol) for group in ranked],
+        ),
+        _lifts(results),
+        _pairs(results),
+        _samples(results.cells),
+        _sensitivity(results),
+        _categories(ranked),
+        _definitions(ranked),
+    ]
+    return Outline(
+        f"Results on {release['name']}",
+        f"{size}, with the hard set of panel {release['panel']} (items {release['items_hash']}). "
+        f"Measured by benchrefresh {made['version']}, commit {made['commit'] or 'unknown'}.",
+        [str(flip) for flip in results.flips],
+        [*(f"{each.model} was not measured: {each.reason}" for each in results.unable), *results.warnings],
+        [section for section in sections if any(table.rows for table in section.tables)],
+    )
+
+
+def _full(cell: Cell) -> Score:
+    score = cell.scores["full"]
+    assert score
+    return score
+
+
+def _score(score: Score | None) -> Entry:
+    return (
+        Figure(f"{100 * score.accuracy:.1f}", f"{100 * score.low:.1f} to {100 * score.high:.1f}", score)
+        if score
+        else NOTHING
+    )
+
+
+def _gap(gap: Gap | None) -> Entry:
+    if gap is None:
+        return NOTHING
+    p = "p < 0.001" if gap.p < 0.001 else f"p = {gap.p:.3f}"
+    return Figure(f"{100 * gap.value:+.1f}", f"{100 * gap.low:+.1f} to {100 * gap.high:+.1f}, {p}")
+
+
+def _size(score: Score | None) -> str:
+    return f"{counted(score.items, 'item')}, chance {score.chance:.1%}" if score else "no items"
+
+
+def _scores(group: Sequence[Cell], standard: str) -> Table:
+    first = group[0]
+    rows = [
+        [
+            cell.model,
+            *(_score(cell.scores[part]) for part in PARTS),
+            " / ".join(f"{sum(score.non_answers.values()):,}" if score else NOTHING for score in cell.scores.values()),
+            _span(cell),
+            f"{cell.calls_per_item:g}",
+            f"{cell.input_tokens_per_item:,.0f} / {cell.output_tokens_per_item:,.0f}",
+        ]
+        for cell in group
+    ]
+    role = ", the standard protocol" if first.protocol == standard else ""
+    guesses = " A non-answer counts as a guess." * (first.definition["non_answer"] == "guess")
+    caption = (
+        f"{first.protocol} v{first.definition['version']} ({first.protocol_hash}){role}. "
+        f"Full: {_size(first.scores['full'])}. Hard: {_size(first.scores['hard'])}.{guesses}"
+    )
+    columns = ["Model", "Full", "Hard", "No answer, full / hard", "Shots", "Calls an item", "Tokens in / out"]
+    return Table(columns, rows, caption=caption)
+
+
+def _span(cell: Cell) -> str:
+    counts = list(cell.shots_used)
+    return counts[0] if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
+
+
+def _lifts(results: Results) -> Section:
+    order = list(dict.fromkeys(cell.model for cell in results.cells))
+    lifts = sorted(results.lifts, key=lambda lift: order.index(lift.model))
+    rows = [[each.model, each.protocol, each.over, *(_gap(each.gaps.get(part)) for part in PARTS)] for each in lifts]
+    text = "Points that a model gains from the procedure alone, on the same items."
+    return Section("Lift", text, [Table(["Model", "Protocol", "Over", "Full", "Hard"], rows, 3)])
+
+
+def _pairs(results: Results) -> Section:
+    rows = [
+        [each.protocol, each.first, each.second, *(_gap(each.gaps.get(part)) for part in PARTS)]
+        for each in results.pairs
+    ]
+    text = "First minus second, in points, on the same items. Each p allows for the number of pairs under its protocol."
+    return Section("Paired tests", text, [Table(["Protocol", "First", "Second", "Full", "Hard"], rows, 3)])
+
+
+def _samples(cells: Sequence[Cell]) -> Section:
+    def rows(cell: Cell) -> Iterator[list[Entry]]:
+        steps = [(each.samples, each.threshold, each.scores) for each in cell.by_samples]
+        for samples, threshold, scores in [*steps, (cell.definition["samples"], cell.threshold, cell.scores)]:
+            origin = f"fitted on {cell.fitted_on_items:,}" if cell.fitted_on_items else "given"
+            routing = NOTHING if threshold is None else Figure(f"{threshold:.3f}", origin)
+            yield [cell.model, cell.protocol, str(samples), routing, *(_score(scores[part]) for part in PARTS)]
+
+    text = (
+        "One set of samples serves every count. Routing takes the majority if its share is over the threshold, and the "
+        "fallback's answer if not; thresholds are fitted on validation items."
+    )
+    columns = ["Model", "Protocol", "Samples", "Threshold", "Full", "Hard"]
+    return Section(
+        "Samples", text, [Table(columns, [row for cell in cells if cell.by_samples for row in rows(cell)], 2)]
+    )
+
+
+def _sensitivity(results: Results) -> Section:
+    def spread(each: Spread) -> Entry:
+        return Figure(f"{100 * each.range:.1f}", f"{100 * min(each.scores):.1f} to {100 * max(each.scores):.1f}")
+
+    rows = [
+        [
+            study.model,
+            "letter likelihoods" if study.method == "likelihood" else "direct replies",
+            part,
+            f"{swing.items:,}",
+            spread(swing.styles),
+            spread(swing.orders),
+            _gap(swing.reasoning_gain),
+            f"{swing.non_answers:.1%}",
+        ]
+        for study in results.sensitivity
+        for part, swing in study.swings.items()
+    ]
+    text = (
+        f"The range of scores in points, over 24 prompt styles and over {SHUFFLES + 1} option orders, and what cot "
+        "gains over direct. The source is the same items with the source's options. Fewer items give wider ranges by "
+        "chance alone."
+    )
+    columns = ["Model", "Asked for", "Set", "Items", "Over styles", "Over orders", "Gain from reasoning", "No answer"]
+    return Section("Prompt sensitivity", text, [Table(columns, rows, 3)])
+
+
+def _categories(ranked: Sequence[Sequence[Cell]]) -> Section:
+    def table(group: Sequence[Cell]) -> Table:
+        rows = [
+            [
+                name or "(none)",
+                cell.model,
+                " / ".join(f"{score.items:,}" if score else "0" for score in scores.values()),
+                *(_score(scores[part]) for part in PARTS),
+                " / ".join(f"{100 * score.chance:.1f}" if score else NOTHING for score in scores.values()),
+                " / ".join(f"{sum(score.non_answers.values()):,}" if score else NOTHING for score in scores.values()),
+            ]
+            for name in group[0].by_category
+            for cell in group
+            for scores in [cell.by_category[name]]
+        ]
+        columns = ["Category", "Model", "Items", "Full", "Hard", "Chance", "No answer"]
+        return Table(columns, rows, 2, group[0].protocol, is_detail=True)
+
+    tables = [table(group) for group in ranked if len(group[0].by_category) > 1]
+    return Section("By category", "Pairs of figures are for full / hard.", tables)
+
+
+def _definitions(ranked: Sequence[Sequence[Cell]]) -> Section:
+    def table(group: Sequence[Cell]) -> Table:
+        definition = group[0].definition
+        fallback = definition["fallback"] and f"{definition['fallback']['name']} [{definition['fallback']['hash']}]"
+        rows = [
+            [key, json.dumps(value, ensure_ascii=False).replace("  ", " \\u0020")]  # pages would show one space
+            for key, value in (definition | {"fallback": fallback}).items()
+            if value not in (None, "", [])
+        ]
+        rows += [[cell.model, f"{cell.sent_as} to {', '.join(cell.served_by) or 'an unnamed model'}"] for cell in group]
+        return Table(["Key", "Value"], rows, 2, group[0].protocol, is_detail=True)
+
+    return Section("Protocols", "Each in full, with what every model was sent.", [table(group) for group in ranked])

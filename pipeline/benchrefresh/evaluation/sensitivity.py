@@ -1,0 +1,99 @@
+"""How far a score moves with the prompt's style and the options' order, on the source and on its successor."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean, pstdev
+from typing import Any, Self
+
+from benchrefresh.evaluation.cells import Marks, places_by_part
+from benchrefresh.evaluation.comparisons import Gap, gaps_between
+from benchrefresh.evaluation.styles import styles_like
+from benchrefresh.hashing import digest
+from benchrefresh.items import Item
+from benchrefresh.options.structure import order_matters
+from benchrefresh.protocols.abilities import why_unable
+from benchrefresh.protocols.definitions import PROTOCOLS
+from benchrefresh.protocols.measuring import Measured, Sitting
+from benchrefresh.protocols.protocol import Protocol
+from benchrefresh.settings.panel import LiveMember
+
+SHUFFLES = 4
+
+
+@dataclass(frozen=True)
+class Spread:
+    scores: list[float]
+    mean: float
+    range: float
+    deviation: float
+
+    @classmethod
+    def of(cls, scores: list[float]) -> Self:
+        return cls(scores, fmean(scores), max(scores) - min(scores), pstdev(scores))
+
+
+@dataclass(frozen=True)
+class Swing:
+    items: int
+    styles: Spread
+    orders: Spread  # as released, and then each shuffle
+    reasoning_gain: Gap  # `cot` minus `direct`
+    non_answers: float  # as a share of all these replies
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    model: str
+    method: str
+    swings: dict[str, Swing]  # for the source, and for the successor's full and hard sets
+    protocols: list[dict[str, Any]]
+
+
+class SensitivityStudy:
+    """One model's sittings. The source is the same items with the source's options, in the source's order."""
+
+    def __init__(self, model: LiveMember, first: Protocol, items: Sequence[Item]) -> None:
+        self.model = model
+        styles = styles_like(first)
+        self.styles = styles_like(PROTOCOLS["direct"]) if why_unable(model, styles[0]) else styles
+        self.protocols = [model.adjusted(each) for each in (*self.styles, PROTOCOLS["direct"], PROTOCOLS["cot"])]
+        self.versions = {"source": [item.original for item in items], "successor": list(items)}
+
+    def sittings(self) -> Iterator[Sitting]:
+        for items in self.versions.values():
+            for protocol in self.protocols:
+                yield Sitting(self.model.label, self.model, protocol, items)
+            for seed in range(SHUFFLES):
+                yield Sitting(
+                    self.model.label, self.model, self.protocols[0], [_shuffled(item, seed) for item in items]
+                )
+
+    def result(self, measured: Iterator[Measured], hard: Collection[str]) -> Sensitivity:
+        """Takes as many from `measured` as there are sittings."""
+        swings: dict[str, Swing] = {}
+        for version, items in self.versions.items():
+            taken = [next(measured) for _ in range(len(self.protocols) + SHUFFLES)]
+            marks = [Marks.of(each.protocol, each.sitting.items, each.answers()) for each in taken]
+            places = places_by_part(items, hard)
+            parts = {"source": places["full"]} if version == "source" else places
+            swings |= {part: self._swing(marks, among) for part, among in parts.items() if among}
+        records = [each.protocol_as_run.record() for each in taken[: len(self.protocols)]]
+        return Sensitivity(self.model.label, self.styles[0].method, swings, records)
+
+    def _swing(self, marks: Sequence[Marks], places: Sequence[int]) -> Swing:
+        scores = [fmean(each.credits[place] for place in places) for each in marks]
+        count = len(self.styles)
+        direct, reasoned = marks[count : count + 2]
+        return Swing(
+            len(places),
+            Spread.of(scores[:count]),
+            Spread.of([scores[0], *scores[count + 2 :]]),
+            gaps_between(reasoned, direct, {"": places})[""],
+            fmean(each.answers[place].status != "answered" for each in marks for place in places),
+        )
+
+
+def _shuffled(item: Item, seed: int) -> Item:
+    if order_matters(item.texts):
+        return item
+    return replace(item, options=tuple(sorted(item.options, key=lambda each: digest([seed, item.source_id, each.id]))))
