@@ -29,7 +29,7 @@ class Measured(NamedTuple):
     peak_gb: float  # of the whole process tree, Prefect's temporary server included
 
     def __str__(self):
-        return f"{self.seconds:.1f} s, {self.cpu_seconds:.1f} CPU s, {self.peak_gb:.2f} GB"
+        return f"{self.seconds:.2f} s, {self.cpu_seconds:.2f} CPU s, {self.peak_gb:.2f} GB"
 
 
 def mmlu_project(folder):

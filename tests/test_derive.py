@@ -159,6 +159,11 @@ def test_a_release_that_stopped_early_leaves_items_open_and_refuses_irt(project,
     project.panel |= {"stop_early": True, "max_correct": 0}
     project.run()
     assert benchrefresh.derive(project.release, tmp_path / "new", max_correct=1)["undecided"] == 6
+    scores = {
+        model["name"]: model["before"]["full"]
+        for model in benchrefresh.diff(project.release, tmp_path / "new")["models"]
+    }
+    assert scores == {"openai/strong": 1.0, "gemini/weak-1": None, "openai/weak-2": None}
     with pytest.raises(InputError, match="voted with `stop_early`"):
         benchrefresh.derive(project.release, tmp_path / "new", rule="irt")
 
@@ -210,6 +215,7 @@ def test_the_same_request_gives_the_same_bytes_and_keeps_extra_files(alone, tmp_
         ({"max_correct": 1, "target_size": 5}, "Remove one of the two"),
         ({"max_correct_by_category": {"lwa": 1}}, "Did you mean `law`"),
         ({"answers": ["nowhere.csv"]}, "nowhere.csv: no such file"),
+        ({"panel": "panel.lock.yaml"}, "part of a release, not a panel file"),
         ({"panel": "nowhere.yaml"}, "nowhere.yaml: no such file"),
     ],
 )

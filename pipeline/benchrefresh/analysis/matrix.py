@@ -61,12 +61,18 @@ class VoteMatrix:
         absent: Integers = len(self.members) - self.cast.sum(1)
         return absent
 
+    @cached_property
+    def spared(self) -> Flags:
+        """The members that `stop_early` left with only the items still open. Their share right is no score."""
+        spared: Flags = ~self.cast.all(0) & self.stopped_early
+        return spared
+
     def scores(self, weights: Flags | Floats | None = None) -> Floats:
         """Each member's share right of its votes on the marked items. NaN where it has none."""
         weights = np.ones(len(self.keys)) if weights is None else weights.astype(float)
         with np.errstate(invalid="ignore"):
             scores: Floats = (weights @ self.right) / (weights @ self.cast)
-        return scores
+        return np.where(self.spared, np.nan, scores)
 
     def only(self, columns: Sequence[int] | Integers) -> Self:
         members = tuple(self.members[column] for column in columns)

@@ -49,7 +49,7 @@ def sweep(matrix: VoteMatrix) -> list[SweepRow]:
                 max_correct=level,
                 size=count,
                 undecided=int((matrix.correct <= level).sum()) - count,
-                scores=list(map(optional, share(right, cast))),
+                scores=list(map(optional, np.where(matrix.spared, np.nan, share(right, cast)))),
                 corrected=list(map(optional, corrected[level])),
                 separation=int((lead(won) > SIGNIFICANT_Z).sum()) / (size * (size - 1) / 2) if comparable else None,
                 rank_agreement=rank_agreement(corrected[level], on_full),

@@ -13,6 +13,8 @@ _SHARE = re.compile(r"([0-9]{1,3}(?:\.[0-9]{1,20})?)\s*%")
 
 
 def _threshold(given: Any) -> int | str:
+    if isinstance(given, str) and re.fullmatch(r"\s*[0-9]{1,7}\s*", given):
+        given = int(given)
     if type(given) is int and 0 <= given <= 1_000_000:
         return given
     if isinstance(given, float) and 0 < given < 1:

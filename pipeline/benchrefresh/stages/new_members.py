@@ -23,6 +23,11 @@ NO_CALLS = "`derive` calls no model, so run the project with this panel instead.
 
 
 def from_panel_file(parent: ReleaseContents, file: Path, project: Path | None) -> tuple[Roster, Panel]:
+    if file.name.endswith(".lock.yaml") or file.suffix == ".parquet":
+        raise InputError(
+            f"{file}: this is part of a release, not a panel file. Name the release's folder, or write a panel file "
+            "with `max_correct` and `members`."
+        )
     panel = load_settings(file, Panel)
     home = file.absolute().parent
     roots = [project] if project else [home.parent] if home.name == PANELS else [home, Path()]
