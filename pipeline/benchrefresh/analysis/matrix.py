@@ -64,7 +64,7 @@ class VoteMatrix:
     @cached_property
     def spared(self) -> Flags:
         """The members that `stop_early` left with only the items still open. Their share right is no score."""
-        spared: Flags = ~self.cast.all(0) & self.stopped_early
+        spared: Flags = ((~self.cast).sum(0) > 0) & self.stopped_early
         return spared
 
     def scores(self, weights: Flags | Floats | None = None) -> Floats:
