@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+HARNESSES := $(VENV)/harnesses
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: install run test test-live lint constraints
@@ -13,8 +14,8 @@ run: $(VENV)/.installed-local
 test: $(VENV)/.installed
 	$(BIN)/python -m pytest
 
-test-live: $(VENV)/.installed-live
-	$(BIN)/python -m pytest -m live
+test-live: $(VENV)/.installed-live $(HARNESSES)/.installed
+	BENCHREFRESH_HARNESSES=$(abspath $(HARNESSES))/bin $(BIN)/python -m pytest -m live
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
@@ -38,4 +39,11 @@ $(VENV)/.installed-local: $(VENV)/.installed
 # `transformers serve`, the real server in the live tests, needs accelerate.
 $(VENV)/.installed-live: $(VENV)/.installed-local
 	$(PIP) accelerate
+	touch $@
+
+# The other harnesses, as their users would have them: apart from benchrefresh and its pins.
+$(HARNESSES)/.installed: | $(VENV)/.installed
+	$(PYTHON) -m venv $(HARNESSES)
+	$(HARNESSES)/bin/python -m pip install --quiet "$$(grep '^torch==' constraints.txt)" \
+		'lm-eval[api,hf]==0.4.13' inspect-ai==0.3.298 openai
 	touch $@

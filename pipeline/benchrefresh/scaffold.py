@@ -16,7 +16,6 @@ TEMPLATES = {
     f"{project.SOURCES}/sample.jsonl": "sample.jsonl",
     f"{project.SOURCES}/README.md": "source.md",
     f"{project.ANSWERS}/README.md": "answers.md",
-    f"{project.ANSWERS}/sample.csv": "sample-answers.csv",
     f"{PROMPTS}/README.md": "prompts.md",
     f"{project.OWN_PROTOCOLS}/README.md": "protocols.md",
     ".gitignore": "gitignore",
