@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 HARNESSES := $(VENV)/harnesses
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: install run test test-live lint constraints
@@ -12,10 +13,10 @@ run: $(VENV)/.installed-local
 	$(BIN)/benchrefresh run
 
 test: $(VENV)/.installed
-	$(BIN)/python -m pytest
+	$(PYTEST)
 
 test-live: $(VENV)/.installed-live $(HARNESSES)/.installed
-	BENCHREFRESH_HARNESSES=$(abspath $(HARNESSES))/bin $(BIN)/python -m pytest -m live
+	BENCHREFRESH_HARNESSES=$(abspath $(HARNESSES))/bin $(PYTEST) -m live
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
