@@ -4,6 +4,7 @@ Panels are small, so items have priors, and an item that everyone fails still ge
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ class Fit(NamedTuple):
     discrimination: Floats  # 1 is typical; below 0, abler members do worse
 
 
+@lru_cache(maxsize=1)  # the rule, the scores and the stability all start from it
 def fit_irt(matrix: VoteMatrix) -> Fit:
     """Only votes are evidence. An item with none is left at the priors."""
     right, cast = matrix.right, matrix.cast

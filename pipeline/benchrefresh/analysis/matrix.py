@@ -19,7 +19,7 @@ Integers = NDArray[np.int64]
 NO_ANSWER = -1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class VoteMatrix:
     members: tuple[str, ...]
     choices: NDArray[np.int8]  # the place of the chosen option in the release, or NO_ANSWER

@@ -163,6 +163,8 @@ def _check_output(folder: Path, output: Path) -> None:
     manifest: dict[str, Any] = read_manifest(output) if (output / MANIFEST).is_file() else {}
     if "derived_from" not in manifest or "published" in manifest:
         raise InputError(f"{output}: already exists, and is not a result of `derive`. Name a new folder.")
+    known = {MANIFEST, *manifest["files"]}
     for path in output.rglob("*"):
-        if not path.is_dir() and path.relative_to(output).as_posix() not in (MANIFEST, *manifest["files"]):
+        is_litter = path.name == ".DS_Store" or path.parent.name == "__pycache__"
+        if not (path.is_dir() or is_litter or path.relative_to(output).as_posix() in known):
             raise InputError(f"{path}: would be lost, as it is no part of a release. Move it, or name a new folder.")
