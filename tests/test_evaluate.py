@@ -62,6 +62,7 @@ def test_a_cell_has_its_interval_chance_non_answers_and_cost(evaluate, server):
 
     server.take_calls()
     assert evaluate(["a"]) == results
+    assert "bird_watching" in evaluate(["a"], flags=["--by-category"], runner=invoke).stdout
     assert server.calls == []
 
 

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -19,7 +21,7 @@ pytestmark = [
     pytest.mark.live,
     pytest.mark.skipif(not HARNESSES, reason="BENCHREFRESH_HARNESSES names no bin folder with lm_eval and inspect"),
 ]
-LOCAL_MODEL = "distilbert/distilgpt2"
+LOCAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEXT_PROTOCOLS = (
     "mmlu-original",
     "mmlu-harness",
@@ -129,16 +131,22 @@ def test_lm_eval_passes_the_kit_and_matches_our_score_on_a_chat_api(release, ser
     assert len(set(ours.values())) > 2
 
 
-def test_lm_eval_matches_our_score_with_a_real_model(release):
-    protocol = "mmlu-harness-2023-norm"
-    (cell,) = as_json("evaluate", release, f"--model=hf/{LOCAL_MODEL}", f"--protocol={protocol}")["cells"]
+def test_lm_eval_picks_our_answers_with_a_real_model(release):
+    results = as_json("evaluate", release, f"--model=hf/{LOCAL_MODEL}", "--protocol=mmlu-harness")
+    ours = dict(zip(results["source_ids"], results["cells"][0]["answers"], strict=True))
     model = ("--model", "hf", "--model_args", f"pretrained={LOCAL_MODEL},dtype=float32", "--device", "cpu")
-    score, log = lm_eval(release, [f"{protocol}_hard"], "out", *model)[f"{protocol}_hard"]
-    assert score == pytest.approx(cell["scores"]["hard"]["accuracy"])
-    rescored = as_json("score", log, "-o", "answers.csv")
-    assert rescored["protocol"] == "lm-evaluation-harness, log-likelihood (acc_norm), 5-shot"
-    assert "".join(row["answer"] for row in read_csv(Path("answers.csv"))) == cell["answers"][10:]
-    assert len(set(cell["answers"])) > 1
+    _, log = lm_eval(release, ["mmlu-harness_hard"], "out", *model, "--limit=8")["mmlu-harness_hard"]
+    assert as_json("score", log, "-o", "answers.csv")["protocol"].endswith("log-likelihood (acc), 5-shot")
+    theirs = {row["source_id"]: row["answer"] for row in read_csv(Path("answers.csv"))}
+    assert theirs.items() <= ours.items()
+    assert len(theirs) == 8
+    # So small a model favours one letter, so the log-probabilities are the sharper check.
+    with closing(sqlite3.connect("data/replies/replies.sqlite")) as store:
+        rows = store.execute("SELECT requests.body, replies.body FROM requests JOIN replies USING (request)")
+        logprobs = {json.loads(request)["context"]: json.loads(reply)["logprobs"] for request, reply in rows}
+    for sample in map(json.loads, log.read_text().splitlines()):
+        expected = logprobs[sample["arguments"]["gen_args_0"]["arg_0"]]
+        assert [float(each[0]) for each in sample["filtered_resps"]] == pytest.approx(expected, abs=1e-3)
 
 
 def test_inspect_passes_the_kit_and_matches_our_score(release, server):

@@ -1,5 +1,7 @@
 """The hf/ back end on real weights, against plain transformers one prompt at a time."""
 
+from dataclasses import replace
+
 import pytest
 
 from benchrefresh import BenchrefreshError
@@ -76,3 +78,9 @@ def test_broken_weights_are_named(ask, tmp_path):
     (tmp_path / "checkpoint" / "config.json").write_text("{}")
     with pytest.raises(BenchrefreshError, match="could not be loaded"):
         ask("./checkpoint", [Score("word", (" A",))])
+
+
+def test_plain_text_is_continued_up_to_a_stop_text_and_only_if_it_fits(ask):
+    counting = Generate((Message("user", "1, 2, 3, 4,"),), 30, stop=(" 7",), plain_text=True)
+    stopped, too_long = ask(CAUSAL, [counting, replace(counting, max_context_tokens=3)])
+    assert (stopped.text, stopped.finish, too_long.finish) == (" 5, 6, 7", "stop", "rejected")

@@ -129,6 +129,7 @@ def conformance(
     "--budget", type=click.FloatRange(0, 1e9), metavar="DOLLARS", help="The most that this command may spend."
 )
 @click.option("--plan", "plan_only", is_flag=True, help="Show the calls and the cost, and call nothing.")
+@click.option("--by-category", is_flag=True, help="Also print scores by category. Files always have them.")
 @json_flag
 @click.option(
     "-o", "--output", "outputs", multiple=True, type=FILE, help="A .md, .html or .json file. Can be repeated."
@@ -143,13 +144,14 @@ def evaluate(
     replies: Path | None,
     budget: float | None,
     plan_only: bool,
+    by_category: bool,
     as_json: bool,
     outputs: tuple[Path, ...],
 ) -> None:
     """Measure models on a release, under one or more protocols.
 
     Shows full and hard side by side, each procedure's lift, paired tests, and where the order of two models
-    flips. The files also have scores by category, and each protocol in full. Every reply is stored as it
+    flips. The files also give each protocol in full. Every reply is stored as it
     arrives, so a second run asks only for what is missing.
 
     Protocols: chat, direct, cot, self-consistency, routed-cot, mmlu-original, mmlu-helm, mmlu-harness,
@@ -188,10 +190,10 @@ def evaluate(
         raise SystemExit(waiting.exit_status) from None
     for output in outputs:
         write_bytes(output, result_file(results, output.suffix.lower()))
-    click.echo(result_file(results, ".json").decode().rstrip() if as_json else evaluation_text(outline(results)))
+    click.echo(
+        result_file(results, ".json").decode().rstrip() if as_json else evaluation_text(outline(results), by_category)
+    )
     click.echo(f"\nNew in {account.store}: {spend_text(client.usage)}.", err=True)
-    if not outputs and not as_json:
-        click.echo("For scores by category, add -o results.html; no call is repeated.", err=True)
 
 
 COMMANDS = (evaluate, score, conformance)

@@ -3,16 +3,17 @@
 import textwrap
 
 from benchrefresh.cli.columns import columns
-from benchrefresh.evaluation.outline import Outline
+from benchrefresh.evaluation.outline import BY_CATEGORY, Outline
 from benchrefresh.wording import printable
 
 PROSE_WIDTH = 120
 
 
-def evaluation_text(shown: Outline) -> str:
+def evaluation_text(shown: Outline, by_category: bool) -> str:
     lines = [shown.title, _prose(shown.text)]
     for section in shown.sections:
-        if tables := [table for table in section.tables if not table.is_detail]:
+        asked_for = by_category and section.title == BY_CATEGORY
+        if tables := [table for table in section.tables if asked_for or not table.is_detail]:
             lines += ["", section.title, _prose(section.text)]
             for table in tables:
                 lines += ["", _prose(table.caption)] if table.caption else [""]

@@ -65,9 +65,10 @@ def _lm_eval_task(task: str, protocol: Protocol, part: str, shots: int) -> bytes
     hooks = {"custom_dataset": "load", "doc_to_text": "prompt"}
     settings: dict[str, Any] = {
         "task": task,
+        "task_alias": f"{task} (prompts hold {shots} shots)" if shots else task,
         "dataset_kwargs": {"part": part, "protocol": protocol.name},
         "test_split": "test",
-        "num_fewshot": 0,  # the prompt holds them; the metadata's count is what the harness reports
+        "num_fewshot": 0,  # the prompt holds them
         "metadata": {"version": protocol.version, "protocol_hash": protocol.hash, "num_fewshot": shots},
     }
     if protocol.method == "likelihood":

@@ -11,6 +11,7 @@ from benchrefresh.evaluation.sweep import Results
 from benchrefresh.wording import counted
 
 NOTHING = "–"
+BY_CATEGORY = "By category"
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Table:
     rows: Sequence[Sequence[Entry]]
     text_columns: int = 1  # the rest are numbers
     caption: str = ""
-    is_detail: bool = False  # left out of the terminal, and folded on a page
+    is_detail: bool = False  # left out of the terminal unless asked for, and folded on a page
 
 
 @dataclass(frozen=True)
@@ -218,7 +219,7 @@ def _categories(ranked: Sequence[Sequence[Cell]]) -> Section:
         return Table(columns, rows, 2, group[0].protocol, is_detail=True)
 
     tables = [table(group) for group in ranked if len(group[0].by_category) > 1]
-    return Section("By category", "Pairs of figures are for full / hard.", tables)
+    return Section(BY_CATEGORY, "Pairs of figures are for full / hard.", tables)
 
 
 def _definitions(ranked: Sequence[Sequence[Cell]]) -> Section:

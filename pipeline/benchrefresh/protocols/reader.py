@@ -18,7 +18,7 @@ _INVENTED_QUESTION = re.compile(r"\n[ \t]*(?:Question|Q)[ \t]*\d*[ \t]*:")
 # Having answered, a model may sum up "all the answers" of its prompt, repeat the closing words of its last shot, or
 # go on to part (b) of a problem and name a letter for each part.
 _RECAP = re.compile(
-    r"\n\nNow,? [^\n]{0,40}(?:all the (?:answers|questions)|总结)"
+    r"\n\nNow,? [^\n]{0,40}(?:(?:all|summarize|combine) the (?:\w+ )?(?:answers|questions)|总结)[^\n]{0,30}(?=\n)"
     r"|(?<=answer is \([A-Z]\)\.)\n\nFinal [Aa]nswer: The answer is"
     r"|(?<=answer is \([A-Z]\)\.) \(?b\) (?![^\n]*[Aa]nswer:)"
 )
@@ -45,8 +45,10 @@ _CONCLUSION = re.compile(
 )
 _DOUBT = re.compile(r"\b(?:incorrect|wrong|false|if|however|but|might|could|may|another|distractor)\b", re.IGNORECASE)
 _CLAUSE_START = re.compile(r"""[.!?]["”]?\s|\n|, but\b|\b(?:therefore|thus|hence)\b""")
+_SUPERLATIVE = re.compile(r"\b(?:most|best|closest|correct|Therefore|Thus|Hence)\b")
+_SECOND_THOUGHTS = re.compile(r"\b(?:however|but|wait|actually|incorrect|wrong|mistake|error)\b", re.IGNORECASE)
 _BOXED_VALUE = re.compile(r"\\boxed\{([^{}]+)\}\W*$")
-_CONCLUSION_CHARACTERS = 600
+_CONCLUSION_CHARACTERS = 1000
 _UNDECIDED = "?"  # a statement that names two options, which earlier statements must not overrule
 
 
@@ -131,23 +133,26 @@ def _opening(text: str) -> str | None:
 
 
 def _concluded(text: str, options: Sequence[str]) -> str | None:
-    """A last sentence such as "So the likeliest cause is (B).", if it names one option and casts no doubt on it."""
+    """A close such as "So the likeliest cause is (B).", if it names one option and casts no doubt on it."""
     tail = text[-_CONCLUSION_CHARACTERS:]
     if boxed := _BOXED_VALUE.search(tail):
         return _by_text(boxed[1], options)
     match = next(reversed(list(_CONCLUSION.finditer(tail))), None)
-    if not match:
+    if not match or (letter := next(filter(None, match.groups()))) not in LETTERS[: len(options)]:
         return None
-    letter = next(filter(None, match.groups()))
-    lead, rest = _CLAUSE_START.split(tail[: match.start()])[-1], tail[match.end() :].strip()
-    if letter in LETTERS[: len(options)]:  # the option's own words may hold anything
-        rest = rest.removeprefix(options[LETTERS.index(letter)].removesuffix("."))
-    around = f"{lead} {rest}"
-    is_last = re.fullmatch(
-        r"(?:(?![.!?]\s).)*\.(?: The(?: answer(?: is)?)?)?|", rest
-    )  # it may break off in a restatement
-    names_another = _BRACKETED_LETTER.search(around) or _SECOND_CHOICE.match(rest)
-    return letter if is_last and not (names_another or _NEGATION.search(around) or _DOUBT.search(around)) else None
+    lead, after = _CLAUSE_START.split(tail[: match.start()])[-1], tail[match.end() :].strip()
+    rest = after.removeprefix(_plain(options[LETTERS.index(letter)]).removesuffix("."))  # its words may hold anything
+    if _BRACKETED_LETTER.search(lead + rest) or _SECOND_CHOICE.match(rest) or _LISTED_OPTION.search(rest):
+        return None
+    sentence, *later = re.split(r"(?<=[.!?])\s|\n", rest, maxsplit=1)
+    if _NEGATION.search(lead + sentence) or _DOUBT.search(f"{lead} {sentence}"):
+        return None
+    # A reply may break off as it starts to say its answer again.
+    if re.fullmatch(r"\s*(?:The(?: answer(?: is)?)?[ .]*)?", "".join(later)):
+        return letter if sentence.endswith(".") or not sentence else None
+    # With an explanation to follow, only a verdict that quotes its option counts.
+    is_verdict = rest != after and _SUPERLATIVE.search(lead)
+    return letter if is_verdict and not _SECOND_THOUGHTS.search(later[0]) else None
 
 
 def _stated_letter(line: str, options: Sequence[str]) -> str | None:

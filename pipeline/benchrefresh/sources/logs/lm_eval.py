@@ -104,7 +104,10 @@ def _sample(sample: dict[str, Any], task: str, model: str, run: dict[str, Any]) 
         prompt = messages[-1].content if messages else ""
         choice = _generated(sample, prompt, options)
         exchange = Exchange(messages, reply=_first_text(sample.get("resps")), order=_order_shown(prompt, options))
+    # A task whose prompts hold their own shots says so in its metadata.
+    metadata = ((run.get("configs") or {}).get(task) or {}).get("metadata") or {}
     shots = (run.get("n-shot") or {}).get(task)
+    shots = shots or metadata.get("num_fewshot", shots)
     parts = ["lm-evaluation-harness", method, "shots not stated" if shots is None else f"{shots}-shot"]
     protocol = ", ".join(parts + ["chat template"] * bool(run.get("chat_template")))
     verdict = bool(sample[metric]) if sample.get(metric) in (0, 1) else None
