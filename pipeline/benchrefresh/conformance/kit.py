@@ -20,6 +20,8 @@ KIT = "conformance/kit.json"
 SHORT_BUDGET = 5
 # Short items keep every prompt inside a harness's default context.
 PREFERRED_CHARACTERS = 800
+# A shorter one might also turn up in the words that a protocol puts after it.
+SHORTEST_PREFERRED_QUESTION = 20
 CANDIDATES = 200
 # Each is a reply and a one-token reply. The most telling come first, for a release of fewer than ten items.
 REPLIES = (
@@ -94,7 +96,8 @@ class Expected:
 
 def make_cases(items: Sequence[Item]) -> list[Case]:
     def rank(item: Item) -> tuple[bool, str]:
-        return len(item.question) + sum(map(len, item.texts)) > PREFERRED_CHARACTERS, digest(item.source_id)
+        is_long = len(item.question) + sum(map(len, item.texts)) > PREFERRED_CHARACTERS
+        return is_long or len(item.question) < SHORTEST_PREFERRED_QUESTION, digest(item.source_id)
 
     candidates = [as_question(item) for item in heapq.nsmallest(CANDIDATES, items, key=rank) if len(item.options) > 1]
     # Options of one length cannot show whether scores were divided by it.
