@@ -11,7 +11,7 @@ from benchrefresh.errors import InputError
 from benchrefresh.files import json_bytes
 from benchrefresh.hashing import bytes_digest, file_digest
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 LOCK = "panel.lock.yaml"
 TABLES = ("full", "votes", "ledger", "findings", "audit", "errata", "source")
@@ -92,8 +92,6 @@ def verified_files(folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
         mend = f"Did you mean {project}?" if project.is_dir() else "Name a folder such as a project's data/release."
         raise InputError(f"{folder}: not a release, as it has no {MANIFEST}. {mend}")
     manifest = read_manifest(folder)
-    if manifest["format"] < FORMAT_VERSION:
-        raise InputError(f"{folder}: written by an earlier benchrefresh. Write it again with `benchrefresh run`.")
     present = [name for name in manifest["files"] if (folder / name).is_file()]
     if (size := sum((folder / name).stat().st_size for name in present)) > MAX_RELEASE_BYTES:
         raise InputError(f"{folder}: {size:,} bytes is over the limit of {MAX_RELEASE_BYTES:,} for a release.")

@@ -9,7 +9,7 @@ from benchrefresh.errors import InputError
 from benchrefresh.hashing import digest
 from benchrefresh.settings.selection import Selection
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 1
 # What a run saw, as against what the panel asked for. These vary with the items.
 OBSERVED = ("served", "shots_used", "fitted", "answers", "models_in_answers")
 

@@ -18,6 +18,7 @@ def render(template: str, package: str = "benchrefresh.release", /, **values: An
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
+        optimized=False,  # each template is compiled to be used once
     )
     environment.filters |= {
         "number": "{:,}".format,
