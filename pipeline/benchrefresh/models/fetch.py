@@ -149,6 +149,11 @@ class Fetch:
         except Fatal as failure:
             self._stop(str(failure))  # before the slot goes to the next call
             raise
+        except (CallFailed, Adapted):
+            raise
+        except Exception:
+            self._stopped.set()  # a full disk, say: the next call would be paid for and lost too
+            raise
         finally:
             self.throttle.leave()
 
