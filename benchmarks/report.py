@@ -36,7 +36,7 @@ def mmlu_report(folder, count=None):
 def main(picture=None):
     with tempfile.TemporaryDirectory() as scratch:
         reports = [mmlu_report(Path(scratch) / "small", 100), mmlu_report(Path(scratch) / "whole")]
-        with chromium_page(viewport={"width": 1130, "height": 1180}) as page:
+        with chromium_page(viewport={"width": 1130, "height": 1235}) as page:
             page.goto(reports[0].as_uri())  # warms the browser
             for report in reports:
                 started = time.monotonic()

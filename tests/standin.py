@@ -92,6 +92,7 @@ class StandIn(Loopback):
         self.latency = latency
         self.keep_calls = keep_calls
         self.calls = []
+        self.last_headers = {}  # of an OpenAI call
         self.counts = Counter()
         self.served_suffix = "-001"
         self.most_in_flight = Counter()  # by model
@@ -127,6 +128,7 @@ class StandIn(Loopback):
 
     async def _openai(self, request):
         body = await request.json()
+        self.last_headers = request.headers
         key = request.headers.get("Authorization", "").removeprefix("Bearer ")
         prompt = body["prompt"] if "prompt" in body else body["messages"][-1]["content"]
         return await self._respond(request, openai_body, "openai", body["model"], prompt, body, key)

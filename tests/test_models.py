@@ -137,3 +137,10 @@ def test_a_store_from_a_newer_version_is_left_alone(ask, tmp_path):
 def test_request_keys_never_change():
     """Users' paid replies are filed under them."""
     assert request_key("m", prompts(1)[0]).request == "1626efbf90bfeb0ee996f11caa1cea54bfb1365fec8e7a3663490124ad74898b"
+
+
+def test_the_openai_sdk_does_not_report_on_this_machine(project, server):
+    project.run()
+    sent = {name.lower() for name in server.last_headers}
+    assert "authorization" in sent
+    assert not [name for name in sent if name.startswith("x-stainless")]

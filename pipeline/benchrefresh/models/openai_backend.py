@@ -39,13 +39,19 @@ class OpenAIBackend(HostedBackend):
 
         transport = openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=self.settings.concurrency))
         client = openai.AsyncOpenAI(**self._client_settings(), http_client=transport)
+        # These tell the provider about this machine, and each costs time on every call.
+        reports = [name for name in client.default_headers if name.lower().startswith("x-stainless-")]
+        reports += ["x-stainless-retry-count", "x-stainless-read-timeout"]
+        options: openai.RequestOptions = {"headers": dict.fromkeys(reports, openai.omit)}
 
         async def send(request: Request) -> str:
             address = self.endpoint.address + ("/completions" if isinstance(request, Score) else "/chat/completions")
             body = self.body(request)
             try:
                 # The typed methods spend more CPU on checking a request than on sending it.
-                response = await client.post(address, content=orjson.dumps(body), cast_to=httpx2.Response)
+                response = await client.post(
+                    address, content=orjson.dumps(body), cast_to=httpx2.Response, options=options
+                )
             except openai.APIStatusError as error:
                 failed = error.response
                 if self.is_policy_refusal(failed.text):
@@ -55,7 +61,7 @@ class OpenAIBackend(HostedBackend):
                 raise self.endpoint.http_failure(failed.status_code, failed.text, failed.headers) from None
             except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
                 raise self.endpoint.unreachable(error) from None
-            return response.text
+            return response.content.decode(errors="replace")  # JSON is UTF-8, and asking the headers is slow
 
         async with client:
             yield send
