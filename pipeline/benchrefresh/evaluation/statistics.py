@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
+from benchrefresh.intervals import wilson
+
 LEVEL = 0.95
 _Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
 
@@ -17,10 +19,7 @@ class Difference(NamedTuple):
 
 
 def share_interval(credit: float, total: int) -> tuple[float, float]:
-    """Wilson's, which stays between 0 and 1."""
-    share, pull = credit / total, _Z**2 / total
-    half = math.sqrt(pull * max(share * (1 - share), 0) + pull**2 / 4)
-    return max((share + pull / 2 - half) / (1 + pull), 0), min((share + pull / 2 + half) / (1 + pull), 1)
+    return wilson(credit / total, total, _Z)
 
 
 def paired_difference(first: Sequence[float], second: Sequence[float]) -> Difference:

@@ -99,18 +99,15 @@ def _categories(contents: ReleaseContents) -> list[CategoryCount]:
 def _member_scores(contents: ReleaseContents) -> list[tuple[str, list[MemberScore]]]:
     matrix, votes = contents.matrix, contents.votes
     unparsed = tally(votes["member"].filter(pc.equal(votes["status"], "unparsed")))
-    absent = (~matrix.cast).sum(0)
-    # A member that was spared the settled items met harder ones, so its share right is no score.
-    spared = (absent > 0) & matrix.stopped_early
     scores = map(
         MemberScore,
         matrix.members,
         map(protocol_label, contents.members),
-        map(optional, np.where(spared, np.nan, matrix.scores())),
-        map(optional, np.where(spared, np.nan, matrix.scores(contents.is_hard))),
+        map(optional, matrix.scores()),
+        map(optional, matrix.scores(contents.is_hard)),
         map(optional, corrected_scores(matrix, contents.rule)),
         (unparsed[name] for name in matrix.members),
-        absent.tolist(),
+        (~matrix.cast).sum(0).tolist(),
     )
     ranked = sorted(scores, key=lambda score: (score.protocol, -(score.full or 0), score.name))
     return [(protocol, list(group)) for protocol, group in groupby(ranked, lambda score: score.protocol)]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchrefresh.intervals import wilson
 from benchrefresh.options.traits import Floats
 from benchrefresh.shortcuts.guessers import Choices
 
@@ -39,10 +40,8 @@ def mean_of(values: Floats, among: int = 1) -> Estimate:
 
 
 def accuracy(hits: Floats, among: int = 1) -> Estimate:
-    """With Wilson's interval, which stays between 0 and 1."""
-    mean, pull = float(hits.mean()), _z(among) ** 2 / len(hits)
-    half = math.sqrt(pull * max(mean * (1 - mean), 0) + pull**2 / 4)
-    return Estimate(mean, max((mean + pull / 2 - half) / (1 + pull), 0), (mean + pull / 2 + half) / (1 + pull))
+    mean = float(hits.mean())
+    return Estimate(mean, *wilson(mean, len(hits), _z(among)))
 
 
 def excess(hits: Floats, items: Sequence[Choices]) -> Floats:
