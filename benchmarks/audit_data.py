@@ -5,9 +5,9 @@ import gc
 import sys
 from pathlib import Path
 
-from benchrefresh.answers.recorded import read_answers
-from benchrefresh.checks.linting import lint
-from benchrefresh.sources.standalone import read_alone
+from benchrefresh.scoring.answers.recorded import read_answers
+from benchrefresh.sources.benchmark import read_alone
+from benchrefresh.sources.checks.linting import lint
 
 DATA = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).resolve().parents[2] / "shared" / "data"
 FILES = {

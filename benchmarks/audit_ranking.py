@@ -20,11 +20,11 @@ from cleanlab.rank import get_label_quality_scores
 from sklearn.linear_model import LogisticRegression
 
 from audit_data import DATA, FILES, benchmark, labels
-from benchrefresh.analysis.matrix import VoteMatrix
-from benchrefresh.auditing.evidence import LEVEL, SLOPE, WEIGHTS, Weights, gather, signs_of_fault
+from benchrefresh.panel.analysis.matrix import VoteMatrix
+from benchrefresh.review.audit.ranking import LEVEL, SLOPE, WEIGHTS, AuditWeights, gather, signs_of_fault
 
 RESAMPLES, TIE_BREAKS = 1000, 20
-CANDIDATES = [Weights(*each) for each in product((0, 1, 2, 4), (0, 0.03, 0.1), (0, 0.5, 1, 1.5))]
+CANDIDATES = [AuditWeights(*each) for each in product((0, 1, 2, 4), (0, 0.03, 0.1), (0, 0.5, 1, 1.5))]
 
 
 class Labelled:

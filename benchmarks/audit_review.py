@@ -8,11 +8,11 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from audit_data import benchmark, labels, table
-from benchrefresh.auditing.estimate import Case, remaining_error
-from benchrefresh.auditing.learning import learnt_chances
-from benchrefresh.auditing.queue import fill_queue
-from benchrefresh.auditing.ranking import audit
-from benchrefresh.settings.review import ReviewSettings
+from benchrefresh.common.settings.params import ReviewSettings
+from benchrefresh.review.audit.estimate import SampledItem, remaining_error
+from benchrefresh.review.audit.learning import learnt_chances
+from benchrefresh.review.audit.queue import fill_queue
+from benchrefresh.review.audit.ranking import audit
 
 REVIEWS = 300
 FEW_REVIEWS = 150  # flagged items come first, and 300 reviews would take in all of those in any order
@@ -59,12 +59,12 @@ def coverage(title, suspects, items, faulty, hard):
     for seed in range(AUDITS):
         reviewed = review_in_rounds(suspects, items, faulty, 1, random_share=1 / 3, seed=seed)
         drawn = [(each.signals.prior, faulty[each.source_id]) for each in reviewed if each.signals.sampled]
-        sample = [Case(prior, found, not found) for prior, found in drawn]
+        sample = [SampledItem(prior, found, not found) for prior, found in drawn]
         done = {each.source_id for each in reviewed}
         for name, part in (("full", suspects), ("hard", [each for each in suspects if each.source_id in hard])):
             left = [each for each in part if each.source_id not in done]
             truth = sum(faulty[each.source_id] for each in left) / len(part)
-            estimate = remaining_error(sample, [Case(each.signals.prior) for each in left], len(part))
+            estimate = remaining_error(sample, [SampledItem(each.signals.prior) for each in left], len(part))
             covered[name] += estimate.low <= round(truth, 4) <= estimate.high
             widths[name] += estimate.high - estimate.low
             errors[name] += estimate.rate - truth
@@ -88,13 +88,18 @@ def disagreement(reviewers):
         queue, cases = fill_queue(suspects, (), ReviewSettings(budget=200, random_share=0.75), seed), defaultdict(list)
         for each in queue:
             count = int(generator.choice(opinions[each.source_id], reviewers, replace=False).sum())
-            cases[each.signals.sampled].append(Case(each.signals.prior, count, reviewers - count))
+            cases[each.signals.sampled].append(SampledItem(each.signals.prior, count, reviewers - count))
         done = {each.source_id for each in queue}
         rest = [each for each in suspects if each.source_id not in done]
-        left, truth = [Case(each.signals.prior) for each in rest], np.mean([faulty[each.source_id] for each in rest])
+        left, truth = (
+            [SampledItem(each.signals.prior) for each in rest],
+            np.mean([faulty[each.source_id] for each in rest]),
+        )
         estimates = {"as shipped": remaining_error(cases[True], left, len(left))}
         if reviewers > 1:
-            agreed = [Case(prior, bool(one), bool(other)) for prior, one, other in cases[True] if not (one and other)]
+            agreed = [
+                SampledItem(prior, bool(one), bool(other)) for prior, one, other in cases[True] if not (one and other)
+            ]
             estimates["from the items on which all agree"] = remaining_error(agreed, left, len(left))
         for title, (rate, low, high) in estimates.items():
             found[title].append((low <= truth <= high, high - low, rate - truth, truth))

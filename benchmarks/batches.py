@@ -10,7 +10,7 @@ import sys
 import tempfile
 from collections import Counter
 
-from benchrefresh.errors import Waiting
+from benchrefresh.common.errors import Waiting
 from harness import MMLU, mmlu_project
 from standin import openai_error
 from standin_batches import BatchStandIn

@@ -14,10 +14,9 @@ from pathlib import Path
 from string import ascii_letters
 
 from benchrefresh import ingest
-from benchrefresh.items import Item, source_options
-from benchrefresh.options.arrangement import arrangement
-from benchrefresh.options.recurrence import with_recurrence
-from benchrefresh.options.references import referring_places
+from benchrefresh.common.items import Item, source_options
+from benchrefresh.sources.options.arrangement import arrangement
+from benchrefresh.sources.options.references import referring_places, with_recurrence
 
 KINDS = {
     "all or none": re.compile(r"(?:all|none) (?:of )?(?:the above|above|these|them)(?: options)?\W*", re.IGNORECASE),

@@ -11,14 +11,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from benchrefresh.common.items import Item, Option, option_id
+from benchrefresh.common.settings.params import ExpandSettings, VerifySettings
+from benchrefresh.common.settings.source import SourceSettings
 from benchrefresh.distractors.expansion import Expander, expand
 from benchrefresh.distractors.judge import Judge
-from benchrefresh.distractors.screening import objection
+from benchrefresh.distractors.pool import objection
 from benchrefresh.distractors.verification import verify
-from benchrefresh.items import Item, Option, option_id
 from benchrefresh.models.client import Client
-from benchrefresh.settings.generation import ExpandSettings, VerifySettings
-from benchrefresh.settings.source import SourceSettings
 from benchrefresh.stages.ingest import ingest
 from pools import DATA
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchrefresh.distractors import critic
+from benchrefresh.distractors import choice as critic
 from benchrefresh.distractors.choice import alternatives
-from benchrefresh.options.traits import traits
+from benchrefresh.sources.options.traits import traits
 from pools import pools
 
 HIDDEN = 32

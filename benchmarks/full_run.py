@@ -7,7 +7,7 @@ import sys
 import tempfile
 
 from benchrefresh import status
-from benchrefresh.support import telemetry
+from benchrefresh.common import telemetry
 from harness import BIN, SHARED, StandIn, measure, mmlu_project, snapshot
 
 BARE_FLOW = "from prefect import flow; flow(lambda: None, name='bare')()"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import psutil
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "support"))
 
 from helpers import SHARED, ProjectFolder, snapshot
 from standin import StandIn

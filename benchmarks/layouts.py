@@ -12,8 +12,8 @@ from pathlib import Path
 
 from benchrefresh import InputError, ingest
 from benchrefresh.api.sources import read_source
-from benchrefresh.items import LETTERS
-from benchrefresh.support.text import decode
+from benchrefresh.common.items import LETTERS
+from benchrefresh.common.text import decode
 
 
 def labelled(form, options, between="\n"):

@@ -11,11 +11,11 @@ import sys
 import time
 
 from benchrefresh import ingest
+from benchrefresh.common import telemetry
 from benchrefresh.models.calls import Score
 from benchrefresh.models.local.model import answer
 from benchrefresh.models.local.weights import Weights
-from benchrefresh.models.store import request_key
-from benchrefresh.support import telemetry
+from benchrefresh.models.store.replies import request_key
 from harness import MMLU
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

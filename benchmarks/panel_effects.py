@@ -7,14 +7,14 @@ import sys
 
 import numpy as np
 
-from benchrefresh.analysis.irt import hardest
-from benchrefresh.analysis.matrix import VoteMatrix
-from benchrefresh.analysis.rules import solve_rule
-from benchrefresh.analysis.scores import adjusted_scores
-from benchrefresh.answers.recorded import read_answers
+from benchrefresh.common.settings.panel import Selection
+from benchrefresh.panel.analysis.irt import hardest
+from benchrefresh.panel.analysis.matrix import VoteMatrix
+from benchrefresh.panel.analysis.scores import adjusted_scores
+from benchrefresh.panel.rules import solve_rule
 from benchrefresh.release.tables import items_table, votes_table
-from benchrefresh.settings.selection import Selection
-from benchrefresh.sources.standalone import read_alone
+from benchrefresh.scoring.answers.recorded import read_answers
+from benchrefresh.sources.benchmark import read_alone
 from harness import SHARED
 
 PAIRS, SIZE = 50, 8

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pyarrow.parquet as pq
 
-from benchrefresh.items import Item, source_options
-from benchrefresh.support.hashing import digest
+from benchrefresh.common.hashing import digest
+from benchrefresh.common.items import Item, source_options
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 MMLU_PRO = DATA / "mmlu_pro" / "items.parquet"

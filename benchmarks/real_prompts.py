@@ -12,16 +12,16 @@ import math
 from collections import Counter
 from pathlib import Path
 
+from benchrefresh.common.hashing import digest
+from benchrefresh.common.items import Item, source_options
+from benchrefresh.common.settings.params import ExpandSettings, VerifySettings
 from benchrefresh.distractors import pool
 from benchrefresh.distractors.expansion import Expander, expand
 from benchrefresh.distractors.judge import Judge
+from benchrefresh.distractors.shortcuts.estimates import wilson
 from benchrefresh.distractors.verification import verify
-from benchrefresh.items import Item, source_options
 from benchrefresh.models.client import Client
-from benchrefresh.options.structure import is_closed_set, is_positional
-from benchrefresh.settings.generation import ExpandSettings, VerifySettings
-from benchrefresh.support.hashing import digest
-from benchrefresh.support.intervals import wilson
+from benchrefresh.sources.options.structure import is_closed_set, is_positional
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 # A model on one CPU core reads and writes a few tokens a second.
@@ -74,13 +74,13 @@ def generated(item):
 
 
 def measure_writer(version, model, client, items, judged):
-    expander = Expander(ExpandSettings(**model).with_defaults(version), client, seed=0)
+    expander = Expander(ExpandSettings(**model), client, seed=0)
     result = expand(items, expander)
     calls = sum(len(each.replies) for each in expander.pools.values())
     print(f"\nwriter-{version}: {calls} calls, {len(result.candidates)} candidates")
     print("  refused:", dict(Counter(str(each.refusal) for each in result.candidates if each.refusal)))
     if judged:
-        result = verify(result.items, Judge(VerifySettings(**model).with_defaults(version), client), expander)
+        result = verify(result.items, Judge(VerifySettings(**model), client), expander)
     print("  places filled:", share(sum(len(generated(item)) for item in result.items), 6 * len(items)))
     print("  items with ten options:", sum(len(item.options) == 10 for item in result.items))
     print("  findings:", dict(Counter(str(each.kind) for each in result.findings)))
@@ -90,7 +90,7 @@ def measure_writer(version, model, client, items, judged):
 
 
 def measure_judge(version, model, client, labelled):
-    judge = Judge(VerifySettings(**model).with_defaults(version), client)
+    judge = Judge(VerifySettings(**model), client)
     seen = Counter()
     for (item, marked), ruling in zip(labelled, judge.judge([item for item, _ in labelled]), strict=True):
         seen["left alone"] += bool(ruling.description.doubt)

@@ -10,11 +10,11 @@ from datetime import UTC, datetime
 from itertools import permutations
 from pathlib import Path
 
-from benchrefresh.items import Signals, source_options
+from benchrefresh.common.items import Signals, source_options
+from benchrefresh.common.settings.params import ReviewSettings
 from benchrefresh.review.form import read_form
 from benchrefresh.review.responses import Response, outcome_of
 from benchrefresh.review.tasks import Task
-from benchrefresh.settings.review import ReviewSettings
 
 DATA = Path(sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parents[2] / "shared" / "data") / "medqa"
 RULES = [(1, "all"), (2, "all"), (3, "all"), (2, "majority")]

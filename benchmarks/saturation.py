@@ -3,10 +3,10 @@
 import numpy as np
 
 from audit_data import benchmark, redux_labels
-from benchrefresh.analysis.matrix import VoteMatrix
-from benchrefresh.analysis.saturation import saturation
-from benchrefresh.auditing.ranking import audit
+from benchrefresh.panel.analysis.matrix import VoteMatrix
+from benchrefresh.panel.analysis.scores import saturation
 from benchrefresh.release.tables import items_table, votes_table
+from benchrefresh.review.audit.ranking import audit
 
 
 def main():

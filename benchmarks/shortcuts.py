@@ -6,12 +6,11 @@ import time
 import numpy as np
 import pyarrow.parquet as pq
 
+from benchrefresh.common.items import Item, source_options
 from benchrefresh.distractors.choice import choose
-from benchrefresh.items import Item, source_options
-from benchrefresh.shortcuts.estimates import accuracy, best_guesser
-from benchrefresh.shortcuts.guessers import FOLDS, Choices, guess
-from benchrefresh.shortcuts.report import shortcut_lines
-from benchrefresh.shortcuts.trees import tree_scores
+from benchrefresh.distractors.shortcuts.estimates import accuracy, best_guesser
+from benchrefresh.distractors.shortcuts.gate import shortcut_lines
+from benchrefresh.distractors.shortcuts.guessers import FOLDS, Choices, guess, tree_scores
 from pools import MMLU_PRO, Pool, pools
 
 DRAWS = random.Random(0)

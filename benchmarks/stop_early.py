@@ -3,10 +3,10 @@
 python benchmarks/stop_early.py
 """
 
-from benchrefresh.answers.recorded import read_answers
-from benchrefresh.settings.panel import Panel
-from benchrefresh.sources.standalone import read_alone
-from benchrefresh.voting.open_items import OpenItems
+from benchrefresh.common.settings.panel import Panel
+from benchrefresh.panel.live import OpenItems
+from benchrefresh.scoring.answers.recorded import read_answers
+from benchrefresh.sources.benchmark import read_alone
 from harness import MMLU, SHARED
 
 

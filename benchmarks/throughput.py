@@ -14,7 +14,7 @@ from pathlib import Path
 
 import orjson
 
-from benchrefresh.settings.loading import yaml_text
+from benchrefresh.common.settings.loading import yaml_text
 from harness import BIN, StandIn, measure, mmlu_project
 from helpers import write_jsonl
 

@@ -10,8 +10,8 @@ import statistics
 
 import pyarrow.parquet as pq
 
+from benchrefresh.common.items import LETTERS, Item, Vote, source_options
 from benchrefresh.distractors.replacement import unpicked
-from benchrefresh.items import LETTERS, Item, Vote, source_options
 from pools import DATA, MMLU_PRO
 
 DRAWS = 10

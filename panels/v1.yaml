@@ -2,7 +2,6 @@
 sees: expanded            # or `original`: the source's options, as in MMLU-Pro's filter
 max_correct: 1            # an item is hard if at most this many members get it right
 protocol: mmlu-original   # hosted models need `chat`
-reader_version: 2         # keep it: how an answer is read from a reply
 members:
   # The sample has no dev split to take shots from.
   - {name: flan-t5-base, model: hf/google/flan-t5-base, shots: 0}

@@ -5,8 +5,8 @@ import tempfile
 import pytest
 from hypothesis import settings
 
-from benchrefresh.models import fetch
-from benchrefresh.support import telemetry
+from benchrefresh.common import telemetry
+from benchrefresh.models.providers import fetch
 from helpers import ProjectFolder
 from measured_release import make_release
 from standin import StandIn

@@ -6,8 +6,8 @@ The names in `__all__` are the public API. Every submodule is internal.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from benchrefresh.errors import BenchrefreshError as BenchrefreshError
-from benchrefresh.errors import InputError as InputError
+from benchrefresh.common.errors import BenchrefreshError as BenchrefreshError
+from benchrefresh.common.errors import InputError as InputError
 
 __version__ = "0.1.0"
 
@@ -19,13 +19,17 @@ _PUBLIC = {
     "api.publishing": ("publish",),
     "api.evaluation": ("evaluate", "plan_evaluation", "score", "check_conformance"),
     "api.audit": ("audit",),
-    "api.review": ("fix", "review_export", "review_import", "review_push", "review_pull", "review_serve"),
-    "release.rows": ("ItemRow",),
-    "running.summary": ("Summary",),
+    "api.review": ("fix", "review_export", "review_import"),
+    "api.argilla": ("review_push", "review_pull", "review_serve"),
+    "release.tables": ("ItemRow",),
+    "stages.runner.summary": ("Summary",),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 
 if TYPE_CHECKING:
+    from benchrefresh.api.argilla import review_pull as review_pull
+    from benchrefresh.api.argilla import review_push as review_push
+    from benchrefresh.api.argilla import review_serve as review_serve
     from benchrefresh.api.audit import audit as audit
     from benchrefresh.api.evaluation import check_conformance as check_conformance
     from benchrefresh.api.evaluation import evaluate as evaluate
@@ -47,13 +51,10 @@ if TYPE_CHECKING:
     from benchrefresh.api.review import fix as fix
     from benchrefresh.api.review import review_export as review_export
     from benchrefresh.api.review import review_import as review_import
-    from benchrefresh.api.review import review_pull as review_pull
-    from benchrefresh.api.review import review_push as review_push
-    from benchrefresh.api.review import review_serve as review_serve
     from benchrefresh.api.sources import ingest as ingest
     from benchrefresh.api.sources import lint as lint
-    from benchrefresh.release.rows import ItemRow as ItemRow
-    from benchrefresh.running.summary import Summary as Summary
+    from benchrefresh.release.tables import ItemRow as ItemRow
+    from benchrefresh.stages.runner.summary import Summary as Summary
 else:
     __all__ = ["BenchrefreshError", "InputError", *_HOMES]
 

@@ -10,23 +10,22 @@ from typing import TypedDict
 
 from pydantic import ValidationError
 
-from benchrefresh.answers.reading import Answers
-from benchrefresh.answers.recorded import read_answers
 from benchrefresh.api.sources import ColumnMap, Source, check_source_output, read_source
-from benchrefresh.auditing import ranking
-from benchrefresh.auditing.queue import Suspect, suggested_letter
-from benchrefresh.checks.linting import lint
-from benchrefresh.errors import InputError
-from benchrefresh.items import Fault, Item
-from benchrefresh.settings.generation import VerifySettings
-from benchrefresh.settings.loading import load_settings, problems
-from benchrefresh.settings.recorded import AnswerFormat
-from benchrefresh.settings.source import KeyFormat
-from benchrefresh.sources.formats import data_files
-from benchrefresh.support import progress
-from benchrefresh.support.files import write_csv
-from benchrefresh.support.meanwhile import meanwhile
-from benchrefresh.support.wording import counted
+from benchrefresh.common import progress
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.files import write_csv
+from benchrefresh.common.items import Fault, Item
+from benchrefresh.common.settings.loading import load_settings, problems
+from benchrefresh.common.settings.panel import AnswerFormat
+from benchrefresh.common.settings.params import VerifySettings
+from benchrefresh.common.settings.source import KeyFormat
+from benchrefresh.common.wording import counted
+from benchrefresh.review.audit import ranking
+from benchrefresh.review.audit.queue import Suspect, suggested_letter
+from benchrefresh.scoring.answers.reading import Answers
+from benchrefresh.scoring.answers.recorded import read_answers
+from benchrefresh.sources.checks.linting import lint
+from benchrefresh.sources.formats.files import data_files
 
 DEFAULT_TOP = 100
 
@@ -90,10 +89,9 @@ def audit(
         source, show_progress=show_progress, key_format=key_format, encoding=encoding, columns=columns, split=split
     )
     items = {item.source_id: item for item in content.items}
-    with meanwhile(lambda: lint(content.items).findings) as linted:
-        recorded = read_answers(answers, list(dict.fromkeys(models)) or None, answer_format)
-        votes = recorded.votes(content.items, items)
-        findings = [*content.findings, *linted()]
+    recorded = read_answers(answers, list(dict.fromkeys(models)) or None, answer_format)
+    votes = recorded.votes(content.items, items)
+    findings = [*content.findings, *lint(content.items).findings]
     with progress.shown() if show_progress else nullcontext():
         for note in recorded.notes:
             if show_progress:
@@ -135,9 +133,9 @@ def _judged(
     replies: str | PathLike[str] | None,
     budget: float | None,
 ) -> tuple[list[Suspect], list[str]]:
-    from benchrefresh.auditing.second_opinion import reread
-    from benchrefresh.deriving.account import Account
-    from benchrefresh.running.summary import spend_text
+    from benchrefresh.release.deriving.account import Account
+    from benchrefresh.review.audit.second_opinion import reread
+    from benchrefresh.stages.runner.summary import spend_text
 
     account = Account(None, None if replies is None else Path(replies), budget)
     found, client = account.run(lambda client: reread(suspects, items, top, settings, client))

@@ -11,30 +11,29 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from benchrefresh.answers.reading import IN_MEMORY, Answers, read_rows
-from benchrefresh.answers.tables import TableSettings
-from benchrefresh.deriving.account import Account
-from benchrefresh.errors import InputError
+from benchrefresh.common import progress
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.files import check_output, write_bytes, write_csv
+from benchrefresh.common.settings.loading import problems
+from benchrefresh.common.settings.panel import AnswerFormat
+from benchrefresh.common.settings.source import KeyFormat, SourceSettings
 from benchrefresh.evaluation.carrying import rescored_results
-from benchrefresh.evaluation.entrants import Model, choose_protocols, read_models
 from benchrefresh.evaluation.exam import Exam
-from benchrefresh.evaluation.examining import Examination
+from benchrefresh.evaluation.examining import Examination, Model, choose_protocols, read_models
+from benchrefresh.evaluation.outline import check_result_file, result_file
 from benchrefresh.evaluation.rescoring import Rereading, Scored, score_alone, score_on
-from benchrefresh.evaluation.result_files import check_result_file, result_file
 from benchrefresh.evaluation.results import Results
-from benchrefresh.models.plan import Plan
-from benchrefresh.project import PARAMS, REPLIES
-from benchrefresh.protocols.reader import NEWEST_READER, Reader
+from benchrefresh.models.dry_run import Plan
+from benchrefresh.panel.project import PARAMS, REPLIES
+from benchrefresh.release.deriving.account import Account
 from benchrefresh.release.opening import release_folder
-from benchrefresh.settings.loading import problems
-from benchrefresh.settings.recorded import AnswerFormat
-from benchrefresh.settings.source import KeyFormat, SourceSettings
-from benchrefresh.sources.formats import data_files
-from benchrefresh.support import progress
-from benchrefresh.support.files import check_output, write_bytes, write_csv
+from benchrefresh.scoring.answers.reading import IN_MEMORY, Answers, read_rows
+from benchrefresh.scoring.answers.tables import TableSettings
+from benchrefresh.scoring.protocols.reader import Reader
+from benchrefresh.sources.formats.files import data_files
 
 if TYPE_CHECKING:
-    from benchrefresh.conformance.checking import Conformance
+    from benchrefresh.release.conformance.checking import Conformance
 
 Place = str | PathLike[str]
 
@@ -48,7 +47,6 @@ def evaluate(
     source: bool = False,
     limit: int | None = None,
     sensitivity: int | None = None,
-    reader_version: int | None = None,
     replies: Place | None = None,
     budget: float | None = None,
     retry_gaps: bool = False,
@@ -70,15 +68,15 @@ def evaluate(
     for file in files:
         check_result_file(file, folder, *(Path(each) for each in (results, models_file, replies) if each))
     if results is not None:
-        if models or models_file or protocols or source or limit or sensitivity or reader_version:
+        if models or models_file or protocols or source or limit or sensitivity:
             raise InputError("--results asks no model, and scores what the file holds. Leave out what else to ask.")
         found = rescored_results(Path(results), Exam.read(folder), _exam(given_on))
     elif given_on is not None:
         raise InputError("--given-on says what --results were measured on. Add those, or leave it out.")
     else:
-        from benchrefresh.running.summary import spend_text
+        from benchrefresh.stages.runner.summary import spend_text
 
-        work = _examination(folder, models, models_file, protocols, source, limit, sensitivity, reader_version)
+        work = _examination(folder, models, models_file, protocols, source, limit, sensitivity)
         account = Account(folder, _path(replies), budget, retry_gaps=retry_gaps)
         with progress.shown() if show_progress else nullcontext():
             found, client = account.run(work)
@@ -104,7 +102,7 @@ def plan_evaluation(
     """The calls that `evaluate` would make with these arguments, and their cost. Calls no model."""
     _refuse_single(models=models, protocols=protocols)
     folder = release_folder(release)
-    work = _examination(folder, models, models_file, protocols, source, limit, sensitivity, None)
+    work = _examination(folder, models, models_file, protocols, source, limit, sensitivity)
     return Account(folder, _path(replies), budget, retry_gaps=retry_gaps).plan(work, "evaluate")
 
 
@@ -116,12 +114,11 @@ def _examination(
     source: bool,
     limit: int | None,
     sensitivity: int | None,
-    reader_version: int | None,
 ) -> Examination:
     if any(count is not None and count < 1 for count in (limit, sensitivity)):
         raise InputError("`limit` and `sensitivity` count items. Give 1 or more, or None.")
     members, exam = read_models(models, _path(models_file)), Exam.read(folder, limit)
-    chosen = choose_protocols(protocols, exam.measurement, _known_version(reader_version))
+    chosen = choose_protocols(protocols, exam.measurement)
     return Examination(exam, members, chosen, source, sensitivity)
 
 
@@ -130,7 +127,6 @@ def score(
     *,
     model: str | None = None,
     reader: Reader | None = None,
-    reader_version: int | None = None,
     guess: bool = False,
     release: Place | None = None,
     given_on: Place | None = None,
@@ -157,11 +153,10 @@ def score(
         raise InputError("--given-on names an older version of a --release. Add that, or leave it out.")
     if root and release is not None:
         raise InputError(f"{log}: is a project. To measure its members on a release, use `evaluate` in that folder.")
-    version = _known_version(reader_version)
     if root:
-        from benchrefresh.running.stored_replies import score_stored
+        from benchrefresh.stages.runner.stored_replies import score_stored
 
-        scored = score_stored(root, model, reader, version)
+        scored = score_stored(root, model, reader)
     else:
         given = {"key_format": key_format, "encoding": encoding, "columns": columns and dict(columns), "split": split}
         try:
@@ -169,7 +164,7 @@ def score(
         except ValidationError as error:
             raise InputError("\n".join(problems(error))) from None
         found = read_rows(log, TableSettings([model] if model else None, answer_format, encoding, settings.columns))
-        how = Rereading(reader, version or NEWEST_READER)
+        how = Rereading(reader)
         exam = _exam(release)
         scored = score_on(found, how, exam, _exam(given_on)) if exam else score_alone(found, how, settings)
     if output is not None:
@@ -186,10 +181,9 @@ def check_conformance(
     `output` is what the harness made of the kit: its log, a table's file, a DataFrame or a Dataset. Without one, this
     plays the kit's model on 127.0.0.1 until it is interrupted, and checks the requests that came.
     """
-    from benchrefresh.conformance.checking import check
-    from benchrefresh.conformance.outputs import read_output
-    from benchrefresh.conformance.reference import Reference
-    from benchrefresh.conformance.server import MODEL, CannedModel, serving
+    from benchrefresh.release.conformance.checking import check
+    from benchrefresh.release.conformance.reference import Reference, read_output
+    from benchrefresh.release.conformance.server import MODEL, CannedModel, serving
 
     folder = release_folder(release)
     reference = Reference.read(folder, protocol)
@@ -221,12 +215,6 @@ def _exam(release: Place | None) -> Exam | None:
 
 def _path(given: Place | None) -> Path | None:
     return None if given is None else Path(given)
-
-
-def _known_version(version: int | None) -> int | None:
-    if version is not None and not 1 <= version <= NEWEST_READER:
-        raise InputError(f"the default reader has no version {version}. Give one from 1 to {NEWEST_READER}.")
-    return version
 
 
 def _refuse_single(**lists: Any) -> None:

@@ -7,15 +7,15 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
-from benchrefresh.errors import InputError
+from benchrefresh.common.errors import InputError
 
 if TYPE_CHECKING:
-    from benchrefresh.answers.reading import Answers
     from benchrefresh.api.sources import ColumnMap, Source
-    from benchrefresh.deriving.derivation import Derived
-    from benchrefresh.models.plan import Plan
-    from benchrefresh.settings.recorded import AnswerFormat
-    from benchrefresh.settings.source import KeyFormat
+    from benchrefresh.common.settings.panel import AnswerFormat
+    from benchrefresh.common.settings.source import KeyFormat
+    from benchrefresh.models.dry_run import Plan
+    from benchrefresh.release.deriving.derivation import Derived
+    from benchrefresh.scoring.answers.reading import Answers
 
 Rows = list[dict[str, Any]]  # ready for `pandas.DataFrame`
 
@@ -59,7 +59,7 @@ def derive(
     `budget` US dollars, and their replies are kept in `replies` (by default data/replies/replies.sqlite).
     `retry_gaps` asks again what their servers failed on before.
     """
-    from benchrefresh.deriving import derivation
+    from benchrefresh.release.deriving import derivation
     from benchrefresh.release.opening import release_folder
     from benchrefresh.release.writing import release as write
 
@@ -70,7 +70,7 @@ def derive(
         raise InputError("--ask needs --panel, with a file that lists the release's members and the new ones.")
     if not ask and (budget is not None or replies or retry_gaps):
         raise InputError("--budget, --replies and --retry-gaps go with --ask. Without it, no model is called.")
-    request = derivation.Request(
+    request = derivation.DeriveRequest(
         panel=None if panel is None else Path(panel),
         answers=answers,
         only=only,
@@ -83,7 +83,7 @@ def derive(
     folder, spent = release_folder(release), (0, 0.0)
     parent = derivation.read_parent(folder, Path(output))
     if ask:
-        from benchrefresh.deriving.account import Account
+        from benchrefresh.release.deriving.account import Account
 
         account = Account(folder, Path(replies) if replies else None, budget, retry_gaps=retry_gaps)
         account.keep_out_of(Path(output))
@@ -109,11 +109,11 @@ def plan_derive(
     replies: str | PathLike[str] | None = None,
 ) -> "Plan":
     """The calls that `derive` would make with `ask`, and their cost. Calls no model."""
-    from benchrefresh.deriving import derivation
-    from benchrefresh.deriving.account import Account
+    from benchrefresh.release.deriving import derivation
+    from benchrefresh.release.deriving.account import Account
     from benchrefresh.release.opening import open_release, release_folder
 
-    folder, request = release_folder(release), derivation.Request(panel=Path(panel), only=only, without=without)
+    folder, request = release_folder(release), derivation.DeriveRequest(panel=Path(panel), only=only, without=without)
     parent, account = open_release(folder), Account(folder, Path(replies) if replies else None, budget)
     return account.plan(lambda tally: derivation.derive(parent, request, tally), "vote")
 
@@ -122,7 +122,7 @@ def diff(
     first: str | PathLike[str], second: str | PathLike[str], *, release: str | PathLike[str] | None = None
 ) -> dict[str, Any]:
     """Compares two releases, pilots, panel files or git revisions. Returns what `diff --json` prints."""
-    from benchrefresh.deriving.comparing import compare
+    from benchrefresh.release.deriving.comparing import compare
 
     return compare(fspath(first), fspath(second), None if release is None else Path(release)).record()
 
@@ -186,10 +186,10 @@ def saturation(
     show_progress: bool = False,
 ) -> SaturationCheck:
     """Says whether a benchmark is due for a refresh. `error_rate` is its share of faulty items, if that is known."""
-    from benchrefresh.answers.recorded import read_answers
     from benchrefresh.api.sources import read_source
-    from benchrefresh.deriving.saturation import check_saturation
-    from benchrefresh.support import progress
+    from benchrefresh.common import progress
+    from benchrefresh.release.panel_analysis import check_saturation
+    from benchrefresh.scoring.answers.recorded import read_answers
 
     if error_rate is not None and not 0 <= error_rate < 1:
         raise InputError("error_rate: write a share from 0 to 1, such as 0.065.")

@@ -6,22 +6,21 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from benchrefresh.errors import InputError
-from benchrefresh.project import RELEASE, Project
+from benchrefresh.common import progress
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.wording import suggestion
+from benchrefresh.panel.project import RELEASE, Project
 from benchrefresh.release.decided_contents import remember_decided
 from benchrefresh.release.folder import recover
-from benchrefresh.running import flows
-from benchrefresh.running.dvc_file import DVC_FILE, update_dvc_file
-from benchrefresh.running.history import History, history_of
-from benchrefresh.running.pilot import Pilot
-from benchrefresh.running.planning import Plan, make_plan
-from benchrefresh.running.run import Run
-from benchrefresh.running.scaffold import create_project
-from benchrefresh.running.summary import Summary, spend_text, summarise
 from benchrefresh.stages.catalogue import STAGES
 from benchrefresh.stages.previous import previous_folder
-from benchrefresh.support import progress
-from benchrefresh.support.wording import suggestion
+from benchrefresh.stages.runner import flows
+from benchrefresh.stages.runner.dvc_file import DVC_FILE, create_project, update_dvc_file
+from benchrefresh.stages.runner.last_run import History, history_of
+from benchrefresh.stages.runner.pilot import Pilot
+from benchrefresh.stages.runner.planning import Plan, make_plan
+from benchrefresh.stages.runner.run import Run
+from benchrefresh.stages.runner.summary import Summary, spend_text, summarise
 
 
 def init(folder: str | PathLike[str]) -> Path:

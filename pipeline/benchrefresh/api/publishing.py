@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
 
-from benchrefresh.errors import InputError
-from benchrefresh.publishing.destination import Destination
-from benchrefresh.publishing.edition import edition
-from benchrefresh.publishing.shelf import Shelf
-from benchrefresh.publishing.versions import check_name, is_due, unfollowed_notes
+from benchrefresh.common import telemetry
+from benchrefresh.common.errors import InputError
 from benchrefresh.release.opening import release_folder
-from benchrefresh.support import telemetry
+from benchrefresh.release.publishing.destination import Destination, LocalFolder
+from benchrefresh.release.publishing.edition import check_name, edition, is_due, unfollowed_notes
 
 
 @dataclass(frozen=True)
@@ -66,10 +64,10 @@ def _destination(hub: str | None, folder: str | PathLike[str] | None, private: b
     if folder is not None and hub is None:
         if private:
             raise InputError("--private goes with --hub. Remove it.")
-        return Shelf(Path(folder))
+        return LocalFolder(Path(folder))
     if hub is None or folder is not None:
         raise InputError("give either --hub OWNER/NAME or --folder DIR.")
     telemetry.switch_off()
-    from benchrefresh.publishing.hub import HubRepository
+    from benchrefresh.release.publishing.hub import HubRepository
 
     return HubRepository(hub, private=private)

@@ -2,26 +2,22 @@
 
 import warnings
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict
 
-from benchrefresh.answers.logs import as_tables
-from benchrefresh.errors import InputError
-from benchrefresh.release.rows import ItemRow, item_row
-from benchrefresh.settings.source import KeyFormat
-from benchrefresh.sources.benchmark import SourceContent
-from benchrefresh.sources.example import shown
-from benchrefresh.sources.formats import data_files
-from benchrefresh.sources.frames import InMemory, is_in_memory
-from benchrefresh.sources.splits import DEFAULT_SPLIT
-from benchrefresh.sources.standalone import read_alone
-from benchrefresh.support import progress
-from benchrefresh.support.files import check_output, write_csv, write_json_lines
-from benchrefresh.support.meanwhile import meanwhile
+from benchrefresh.common import progress
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.files import check_output, write_csv, write_json_lines
+from benchrefresh.common.settings.source import KeyFormat
+from benchrefresh.release.tables import ItemRow, item_row
+from benchrefresh.scoring.logs import as_tables
+from benchrefresh.sources.account import SourceContent, shown
+from benchrefresh.sources.benchmark import read_alone
+from benchrefresh.sources.formats.files import data_files
+from benchrefresh.sources.formats.frames import InMemory, is_in_memory
+from benchrefresh.sources.formats.records import DEFAULT_SPLIT
 
 Source: TypeAlias = "str | PathLike[str] | InMemory"
 ColumnMap: TypeAlias = Mapping[str, str | int | list[str | int]]
@@ -95,17 +91,14 @@ def lint(
     Of several splits, `test` is checked, and its items are looked for in the others. `shortcuts` also trains
     boosted trees to guess keys, which takes much longer. `output` is a CSV file to write.
     """
-    from benchrefresh.checks.report import source_report, summary_lines
-    from benchrefresh.shortcuts.report import shortcut_lines
+    from benchrefresh.distractors.shortcuts.gate import shortcut_lines
+    from benchrefresh.sources.checks.report import source_report, summary_lines
 
     check_source_output(output, source)
     settings = {"key_format": key_format, "encoding": encoding, "columns": columns, "split": split}
     content = _every_split(source, settings, show_progress, depth=3)
-    guess = partial(shortcut_lines, content.only(split).items, full=shortcuts)
-    # The trees' own threads can hang in a forked process.
-    with nullcontext(guess) if shortcuts else meanwhile(guess) as guessed:
-        report = source_report(content, split)
-        summary = "\n".join([*summary_lines(report), *guessed()])
+    report = source_report(content, split)
+    summary = "\n".join([*summary_lines(report), *shortcut_lines(content.only(split).items, full=shortcuts)])
     if output is not None:
         rows = ((each.source_id, each.kind, each.detail) for each in report.findings)
         write_csv(Path(output), ("source_id", "kind", "detail"), rows)

@@ -9,16 +9,10 @@ import warnings
 import click
 
 from benchrefresh import __version__
-from benchrefresh.cli import (
-    audit_command,
-    evaluation_commands,
-    panel_commands,
-    project_commands,
-    publish_command,
-    review_commands,
-    source_commands,
-)
-from benchrefresh.errors import BenchrefreshError
+from benchrefresh.cli import evaluation_commands, panel_commands, project_commands, review_commands, source_commands
+from benchrefresh.cli import panel_commands as audit_command
+from benchrefresh.cli import project_commands as publish_command
+from benchrefresh.common.errors import BenchrefreshError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -62,7 +56,7 @@ def main() -> None:
 
 
 def _fail(message: str, status: int) -> None:
-    from benchrefresh.support.progress import printable
+    from benchrefresh.common.wording import printable
 
     click.echo(f"Error: {printable(message)}", err=True)
     sys.exit(status)

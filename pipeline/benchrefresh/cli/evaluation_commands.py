@@ -5,15 +5,12 @@ from typing import Any
 
 import click
 
-from benchrefresh.cli.flags import json_flag
+from benchrefresh.cli.layout import json_flag
 from benchrefresh.cli.source_commands import reading_options
-from benchrefresh.errors import InputError, Waiting
+from benchrefresh.common.errors import InputError, Waiting
 
 PATH = click.Path(path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
-reader_version_flag = click.option(
-    "--reader-version", type=int, metavar="N", help="Which version of the default reader to use."
-)
 given_on_flag = click.option(
     "--given-on", metavar="RELEASE", help="The older release that answers were given to, if they name bare ids."
 )
@@ -26,7 +23,6 @@ given_on_flag = click.option(
     type=click.Choice(["default", "mmlu-pro", "mmlu-pro-first", "exact-letter"]),
     help="How to find the answer in a reply. By default `default`, or a panel member's own.",
 )
-@reader_version_flag
 @click.option("--guess", is_flag=True, help="Count a reply with no answer as a random guess, as MMLU-Pro does.")
 @click.option("--model", metavar="NAME", help="Whose replies, where LOG has several models'.")
 @click.option("--release", metavar="RELEASE", help="Score by this release's keys, on the items that carry over.")
@@ -45,9 +41,9 @@ def score(log: Path, as_json: bool, **settings: Any) -> None:
     replies are read.
     """
     from benchrefresh.api import evaluation
-    from benchrefresh.cli.score_text import score_text
-    from benchrefresh.support import progress
-    from benchrefresh.support.files import json_bytes
+    from benchrefresh.cli.evaluation_text import score_text
+    from benchrefresh.common import progress
+    from benchrefresh.common.files import json_bytes
 
     scored = evaluation.score(log, **settings)
     with progress.shown():
@@ -73,8 +69,8 @@ def conformance(release: str, output: Path | None, protocol: str | None, serve: 
     Exits with 1 if anything differs.
     """
     from benchrefresh.api.evaluation import check_conformance
-    from benchrefresh.cli.conformance_text import conformance_text
-    from benchrefresh.support.files import json_bytes
+    from benchrefresh.cli.evaluation_text import conformance_text
+    from benchrefresh.common.files import json_bytes
 
     if serve == bool(output):
         raise InputError("give either an OUTPUT to check or --serve. Serve first, to have the harness make its output.")
@@ -108,7 +104,6 @@ def conformance(release: str, output: Path | None, protocol: str | None, serve: 
     "--budget", type=click.FloatRange(0, 1e9), metavar="DOLLARS", help="The most that this command may spend."
 )
 @click.option("--retry-gaps", is_flag=True, help="Ask again where a call was given up on.")
-@reader_version_flag
 @click.option("--results", type=FILE, help="Ask no model, and score this JSON of an earlier evaluation again.")
 @given_on_flag
 @click.option("--plan", "plan_only", is_flag=True, help="Show the calls and the cost, and call nothing.")
@@ -131,13 +126,13 @@ def evaluate(release: str, plan_only: bool, by_category: bool, as_json: bool, **
     from benchrefresh.api import evaluation
     from benchrefresh.cli.evaluation_text import evaluation_text
     from benchrefresh.cli.plan_text import plan_json, plan_text
+    from benchrefresh.common.files import json_bytes
     from benchrefresh.evaluation.outline import outline
-    from benchrefresh.support.files import json_bytes
 
     if plan_only:
         if settings["results"]:
             raise InputError("--results asks no model, so there is nothing to plan. Leave out --plan.")
-        asked = {key: settings[key] for key in settings.keys() - {"results", "given_on", "outputs", "reader_version"}}
+        asked = {key: settings[key] for key in settings.keys() - {"results", "given_on", "outputs"}}
         click.echo((plan_json if as_json else plan_text)(evaluation.plan_evaluation(release, **asked)))
         return
     try:

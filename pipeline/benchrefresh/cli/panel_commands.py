@@ -1,14 +1,61 @@
 """The commands that work on a panel's stored votes."""
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from benchrefresh.cli.audit_command import answer_options
-from benchrefresh.cli.flags import json_flag
-from benchrefresh.cli.source_commands import source_options
+from benchrefresh.cli.layout import json_flag
+from benchrefresh.cli.source_commands import output_option, source_options
+
+
+def answer_options(command: Callable[..., None]) -> Callable[..., None]:
+    for decorate in (
+        click.option(
+            "--answer-format",
+            type=click.Choice(["index0", "index1"]),
+            help="Where answers are numbers, what they count from.",
+        ),
+        click.option("--model", "models", multiple=True, metavar="NAME", help="Use only this model. Can be repeated."),
+        click.option(
+            "--answers",
+            required=True,
+            type=click.Path(path_type=Path),
+            help="Recorded answers: tables with a column of letters for each model, or a harness's logs.",
+        ),
+    ):
+        command = decorate(command)
+    return command
+
+
+@click.command()
+@source_options
+@answer_options
+@click.option(
+    "--judge",
+    metavar="MODEL",
+    help="A model that reads the top suspects, such as openai/NAME, or a YAML file of its settings.",
+)
+@click.option("--top", type=click.IntRange(1), metavar="N", help="How many suspects the judge reads. By default 100.")
+@click.option(
+    "--replies",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Where the judge's replies are stored. By default data/replies/replies.sqlite, as in a project.",
+)
+@click.option("--budget", type=click.FloatRange(0, 1e9), metavar="DOLLARS", help="The most that the judge may cost.")
+@output_option("CSV")
+def audit(source: Path, answers: Path, **settings: Any) -> None:
+    """Rank a benchmark's items by the chance that they are faulty.
+
+    Writes every item of SOURCE, most suspect first, with a suggested key, the reason and the likely kind
+    of fault. Needs no labels and no project, and calls no model unless there is a --judge.
+    """
+    from benchrefresh.api.audit import audit as ranked
+
+    click.echo(ranked(source, answers, show_progress=True, **settings).summary, err=True)
+
 
 release_folder = click.argument("release", type=click.Path(path_type=Path))
 
@@ -67,7 +114,7 @@ def derive(
     """
     from benchrefresh.api import panels
     from benchrefresh.cli.panel_text import derived_text
-    from benchrefresh.support import progress
+    from benchrefresh.common import progress
 
     if plan_only:
         from benchrefresh.cli.plan_text import plan_text
@@ -100,9 +147,9 @@ def diff(first: str, second: str, release: Path | None, as_json: bool) -> None:
     revision of the project in this folder. Also shows changed keys and options, each model's score and rank,
     and how the two sets of distractors compare.
     """
-    from benchrefresh.cli.diff_text import diff_text
-    from benchrefresh.deriving.comparing import compare
-    from benchrefresh.support.files import json_bytes
+    from benchrefresh.cli.panel_text import diff_text
+    from benchrefresh.common.files import json_bytes
+    from benchrefresh.release.deriving.comparing import compare
 
     comparison = compare(first, second, release)
     click.echo(json_bytes(comparison.record()) if as_json else diff_text(comparison), nl=not as_json)
@@ -125,8 +172,8 @@ def analyse(release: Path, as_json: bool, output: Path | None) -> None:
     """
     from benchrefresh.api import panels
     from benchrefresh.cli.panel_text import analysis_text
-    from benchrefresh.errors import InputError
-    from benchrefresh.support.files import check_output, json_bytes, write_csv
+    from benchrefresh.common.errors import InputError
+    from benchrefresh.common.files import check_output, json_bytes, write_csv
 
     if output and output.resolve().is_relative_to(release.resolve()):
         raise InputError(f"{output} is inside the release. Name a file elsewhere.")
@@ -166,7 +213,7 @@ def saturation(as_json: bool, **given: Any) -> None:
     """
     from benchrefresh.api import panels
     from benchrefresh.cli.panel_text import saturation_text
-    from benchrefresh.support.files import json_bytes
+    from benchrefresh.common.files import json_bytes
 
     record = panels.saturation(show_progress=True, **given)
     click.echo(json_bytes(record) if as_json else saturation_text(record), nl=not as_json)

@@ -1,13 +1,173 @@
 """What `derive`, `analyse` and `saturation` print."""
 
 import shlex
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from benchrefresh.api.panels import Derivation
-from benchrefresh.cli.columns import columns, decimal, percent
-from benchrefresh.support.wording import counted, dollars, printable
+from benchrefresh.cli.layout import columns, decimal, percent
+from benchrefresh.common.wording import counted, dollars, excerpt, printable
+from benchrefresh.distractors.shortcuts.estimates import FEWEST_ITEMS
+from benchrefresh.release.deriving.comparing import ComparedRelease, Comparison, WriterFigures
+from benchrefresh.release.deriving.difference import Difference, Edit, ItemState, Model, Move
+
+SHOWN = 10
+NAMES_SHOWN = 3
+CAUSES = {
+    "item_added": "new item",
+    "item_removed": "no longer released",
+    "wording": "new wording",
+    "key": "new key",
+    "votes": "votes",
+    "threshold": "threshold",
+    "rule": "selection rule",
+}
+
+
+def diff_text(comparison: Comparison) -> str:
+    found = comparison.difference
+    lines = [*_side_lines("A", comparison.before), *_side_lines("B", comparison.after)]
+    written = comparison.distractors
+    if any(written) and (comparison.before.pilot or comparison.after.pilot or found.items_edited):
+        lines += ["", *_writer_lines(written)]
+    if found.panel_changes:
+        lines += ["", "Panel", *_first([f"  {change}" for change in found.panel_changes])]
+    for direction in ("entered", "left"):
+        lines += ["", *_move_lines(direction, [move for move in found.moves if move.direction == direction])]
+    lines += ["", *_item_lines(found), "", *_model_lines(found.models)]
+    lines += [f"Warning: {warning}" for warning in comparison.warnings]
+    return printable("\n".join(lines))
+
+
+def _side_lines(letter: str, version: ComparedRelease) -> list[str]:
+    side = version.summary()
+    undecided = f", {side['undecided']:,} undecided" if side["undecided"] else ""
+    sizes = f"{side['hard']:,} of {counted(side['full'], 'item')} hard{undecided}"
+    return [f"{letter}  {side['label']}: panel {side['panel']}, {sizes}", f"   {side['rule']}"]
+
+
+def _writer_lines(sides: Sequence[WriterFigures | None]) -> list[str]:
+    def row(title: str, read: Callable[[WriterFigures], Any], shown: Callable[[Any], str] = "{:,}".format) -> list[str]:
+        values = (read(side) if side else None for side in sides)
+        return [title, *("–" if value is None else shown(value) for value in values)]
+
+    def rejected(reason: str) -> list[str]:
+        return row(f"Rejected: {reason}", lambda side: side.rejected.get(reason, 0))
+
+    reasons = sum((Counter(side.rejected) for side in sides if side), Counter[str]())
+    rows = [
+        row("Writer", lambda side: side.writer, str),
+        row("Prompt", lambda side: side.prompt or "default", str),
+        row("Places for new options", lambda side: side.places),
+        row("Yield: places filled", lambda side: side.filled / side.places if side.places else None, percent),
+        row("Candidates rejected", lambda side: sum(side.rejected.values()) if side.places else None),
+        *(rejected(reason) for reason, _ in reasons.most_common()),
+        row("The judge doubts: new options, withheld", lambda side: side.withheld),
+        row("The judge doubts: keys", lambda side: side.doubted_keys),
+        row("The judge doubts: source options", lambda side: side.doubted_options),
+        row("Shortcuts: best score without the question", lambda side: side.best_guess, percent),
+        row("Shortcuts: chance", lambda side: side.chance, percent),
+        row("Pull: new options that a member chose", lambda side: side.chosen, percent),
+        row("Pull: members for each new option", lambda side: side.pull, decimal),
+        row("Pull: members for each wrong source option", lambda side: side.source_pull, decimal),
+        row("Cost", lambda side: side.cost, dollars),
+        row("Cost, projected for all the items", lambda side: side.projected_cost, dollars),
+    ]
+    lines = ["Distractors", *columns(("", "A", "B"), rows)]
+    if any(side and side.best_guess is None for side in sides):
+        lines.append(f"  Shortcuts are measured from {FEWEST_ITEMS} items on.")
+    if any(side and side.pull is None for side in sides):
+        lines.append("  Pull is measured where the panel has `sees: expanded`.")
+    return lines
+
+
+def _first(lines: list[str], total: int | None = None) -> list[str]:
+    more = (len(lines) if total is None else total) - SHOWN
+    return [*lines[:SHOWN], f"  and {more:,} more; --json has them all"] if more > 0 else lines
+
+
+def _move_lines(direction: str, moves: Sequence[Move]) -> list[str]:
+    title = f"{direction.capitalize()} the hard subset: {counted(len(moves), 'item')}"
+    if not moves:
+        return [title]
+    causes = Counter(_cause(move) for move in moves)
+    lines = [f"{title} ({', '.join(f'{count:,} by {cause}' for cause, count in causes.most_common())})"]
+    if deciders := Counter(name for move in moves for name in move.deciding_members):
+        lines.append(f"  Deciding votes: {_names([f'{name} ({count:,})' for name, count in deciders.most_common()])}")
+    rows = (
+        (move.question_id, move.source_id, _votes(move.before), _votes(move.after), _why(move))
+        for move in moves[:SHOWN]
+    )
+    header, *table = columns(("question_id", "source_id", "Right in A", "Right in B", "Why"), rows, left=(0, 1, 4))
+    return [*lines, header, *_first(table, len(moves))]
+
+
+def _cause(move: Move) -> str:
+    return " and ".join(CAUSES[cause] for cause in move.causes)
+
+
+def _why(move: Move) -> str:
+    return _cause(move) + (f": {_names(move.deciding_members)}" if move.deciding_members else "")
+
+
+def _names(names: Sequence[str]) -> str:
+    more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+    return ", ".join(names[:NAMES_SHOWN]) + more
+
+
+def _votes(standing: ItemState | None) -> str:
+    if standing is None:
+        return "–"
+    return f"{standing.correct}" + (f" (+{standing.no_vote} no vote)" if standing.no_vote else "")
+
+
+def _item_lines(found: Difference) -> list[str]:
+    edits = sorted(found.items_edited, key=lambda edit: edit.key_after is None)
+    counts = {
+        "added": len(found.items_added),
+        "removed": len(found.items_removed),
+        "with a new key": sum(edit.key_after is not None for edit in edits),
+        "with other options": sum(bool(edit.options_added or edit.options_removed) for edit in edits),
+        "with a new question": sum(edit.question_after is not None for edit in edits),
+        "with options reordered": len(found.items_reordered),
+    }
+    summary = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count) or "the same in both"
+    return [f"Items: {summary}", *_first([_edit_line(edit) for edit in edits[:SHOWN]], len(edits))]
+
+
+def _edit_line(edit: Edit) -> str:
+    parts = []
+    if edit.key_before is not None and edit.key_after is not None:
+        parts.append(f"key {excerpt(edit.key_before, 40)} -> {excerpt(edit.key_after, 40)}")
+    if edit.question_after is not None:
+        parts.append(f"question now {excerpt(edit.question_after)}")
+    for words, texts in (("lost", edit.options_removed), ("gained", edit.options_added)):
+        if texts:
+            parts.append(f"{words} {_names([excerpt(text, 30) for text in texts])}")
+    return f"  {edit.question_id} ({edit.source_id}): {'; '.join(parts)}"
+
+
+def _model_lines(models: Sequence[Model]) -> list[str]:
+    def row(model: Model) -> tuple[str, ...]:
+        old, new = model.before, model.after
+        seat = "" if old.on_panel == new.on_panel else " (added)" if new.on_panel else " (removed)"
+        return (
+            model.name + seat,
+            *(
+                f"{percent(getattr(old, part))} -> {percent(getattr(new, part))}"
+                for part in ("full", "hard", "corrected")
+            ),
+            f"{old.rank or '–'} -> {new.rank or '–'}",
+            " -> ".join(dict.fromkeys((old.protocol, new.protocol))),
+        )
+
+    return [
+        "Scores. The rank is on hard, adjusted for each member's own part in choosing it.",
+        *columns(("Model", "Full", "Hard", "Adjusted", "Rank", "Protocol"), map(row, models), left=(0, 5)),
+    ]
+
 
 Record = Mapping[str, Any]
 

@@ -1,11 +1,9 @@
 """A plan, for people and as JSON."""
 
-from benchrefresh.cli.columns import columns
-from benchrefresh.models.plan import Plan
-from benchrefresh.models.tally import GUESSED_OUTPUT_TOKENS
-from benchrefresh.support.files import json_bytes
-from benchrefresh.support.progress import printable
-from benchrefresh.support.wording import dollars
+from benchrefresh.cli.layout import columns
+from benchrefresh.common.files import json_bytes
+from benchrefresh.common.wording import dollars, printable
+from benchrefresh.models.dry_run import GUESSED_OUTPUT_TOKENS, Plan
 
 HEADER = ("Stage", "Model", "Stored", "Calls", "Tokens in", "Tokens out", "Cost", "At most")
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from benchrefresh.cli.flags import json_flag
-from benchrefresh.errors import Waiting
+from benchrefresh.cli.layout import json_flag
+from benchrefresh.common.errors import Waiting
 
 project_folder = click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
 retry_gaps_flag = click.option("--retry-gaps", is_flag=True, help="Ask again where a model gave no reply on an item.")
@@ -49,8 +49,7 @@ def run(folder: Path, **settings: Any) -> None:
     The stages run as a Prefect flow: on the server in PREFECT_API_URL, or else on a temporary one.
     """
     from benchrefresh.api import project as api
-    from benchrefresh.cli.pilot_text import pilot_text
-    from benchrefresh.cli.summary_text import summary_text
+    from benchrefresh.cli.project_text import pilot_text, summary_text
 
     try:
         summary = api.run(folder, show_progress=True, **settings)
@@ -71,7 +70,7 @@ def status(folder: Path) -> None:
     Checks the settings, and the release's files against their hashes. Calls no model.
     """
     from benchrefresh.api import project as api
-    from benchrefresh.cli.summary_text import summary_text
+    from benchrefresh.cli.project_text import summary_text
 
     click.echo(summary_text(api.status(folder), folder, just_ran=False))
 
@@ -100,7 +99,7 @@ def stage(name: str) -> None:
     NAME is a stage as in dvc.yaml. Earlier stages that are out of date run first.
     """
     from benchrefresh.api import project as api
-    from benchrefresh.cli.summary_text import summary_text
+    from benchrefresh.cli.project_text import summary_text
 
     if summary := api.stage(name, show_progress=True):
         click.echo(summary_text(summary, Path(), just_ran=False))
@@ -117,8 +116,8 @@ def explain(item: str, folder: Path, as_json: bool) -> None:
     verdicts, votes and decisions, and why it is hard, easy or not released. Calls no model.
     """
     from benchrefresh.api import project as api
-    from benchrefresh.cli.item_text import history_text
-    from benchrefresh.support.files import json_bytes
+    from benchrefresh.cli.project_text import history_text
+    from benchrefresh.common.files import json_bytes
 
     history = api.explain(item, folder)
     click.echo(json_bytes(history).decode().rstrip() if as_json else history_text(history))
@@ -137,3 +136,42 @@ def update_dvc(folder: Path) -> None:
 
 
 COMMANDS = (init, plan, run, status, explain, stage, update_dvc)
+
+
+@click.command()
+@click.argument("release", default="data/release", type=click.Path(path_type=Path))
+@click.option("--version", required=True, metavar="NAME", help="Such as v1.0: a tag on the Hub, or a sub-folder.")
+@click.option("--hub", metavar="OWNER/NAME", help="A dataset repository on the Hugging Face Hub; made if need be.")
+@click.option("--folder", type=click.Path(path_type=Path, file_okay=False), help="A folder that holds the versions.")
+@click.option(
+    "--previous",
+    metavar="RELEASE",
+    help="Write the changelog against this version. By default the project's `previous`.",
+)
+@click.option("--private", is_flag=True, help="Make the new repository private, or insist that it is.")
+@click.option("--provisional", is_flag=True, help="Publish although flagged items await review, and say so.")
+@click.option("--dry-run", is_flag=True, help="Make every check and list the files, but write nothing.")
+def publish(provisional: bool, dry_run: bool, **given: Any) -> None:
+    """Publish a release as a version that never changes.
+
+    Checks every file of RELEASE (data/release by default) against its hash, adds the id map and the changelog,
+    and puts it on the Hugging Face Hub or in a folder. If it stops midway, run it again.
+    """
+    from benchrefresh.api import publishing
+    from benchrefresh.common import progress
+    from benchrefresh.common.wording import counted, printable
+
+    done = publishing.publish(provisional=provisional, dry_run=dry_run, **given)
+    if done.already_there:
+        click.echo(f"{done.address} already holds this release.")
+        return
+    with progress.shown():
+        for warning in done.warnings:
+            progress.warn(warning)
+    for name, size in done.files.items() if dry_run else ():
+        click.echo(f"{size:>14,}  {printable(name)}")
+    click.echo(
+        f"{'Would publish' if dry_run else 'Published'} {counted(done.counts['full'], 'item')}, "
+        f"{done.counts['hard']:,} of them hard, as {'provisional ' if provisional else ''}version {done.version}: "
+        f"{done.address}"
+    )

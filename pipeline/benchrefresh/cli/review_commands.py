@@ -68,9 +68,9 @@ def serve(reviewers: tuple[str, ...], port: int) -> None:
     It listens on 127.0.0.1 only, and keeps its data and generated passwords in data/argilla. The first
     start installs its parts with micromamba.
     """
-    from benchrefresh.api.review import review_serve
+    from benchrefresh.api.argilla import review_serve
     from benchrefresh.cli.review_text import served_text
-    from benchrefresh.support import progress
+    from benchrefresh.common import progress
 
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
@@ -88,7 +88,7 @@ def push(items: tuple[str, ...]) -> None:
 
     Uses ARGILLA_API_URL and ARGILLA_API_KEY, or else the server of `review serve`. Safe to repeat.
     """
-    from benchrefresh.api.review import review_push
+    from benchrefresh.api.argilla import review_push
     from benchrefresh.cli.review_text import push_text
 
     pushed = review_push(items=items)
@@ -102,7 +102,7 @@ def pull() -> None:
 
     Drafts and discards do not count, and a response that cannot be used goes back to its author. Safe to repeat.
     """
-    from benchrefresh.api.review import review_pull
+    from benchrefresh.api.argilla import review_pull
     from benchrefresh.cli.review_text import intake_text
 
     intake = review_pull()
@@ -151,7 +151,7 @@ def import_sheets(sheets: tuple[Path, ...], reviewer: str | None, encoding: str 
 
 
 def _warn(warnings: list[str]) -> None:
-    from benchrefresh.support import progress
+    from benchrefresh.common import progress
 
     with progress.shown():
         for warning in warnings:

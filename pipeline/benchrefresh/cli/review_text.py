@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 
-from benchrefresh.api.review import Exported, Fixed, Imported, Pushed, Served
-from benchrefresh.project import DECISIONS
+from benchrefresh.api.argilla import Pushed, Served
+from benchrefresh.api.review import Exported, Fixed, Imported
+from benchrefresh.common.wording import counted, excerpt, printable
+from benchrefresh.panel.project import DECISIONS
 from benchrefresh.review.argilla.credentials import CREDENTIALS
-from benchrefresh.review.desk import Intake
-from benchrefresh.review.guidelines import guidelines_file
-from benchrefresh.support.wording import counted, excerpt, printable
+from benchrefresh.review.assignments import Intake
+from benchrefresh.review.tasks import guidelines_file
 
 APPLY = "  Apply the decisions: benchrefresh run"
 ROWS_SHOWN = 10  # for each reason

@@ -66,7 +66,7 @@ def ingest(source: Path, output: Path, **settings: Any) -> None:
     kept. A record that cannot be read is named, and the rest go on.
     """
     from benchrefresh.api import sources
-    from benchrefresh.support.wording import counted
+    from benchrefresh.common.wording import counted
 
     rows = sources.ingest(source, output=output, show_progress=True, **settings)
     click.echo(f"Wrote {counted(len(rows), 'item')} to {output}.", err=True)
@@ -83,7 +83,7 @@ def lint(source: Path, output: Path | None, shortcuts: bool, **settings: Any) ->
     test is checked, and its items are looked for in the others. Findings do not change the exit status.
     """
     from benchrefresh.api import sources
-    from benchrefresh.support.wording import counted, printable
+    from benchrefresh.common.wording import counted, printable
 
     report = sources.lint(source, shortcuts=shortcuts, output=output, show_progress=True, **settings)
     click.echo(printable(report.summary))

@@ -3,24 +3,75 @@
 Every draw is seeded by the item's own content, so neither another item nor the shuffling seed affects it.
 """
 
+import json
 import math
 import random
 from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
 from itertools import combinations
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from benchrefresh.distractors.critic import Sets, conspicuousness
-from benchrefresh.items import Item
-from benchrefresh.options.traits import Floats, leading_number, traits
+from benchrefresh.common.items import Item
+from benchrefresh.sources.options.traits import Floats, Traits, leading_number, traits
+
+Sets = NDArray[np.int64]  # a row of option numbers for each set, with the key first
+WEIGHTS = "critic.json"
+
+
+def comparisons(texts: Sequence[str], seen: Traits, sets: Sets) -> NDArray[np.float32]:
+    """By set, option and feature: how an option compares with the others in that set."""
+    others = sets.shape[1] - 1
+    absent = np.zeros(len(texts))
+    value = absent if seen.value is None else seen.value
+    size = (np.sign(value) * np.log1p(np.abs(value)))[sets]
+    gaps = np.abs(size[:, :, None] - size[:, None, :]) + np.eye(others + 1) * 1e6
+    pairs = np.array([seen.shared_words, seen.shared_letters, seen.shared_format])[:, sets[:, :, None], sets[:, None]]
+    measures = np.array(
+        [
+            np.log1p(seen.length)[sets],
+            (absent if seen.digits is None else seen.digits / 2)[sets],
+            *pairs.sum(3) * 3 / others,
+            *pairs.max(3) * 3,
+            np.log1p([text.count(" ") for text in texts])[sets],
+            seen.echo[sets],
+            size,
+            np.abs(size - size.mean(1, keepdims=True)),
+            gaps.min(2),
+        ],
+        dtype=np.float32,
+    ).round(5)
+    ranks = np.sign(measures[..., None] - measures[..., None, :]).sum(3) / others
+    offsets = np.tanh(2 * (measures - measures.mean(2, keepdims=True)))
+    marks = np.array([[text[:1].isupper(), text.endswith("."), "(" in text] for text in texts], dtype=float).T[:, sets]
+    numeric = np.full((1, *sets.shape), seen.value is not None)
+    columns = [ranks, offsets, np.tanh(measures[:4] / 3), marks - marks.mean(2, keepdims=True), numeric]
+    return np.concatenate(columns, dtype=np.float32).transpose(1, 2, 0)
+
+
+def conspicuousness(texts: Sequence[str], seen: Traits, sets: Sets) -> Floats:
+    """For each set, how much more the key looks like a key than its options do on average."""
+    hidden, bias, output = _weights()
+    scores: Floats = np.maximum(comparisons(texts, seen, sets) @ hidden + bias, 0) @ output
+    standing_out: Floats = scores[:, 0] - scores.mean(1)
+    return standing_out
+
+
+@cache
+def _weights() -> tuple[Floats, Floats, Floats]:
+    stored = json.loads((files("benchrefresh.distractors") / WEIGHTS).read_bytes())
+    return np.array(stored["hidden"]), np.array(stored["bias"]), np.array(stored["output"])
+
 
 MOST_SETS = 84
 # In log-odds, for each option that is on the other side of the key than planned.
 OFF_PLAN_COST = 1.0
 
 
-class Plan(NamedTuple):
+class OptionMix(NamedTuple):
     """Where an item's new options should fall beside its key."""
 
     measure: Literal["length", "value"]
@@ -43,7 +94,7 @@ class Plan(NamedTuple):
         return 0.5 if size == self.key else float(size < self.key)
 
 
-def plan_for(item: Item) -> Plan:
+def plan_for(item: Item) -> OptionMix:
     """Places the key as if the new options came from the same hand as the source's, which `item` has.
 
     Half on either side would not do: the key would always be in the middle.
@@ -55,7 +106,7 @@ def plan_for(item: Item) -> Plan:
     key = sizes[item.key_index]
     rank = sum(size < key for size in sizes) + int(draws.random() * sizes.count(key))
     share_below = sorted(draws.random() for _ in sizes)[rank]
-    return Plan("value" if numeric else "length", key, share_below, item.content_hash)
+    return OptionMix("value" if numeric else "length", key, share_below, item.content_hash)
 
 
 def choose(item: Item, candidates: Sequence[str], size: int) -> list[str]:

@@ -5,18 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from benchrefresh.common.hashing import digest
+from benchrefresh.common.items import LETTERS, Item
+from benchrefresh.common.settings.model import ModelSettings
+from benchrefresh.common.wording import excerpt
 from benchrefresh.distractors.expansion import Expander, expand
 from benchrefresh.distractors.judge import Judge
+from benchrefresh.distractors.prompts import load_prompt
+from benchrefresh.distractors.structured import TEXT, as_data, json_object, object_schema
 from benchrefresh.distractors.verification import FEWEST_OPTIONS, verify
 from benchrefresh.distractors.writer import DEFAULT_MAX_TOKENS, mended
-from benchrefresh.items import LETTERS, Item
 from benchrefresh.models.calls import Generate, Message
-from benchrefresh.options.sameness import plain_form
-from benchrefresh.prompts import load_prompt
-from benchrefresh.prompts.structured import TEXT, as_data, json_object, object_schema
-from benchrefresh.settings.model import ModelSettings
-from benchrefresh.support.hashing import digest
-from benchrefresh.support.wording import excerpt
+from benchrefresh.sources.options.equivalence import plain_form
 
 # MMLU-Pro's wording, which the harnesses' prompts and readers look for.
 OPENING = "A: Let's think step by step."

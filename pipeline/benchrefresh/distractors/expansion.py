@@ -3,21 +3,20 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from benchrefresh.distractors.calls import Call, all_unreadable
+from benchrefresh.common.errors import BenchrefreshError
+from benchrefresh.common.findings import FindingKind
+from benchrefresh.common.hashing import digest
+from benchrefresh.common.items import Finding, Item, Option, option_id
+from benchrefresh.common.settings.params import ExpandSettings
+from benchrefresh.common.wording import excerpt
 from benchrefresh.distractors.candidates import Candidate
 from benchrefresh.distractors.choice import choose
 from benchrefresh.distractors.pool import Pool
-from benchrefresh.distractors.writer import Order, Writer
-from benchrefresh.errors import BenchrefreshError
-from benchrefresh.findings import FindingKind
-from benchrefresh.items import Finding, Item, Option, option_id
+from benchrefresh.distractors.structured import CallResult, all_unreadable
+from benchrefresh.distractors.writer import Writer, WriterRequest
 from benchrefresh.models.client import Client
-from benchrefresh.options.arrangement import Arrangement, arrangement
-from benchrefresh.options.negation import plainly_negated
-from benchrefresh.options.structure import is_negated
-from benchrefresh.settings.generation import ExpandSettings
-from benchrefresh.support.hashing import digest
-from benchrefresh.support.wording import excerpt
+from benchrefresh.sources.options.arrangement import Arrangement, arrangement, plainly_negated
+from benchrefresh.sources.options.structure import is_negated
 
 # After replies on this many items with no list among them, further attempts would only cost money.
 HOPELESS_ITEMS = 20
@@ -35,7 +34,7 @@ class Expanded:
     findings: list[Finding] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=list)
     asked: list[Asked] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
+    calls: list[CallResult] = field(default_factory=list)
 
 
 class Expander:
@@ -86,7 +85,9 @@ class Expander:
         barred = self.as_read(item) if item.corrected else ()
         return Pool(self._without_last(item), needed, barred, taken, self.writer.prompt.format)
 
-    def write_for(self, pools: Iterable[Pool], next_order: Callable[[Pool], Order | None] = Pool.next_order) -> None:
+    def write_for(
+        self, pools: Iterable[Pool], next_order: Callable[[Pool], WriterRequest | None] = Pool.next_order
+    ) -> None:
         pools = due = list(pools)
         while orders := {
             pool: order
@@ -99,10 +100,10 @@ class Expander:
             self.check_it_wrote([call for pool in pools for call in pool.calls], HOPELESS_ITEMS)
             due = list(orders)
 
-    def _check_order(self, pool: Pool) -> Order | None:
+    def _check_order(self, pool: Pool) -> WriterRequest | None:
         return None if self.settings.temperature == 0 else pool.check_order()
 
-    def check_it_wrote(self, calls: Sequence[Call], fewest_items: int = 1) -> None:
+    def check_it_wrote(self, calls: Sequence[CallResult], fewest_items: int = 1) -> None:
         if all_unreadable(calls, fewest_items):
             raise BenchrefreshError(
                 f"{self.writer.label}: none of its replies holds a list of options. Use a model and server that "

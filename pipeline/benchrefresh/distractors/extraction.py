@@ -4,17 +4,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from benchrefresh.errors import BenchrefreshError, InputError
-from benchrefresh.items import Fate, Item, source_options
+from benchrefresh.common.errors import BenchrefreshError, InputError
+from benchrefresh.common.items import Fate, Item, source_options
+from benchrefresh.common.settings.model import ModelSettings
+from benchrefresh.common.text import tidy, without_surrogates
+from benchrefresh.common.wording import counted, excerpt
+from benchrefresh.distractors.prompts import prompt
+from benchrefresh.distractors.structured import TEXT, as_data, json_object, object_schema
 from benchrefresh.models.calls import Generate, Message, Reply
 from benchrefresh.models.client import Client
-from benchrefresh.prompts import prompt
-from benchrefresh.prompts.structured import TEXT, as_data, json_object, object_schema
-from benchrefresh.settings.model import ModelSettings
-from benchrefresh.sources.ingested import Ingested
-from benchrefresh.sources.open_answers import LONGEST_SHORT_ANSWER, options_for
-from benchrefresh.support.text import tidy, without_surrogates
-from benchrefresh.support.wording import counted, excerpt
+from benchrefresh.sources.account import Ingested
+from benchrefresh.sources.layout.open_answers import LONGEST_SHORT_ANSWER, options_for
 
 DEFAULT_MAX_TOKENS = 8192  # room for a reasoning model to think
 ANSWER_SCHEMA = object_schema(final_answer=TEXT)

@@ -5,19 +5,25 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from benchrefresh.distractors.calls import Call, all_unreadable
-from benchrefresh.distractors.candidates import is_new
-from benchrefresh.distractors.description import FIELDS, Description, read_description
-from benchrefresh.errors import BenchrefreshError, InputError
-from benchrefresh.items import LETTERS, Item, Verdict
+from benchrefresh.common.errors import BenchrefreshError, InputError
+from benchrefresh.common.items import LETTERS, Item, Verdict
+from benchrefresh.common.settings.params import VerifySettings
+from benchrefresh.common.text import without_surrogates
+from benchrefresh.distractors.candidates import FIELDS, Description, is_new, read_description
+from benchrefresh.distractors.prompts import load_prompt
+from benchrefresh.distractors.structured import (
+    TEXT,
+    CallResult,
+    all_unreadable,
+    as_data,
+    json_list,
+    list_schema,
+    object_schema,
+)
 from benchrefresh.models.calls import Generate, Message, Reply, Score
 from benchrefresh.models.client import Client
-from benchrefresh.options.sameness import meaning
-from benchrefresh.options.structure import reference
-from benchrefresh.prompts import load_prompt
-from benchrefresh.prompts.structured import TEXT, as_data, json_list, list_schema, object_schema
-from benchrefresh.settings.generation import VerifySettings
-from benchrefresh.support.text import without_surrogates
+from benchrefresh.sources.options.equivalence import meaning
+from benchrefresh.sources.options.structure import reference
 
 DEFAULT_MAX_TOKENS = 16384
 RULINGS = ("correct", "arguable", "wrong")
@@ -33,11 +39,11 @@ class Judgement(NamedTuple):
 SILENCE = Judgement("unverified", "the judge gave no verdict")
 
 
-class Ruling(NamedTuple):
+class ItemJudgement(NamedTuple):
     """One reply, as read."""
 
     judgements: list[Judgement]  # of each option
-    call: Call
+    call: CallResult
     description: Description = Description()
 
 
@@ -63,10 +69,10 @@ class Judge:
         ):
             raise InputError(f"{self.prompt.where}: the judge must not be told the key. Move `${{key}}` below a `---`.")
 
-    def judge(self, items: Sequence[Item]) -> list[Ruling]:
+    def judge(self, items: Sequence[Item]) -> list[ItemJudgement]:
         if self.prompt.is_template:
             rulings = [
-                Ruling(judgements, Call(item.source_id, "judge", _spoke(judgements)))
+                ItemJudgement(judgements, CallResult(item.source_id, "judge", _spoke(judgements)))
                 for item, judgements in zip(items, self._score(items), strict=True)
             ]
         else:
@@ -77,7 +83,7 @@ class Judge:
             for item, ruling in zip(items, rulings, strict=True)
         ]
 
-    def check_it_spoke(self, calls: Sequence[Call]) -> None:
+    def check_it_spoke(self, calls: Sequence[CallResult]) -> None:
         if all_unreadable(calls, fewest_items=2):
             raise BenchrefreshError(
                 f"{self.label}: none of its replies holds a verdict. Use a model and server that follow a "
@@ -120,10 +126,10 @@ def _spoke(judgements: Sequence[Judgement]) -> bool:
     return any(each != SILENCE for each in judgements)
 
 
-def _read(item: Item, reply: Reply) -> Ruling:
+def _read(item: Item, reply: Reply) -> ItemJudgement:
     judgements = _read_verdicts(item, reply)
-    call = Call.of(item.source_id, "judge", reply, readable=_spoke(judgements))
-    return Ruling(judgements, call, read_description(reply.text))
+    call = CallResult.of(item.source_id, "judge", reply, readable=_spoke(judgements))
+    return ItemJudgement(judgements, call, read_description(reply.text))
 
 
 def _read_verdicts(item: Item, reply: Reply) -> list[Judgement]:

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from benchrefresh.distractors.calls import Call
+from benchrefresh.common.findings import FindingKind
+from benchrefresh.common.items import Finding, Item, Option, Vote
+from benchrefresh.common.wording import counted, excerpt
 from benchrefresh.distractors.candidates import Candidate, is_new
 from benchrefresh.distractors.expansion import Expander, rejections, writers_doubt
 from benchrefresh.distractors.judge import Judge
+from benchrefresh.distractors.structured import CallResult
 from benchrefresh.distractors.verification import verify
-from benchrefresh.findings import FindingKind
-from benchrefresh.items import Finding, Item, Option, Vote
-from benchrefresh.support.wording import counted, excerpt
 
 Poll = Callable[[Sequence[Item]], Iterable[Vote]]
 
@@ -21,7 +21,7 @@ class Replaced:
     items: list[Item] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
+    calls: list[CallResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 

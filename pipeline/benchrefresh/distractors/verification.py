@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from benchrefresh.distractors.calls import Call
-from benchrefresh.distractors.candidates import Candidate, Refusal, is_new
-from benchrefresh.distractors.description import Description
+from benchrefresh.common.findings import FindingKind
+from benchrefresh.common.items import Finding, Item
+from benchrefresh.common.wording import counted, excerpt
+from benchrefresh.distractors.candidates import Candidate, Description, Refusal, is_new
 from benchrefresh.distractors.expansion import Expander, rejections
-from benchrefresh.distractors.judge import SILENCE, Judge, Judgement, Ruling
-from benchrefresh.findings import FindingKind
-from benchrefresh.items import Finding, Item
-from benchrefresh.options.arrangement import arrangement
-from benchrefresh.support.wording import counted, excerpt
+from benchrefresh.distractors.judge import SILENCE, ItemJudgement, Judge, Judgement
+from benchrefresh.distractors.structured import CallResult
+from benchrefresh.sources.options.arrangement import arrangement
 
 # A later verdict replaces an earlier one only if it is at least as serious: a doubt, once raised, stands.
 _WEIGHT = {"unverified": 0, "approved": 1, "doubted": 2}
@@ -23,7 +22,7 @@ class Verified:
     items: list[Item] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=list)  # those withheld, and those written in their place
-    calls: list[Call] = field(default_factory=list)
+    calls: list[CallResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     checks: list[object] = field(default_factory=list)  # go into the manifest as they are
 
@@ -37,9 +36,9 @@ class _Case:
     withheld: list[Candidate] = field(default_factory=list)
     left_alone: str | None = None  # why the judge had it put back as the source has it
     negated: bool = False
-    calls: list[Call] = field(default_factory=list)
+    calls: list[CallResult] = field(default_factory=list)
 
-    def hear(self, item: Item, ruling: Ruling) -> bool:
+    def hear(self, item: Item, ruling: ItemJudgement) -> bool:
         """Takes in a ruling on `item`, and says whether options were withheld."""
         self.calls.append(ruling.call)
         self.negated |= ruling.description.negated
@@ -131,13 +130,13 @@ def bare_item_findings(items: Sequence[Item]) -> Iterator[Finding]:
             yield Finding(item.source_id, kind, detail, needs_review=True)
 
 
-def _record(result: Verified, item: Item, judgements: Mapping[str, Judgement], last: Call) -> None:
+def _record(result: Verified, item: Item, judgements: Mapping[str, Judgement], last: CallResult) -> None:
     options = tuple(replace(option, verdict=judgements[option.id].verdict) for option in item.options)
     result.items.append(replace(item, options=options))
     result.findings += _doubts(item, judgements, last)
 
 
-def _doubts(item: Item, judgements: Mapping[str, Judgement], last: Call) -> Iterator[Finding]:
+def _doubts(item: Item, judgements: Mapping[str, Judgement], last: CallResult) -> Iterator[Finding]:
     for option in item.options:
         verdict, reason = judgements[option.id]
         if verdict == "doubted" and option.id == item.key:

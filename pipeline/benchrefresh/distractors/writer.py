@@ -5,18 +5,17 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from benchrefresh.distractors.calls import Call
-from benchrefresh.distractors.choice import Plan
-from benchrefresh.distractors.description import FIELDS, Description, read_description
-from benchrefresh.errors import InputError
-from benchrefresh.items import Item
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.items import Item
+from benchrefresh.common.settings.params import ExpandSettings
+from benchrefresh.common.text import without_surrogates
+from benchrefresh.distractors.candidates import FIELDS, Description, read_description
+from benchrefresh.distractors.choice import OptionMix
+from benchrefresh.distractors.prompts import load_prompt
+from benchrefresh.distractors.structured import TEXT, CallResult, as_data, json_list, list_schema, object_schema
 from benchrefresh.models.calls import Generate, Message, Reply
 from benchrefresh.models.client import Client
-from benchrefresh.options.structure import is_negated
-from benchrefresh.prompts import load_prompt
-from benchrefresh.prompts.structured import TEXT, as_data, json_list, list_schema, object_schema
-from benchrefresh.settings.generation import ExpandSettings
-from benchrefresh.support.text import without_surrogates
+from benchrefresh.sources.options.structure import is_negated
 
 DEFAULT_MAX_TOKENS = 8192
 LONGEST_MISTAKE = 300
@@ -27,12 +26,12 @@ _LIST_LINE = re.compile(r"^[ \t]*(?:\d{1,2}[.)]|[-*•])[ \t]+(.+)$", re.MULTILI
 _LOST_BACKSLASH = re.compile(r"[\t\f\b\r](?=[a-z])|\n(?=(?:u|eq?|abla)\b)")
 
 
-class Order(NamedTuple):
+class WriterRequest(NamedTuple):
     """One call's worth of candidates."""
 
     item: Item  # with the options that the writer is shown
     earlier: Sequence[str]  # what previous attempts wrote
-    plan: Plan
+    plan: OptionMix
     below: int  # how many are wanted on either side of the key
     above: int
     attempt: int
@@ -56,7 +55,7 @@ class Written(NamedTuple):
     """One reply, as read."""
 
     offers: list[Offer]
-    call: Call
+    call: CallResult
     description: Description = Description()
     is_final: bool = False  # the item fails whatever is asked, where a refusal may pass
 
@@ -74,17 +73,17 @@ class Writer:
                 "the user's. Divide them with lines of `---`."
             )
 
-    def write(self, orders: Sequence[Order]) -> list[Written]:
+    def write(self, orders: Sequence[WriterRequest]) -> list[Written]:
         request = self._list_request if self.prompt.is_template else self._json_request
         replies = self.client.ask(self.label, self.settings, [request(order) for order in orders])
         return [self._read(order.item, reply) for order, reply in zip(orders, replies, strict=True)]
 
     def _read(self, item: Item, reply: Reply) -> Written:
         offers = read_list(reply) if self.prompt.is_template else read_json(reply)
-        call = Call.of(item.source_id, "writer", reply, readable=offers is not None)
+        call = CallResult.of(item.source_id, "writer", reply, readable=offers is not None)
         return Written(offers or [], call, read_description(reply.text), reply.is_gap and reply.finish != "refused")
 
-    def _json_request(self, order: Order) -> Generate:
+    def _json_request(self, order: WriterRequest) -> Generate:
         settings = self.settings
         if self.prompt.format == 1:
             data, schema = _first_format(order), object_schema(distractors=DISTRACTORS)
@@ -96,7 +95,7 @@ class Writer:
         temperature = 0.0 if order.is_check else settings.temperature
         return Generate(turns, budget, temperature, None if settings.is_local else schema, order.attempt)
 
-    def _list_request(self, order: Order) -> Generate:
+    def _list_request(self, order: WriterRequest) -> Generate:
         """Small models follow an example, where they would lose their way in rules and JSON."""
         item, wanted = order.item, order.wanted
         side = SIDES[order.plan.measure][bool(order.above)]
@@ -113,7 +112,7 @@ class Writer:
         return Generate(messages, self.settings.max_tokens or budget, self.settings.temperature, sample=order.attempt)
 
 
-def _first_format(order: Order) -> str:
+def _first_format(order: WriterRequest) -> str:
     """Stored replies are found by these bytes, so `negated` stays, though its pattern is often wrong."""
     item = order.item
     return as_data(
@@ -126,7 +125,7 @@ def _first_format(order: Order) -> str:
     )
 
 
-def _second_format(order: Order) -> str:
+def _second_format(order: WriterRequest) -> str:
     item = order.item
     fields = {
         "question": item.question,
@@ -139,7 +138,7 @@ def _second_format(order: Order) -> str:
     return json.dumps(fields, ensure_ascii=False)
 
 
-def _taken(order: Order) -> list[str]:
+def _taken(order: WriterRequest) -> list[str]:
     return list(dict.fromkeys(text for text in (*order.item.texts, *order.earlier) if text != order.item.key_text))
 
 

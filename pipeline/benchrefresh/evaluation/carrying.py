@@ -5,20 +5,20 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from benchrefresh.answers.fingerprints import Fingerprint
-from benchrefresh.answers.logs.evaluate_results import cell_samples, results_in
-from benchrefresh.answers.logs.samples import in_known_shape
-from benchrefresh.answers.reading import AnswerSet
-from benchrefresh.answers.recorded import RecordedAnswers
-from benchrefresh.errors import InputError
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.items import Item
 from benchrefresh.evaluation.cells import Cell, Sheet
 from benchrefresh.evaluation.comparisons import Graded
 from benchrefresh.evaluation.exam import Exam, title_of
 from benchrefresh.evaluation.results import CarriedOver, Results
-from benchrefresh.items import Item
-from benchrefresh.options.arrangement import may_move
-from benchrefresh.protocols.asking import Answer
-from benchrefresh.sources.formats import opened_files
+from benchrefresh.scoring.answers.cells import Fingerprint
+from benchrefresh.scoring.answers.reading import AnswerSet
+from benchrefresh.scoring.answers.recorded import RecordedAnswers
+from benchrefresh.scoring.logs.evaluate_results import cell_samples, results_in
+from benchrefresh.scoring.logs.samples import in_known_shape
+from benchrefresh.scoring.protocols.asking import Answer
+from benchrefresh.sources.formats.files import opened_files
+from benchrefresh.sources.options.arrangement import may_move
 
 
 def joined(found: AnswerSet, exam: Exam, given_on: Exam | None) -> tuple[Sheet, CarriedOver, list[str]]:

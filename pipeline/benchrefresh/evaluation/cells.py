@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from benchrefresh.analysis.accuracy import Accuracy, Marks
-from benchrefresh.items import Item
-from benchrefresh.protocols.asking import Answer
-from benchrefresh.protocols.measuring import Measured
-from benchrefresh.protocols.protocol import Protocol
-from benchrefresh.settings.panel import LiveMember
+from benchrefresh.common.items import Item
+from benchrefresh.common.settings.panel import LiveMember
+from benchrefresh.panel.analysis.scores import Accuracy, Marks
+from benchrefresh.scoring.protocols.asking import Answer
+from benchrefresh.scoring.protocols.measuring import Measured
+from benchrefresh.scoring.protocols.protocol import Protocol
 
 PARTS = ("full", "hard")
 NO_ANSWER = "-"
@@ -29,7 +29,7 @@ class Sheet:
 
     @classmethod
     def of(cls, measured: Measured, samples: int | None = None) -> "Sheet":
-        return cls(measured.sitting.items, measured.answers(samples), measured.protocol.non_answer == "guess")
+        return cls(measured.job.items, measured.answers(samples), measured.protocol.non_answer == "guess")
 
     @cached_property
     def marks(self) -> Marks:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from benchrefresh.items import Item
-from benchrefresh.protocols.measurement import Measurement
+from benchrefresh.common.hashing import digest
+from benchrefresh.common.items import Item
 from benchrefresh.release.contents import ReleaseContents
-from benchrefresh.support.hashing import digest
+from benchrefresh.scoring.protocols.measurement import Measurement
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,81 @@
 """Measures every model under every protocol."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
-from benchrefresh.errors import InputError
+from pydantic import Field, ValidationError, model_validator
+
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.settings.loading import Settings, load_settings, problems
+from benchrefresh.common.settings.panel import LiveMember, Panel
 from benchrefresh.evaluation.cells import Sheet, make_cell
-from benchrefresh.evaluation.drops import Drop, with_source_options
+from benchrefresh.evaluation.comparisons import Drop, with_source_options
 from benchrefresh.evaluation.exam import Exam, drawn
 from benchrefresh.evaluation.results import Results, Unable
 from benchrefresh.evaluation.sensitivity import SensitivityStudy
 from benchrefresh.models.client import Client
-from benchrefresh.options.arrangement import may_move
-from benchrefresh.options.recurrence import with_recurrence
-from benchrefresh.protocols.abilities import why_unable
-from benchrefresh.protocols.measuring import Sitting, measure
-from benchrefresh.protocols.members import with_own_settings
-from benchrefresh.protocols.protocol import Protocol
-from benchrefresh.settings.panel import LiveMember
+from benchrefresh.panel.project import OWN_PROTOCOLS
+from benchrefresh.scoring.protocols.definitions import PROTOCOLS, SECOND_READINGS
+from benchrefresh.scoring.protocols.files import SUFFIXES, protocol_named, protocols_with, read_protocol
+from benchrefresh.scoring.protocols.measurement import Measurement
+from benchrefresh.scoring.protocols.measuring import EvaluationJob, measure
+from benchrefresh.scoring.protocols.members import why_unable, with_own_settings
+from benchrefresh.scoring.protocols.protocol import Protocol
+from benchrefresh.sources.options.arrangement import may_move
+from benchrefresh.sources.options.references import with_recurrence
+
+Model = str | Mapping[str, Any]  # a name, or the keys of a panel's member
+
+
+class ModelsFile(Settings):
+    """A panel file is one too, and then its other keys and its recorded members are passed over."""
+
+    members: list[LiveMember] = Field(min_length=1)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _accept_a_panel(cls, given: Any, validate: Any) -> Any:
+        if isinstance(given, Mapping) and isinstance(members := given.get("members"), list):
+            given = {key: value for key, value in given.items() if key not in Panel.model_fields}
+            given["members"] = [each for each in members if not (isinstance(each, Mapping) and "answers" in each)]
+            if members and not given["members"]:
+                raise ValueError("its members are all recorded answers, which cannot be asked. Add a `model`.")
+        return validate(given)
+
+
+def read_models(given: Sequence[Model], file: Path | None) -> list[LiveMember]:
+    entries = [{"model": each} if isinstance(each, str) else dict(each) for each in given]
+    try:
+        models = [LiveMember.model_validate(each) for place, each in enumerate(entries) if each not in entries[:place]]
+    except ValidationError as error:
+        raise InputError("\n".join(f"--{problem}" for problem in problems(error))) from None
+    models += load_settings(file, ModelsFile).members if file else []
+    if not models:
+        raise InputError("name the models to measure, with --model openai/NAME or --models FILE.")
+    for label, count in Counter(model.label for model in models).items():
+        if count > 1:
+            raise InputError(f"{file or 'models'}: {count} models are called `{label}`. Give each its own `name`.")
+    return models
+
+
+def choose_protocols(given: Sequence[str], measurement: Measurement) -> list[Protocol]:
+    """The standard one first. A name is the release's own, else built in, else a file in ./protocols."""
+    chosen: dict[str, Protocol] = {}
+    known = {**PROTOCOLS, **measurement.protocols}
+    for name in given or [measurement.standard]:
+        if Path(name).suffix.lower() in SUFFIXES:
+            protocol = read_protocol(Path(name))
+        else:
+            protocol = known.get(name) or protocol_named(name, protocols_with(Path(OWN_PROTOCOLS)) | known)
+        if known.setdefault(protocol.name, protocol).hash != protocol.hash:
+            raise InputError(f"{name}: `{protocol.name}` already names another protocol here. Rename the file.")
+        chosen[protocol.name] = protocol
+        if second := SECOND_READINGS.get(protocol.name):
+            chosen[second] = known[second]
+    return sorted(chosen.values(), key=lambda protocol: protocol.name != measurement.standard)
 
 
 @dataclass(frozen=True)
@@ -35,14 +94,14 @@ class Examination:
             flag = "--source" if self.source else "--sensitivity"
             raise InputError(f"{flag} compares with the source's options, and these items had none. Leave it out.")
         studies = self._studies(self.sensitivity_items) if self.sensitivity_items else []
-        sittings = [
-            Sitting(model.label, model, with_own_settings(model, protocol), items)
+        jobs = [
+            EvaluationJob(model.label, model, with_own_settings(model, protocol), items)
             for model, protocol in able
             for items in ([exam.items, originals] if self.source else [exam.items])
         ]
-        sittings += [sitting for study in studies for sitting in study.sittings()]
+        jobs += [job for study in studies for job in study.jobs()]
 
-        measured = iter(measure(sittings, exam.measurement.held_out, client))
+        measured = iter(measure(jobs, exam.measurement.held_out, client))
         graded, drops, notes = [], [], []
         for model, protocol in able:
             graded.append(make_cell(model, protocol, released := next(measured), exam.hard))
@@ -59,8 +118,7 @@ class Examination:
         marked = with_recurrence([item.original for item in self.exam.items])
         fixed = {item.source_id for item in marked if not may_move(item)}
         first = self.protocols[0]
-        version = first.reader_version if first.reader == "default" else self.exam.measurement.reader_version
-        return [SensitivityStudy(model, first, items, fixed, version) for model in self.models]
+        return [SensitivityStudy(model, first, items, fixed) for model in self.models]
 
     def _entrants(self) -> tuple[list[tuple[LiveMember, Protocol]], list[Unable]]:
         held_out = self.exam.measurement.held_out

@@ -3,15 +3,19 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from benchrefresh.analysis.accuracy import Accuracy
-from benchrefresh.analysis.paired import Gap
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.files import check_output, csv_bytes, json_bytes
+from benchrefresh.common.wording import counted, printable
 from benchrefresh.evaluation.cells import PARTS, Cell
-from benchrefresh.evaluation.drops import Drop
+from benchrefresh.evaluation.comparisons import Drop
 from benchrefresh.evaluation.exam import title_of
 from benchrefresh.evaluation.results import Results
 from benchrefresh.evaluation.sensitivity import SHUFFLES, Spread
-from benchrefresh.support.wording import counted
+from benchrefresh.panel.analysis.paired import Gap
+from benchrefresh.panel.analysis.scores import Accuracy
+from benchrefresh.release.rendering import render
 
 NOTHING = "–"
 BY_CATEGORY = "By category"
@@ -259,3 +263,23 @@ def _definitions(ranked: Sequence[Sequence[Cell]]) -> Section:
         return Table(["Key", "Value"], rows, 2, group[0].protocol, is_detail=True)
 
     return Section("Protocols", "Each in full, with what every model was sent.", [table(group) for group in ranked])
+
+
+SUFFIXES = (".md", ".html", ".csv", ".json")
+
+
+def check_result_file(file: Path, release: Path, *inputs: Path) -> None:
+    if file.suffix.lower() not in SUFFIXES:
+        raise InputError(f"{file}: the name must end in one of {', '.join(SUFFIXES)}.")
+    if file.resolve().is_relative_to(release.resolve()):
+        raise InputError(f"{file} is inside the release, which must stay as it is. Name another place.")
+    check_output(file, *inputs)
+
+
+def result_file(results: Results, suffix: str) -> bytes:
+    if suffix == ".json":
+        return json_bytes(results.record())
+    if suffix == ".csv":
+        rows = results.rows()
+        return csv_bytes(list(rows[0]), (list(row.values()) for row in rows))
+    return printable(render(f"results{suffix}", "benchrefresh.evaluation", page=outline(results)).decode()).encode()

@@ -6,21 +6,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from benchrefresh.analysis.accuracy import Accuracy, Marks
-from benchrefresh.answers.cells import Choice
-from benchrefresh.answers.reading import EXPECTED, AnswerSet
-from benchrefresh.answers.rows import AnswerRow
-from benchrefresh.errors import InputError
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.items import LETTERS, Item, VoteStatus
+from benchrefresh.common.settings.source import SourceSettings
+from benchrefresh.common.wording import counted, suggestion
 from benchrefresh.evaluation.carrying import joined
 from benchrefresh.evaluation.cells import Sheet
 from benchrefresh.evaluation.exam import Exam
-from benchrefresh.evaluation.provenance import implementation
-from benchrefresh.evaluation.results import CarriedOver
-from benchrefresh.items import LETTERS, Item, VoteStatus
-from benchrefresh.protocols.reader import Reader, read_text
-from benchrefresh.settings.source import SourceSettings
+from benchrefresh.evaluation.results import CarriedOver, implementation
+from benchrefresh.panel.analysis.scores import Accuracy, Marks
+from benchrefresh.scoring.answers.cells import Choice
+from benchrefresh.scoring.answers.reading import EXPECTED, AnswerSet
+from benchrefresh.scoring.answers.rows import AnswerRow
+from benchrefresh.scoring.protocols.reader import READER_VERSION, Reader, read_text
 from benchrefresh.sources.benchmark import items_of
-from benchrefresh.support.wording import counted, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +53,6 @@ class Rereading(NamedTuple):
     """How to read replies again."""
 
     reader: Reader | None  # None for the default, or for none where there is no text
-    version: int  # of the default reader
 
 
 @dataclass(frozen=True)
@@ -211,7 +209,7 @@ def _described(path: Path, model: str, rows: Sequence[AnswerRow], how: Rereading
         refuse_reader(path, how.reader, "letters")
         return Scored(model, protocol, AS_RECORDED, None, [], notes)
     reader = how.reader or "default"
-    return Scored(model, protocol, reader, how.version if reader == "default" else 1, [], notes)
+    return Scored(model, protocol, reader, READER_VERSION if reader == "default" else 1, [], notes)
 
 
 def _choice(row: AnswerRow, model: str, options: Sequence[str], how: Rereading) -> Choice:
@@ -224,7 +222,7 @@ def _choice(row: AnswerRow, model: str, options: Sequence[str], how: Rereading) 
         # Beside an empty reply, a letter is another reader's guess.
         return "missing" if logged is None or (reply is not None and isinstance(logged, int)) else logged
     if how.reader in (None, "default"):
-        return row.read_reply(options, how.version)
+        return row.read_reply(options)
     place = read_text(how.reader, reply, row.as_shown(options or [""] * len(LETTERS)))
     if place is None:
         return "truncated" if cut_off else "unparsed"

@@ -1,20 +1,50 @@
 """What `evaluate` returns."""
 
+import json
+import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import PackageNotFoundError, distribution
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import orjson
 
-from benchrefresh.answers.fingerprints import Fingerprint
-from benchrefresh.answers.logs.evaluate_results import FORMAT_VERSION
+from benchrefresh import __version__
+from benchrefresh.common.wording import counted
 from benchrefresh.evaluation.cells import PARTS, Cell, places_by_part
-from benchrefresh.evaluation.comparisons import Flip, Graded, Lift, Pair, flips, lifts, pairs
-from benchrefresh.evaluation.drops import Drop
+from benchrefresh.evaluation.comparisons import Drop, Flip, Graded, Lift, Pair, flips, lifts, pairs
 from benchrefresh.evaluation.exam import Exam
-from benchrefresh.evaluation.provenance import implementation
 from benchrefresh.evaluation.sensitivity import Sensitivity
-from benchrefresh.support.wording import counted
+from benchrefresh.scoring.answers.cells import Fingerprint
+from benchrefresh.scoring.logs.evaluate_results import FORMAT_VERSION
+
+
+@cache
+def implementation() -> dict[str, str | None]:
+    return {"name": "benchrefresh", "version": __version__, "commit": _checked_out() or _installed_from()}
+
+
+def _checked_out() -> str | None:
+    def git(*arguments: str) -> str:
+        package = Path(__file__).parent.parent
+        command = ["git", "--no-optional-locks", *arguments]
+        return subprocess.run(command, cwd=package, capture_output=True, text=True, check=True, timeout=10).stdout
+
+    with suppress(OSError, subprocess.SubprocessError):
+        # A virtual environment inside the user's own repository is not tracked by it.
+        git("ls-files", "--error-unmatch", "__init__.py")
+        return git("rev-parse", "HEAD").strip() + ("-modified" if git("status", "--porcelain", ".") else "")
+    return None
+
+
+def _installed_from() -> str | None:
+    with suppress(PackageNotFoundError, ValueError, LookupError):
+        return str(json.loads(distribution("benchrefresh").read_text("direct_url.json") or "")["vcs_info"]["commit_id"])
+    return None
+
 
 if TYPE_CHECKING:
     import pandas as pd

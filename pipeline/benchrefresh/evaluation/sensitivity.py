@@ -2,21 +2,45 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from statistics import fmean, pstdev
 from typing import Any, Self
 
-from benchrefresh.analysis.paired import Gap
+from benchrefresh.common.hashing import digest
+from benchrefresh.common.items import Item
+from benchrefresh.common.settings.panel import LiveMember
 from benchrefresh.evaluation.cells import Sheet, places_by_part
 from benchrefresh.evaluation.comparisons import gaps_between
-from benchrefresh.evaluation.styles import styles_like
-from benchrefresh.items import Item
-from benchrefresh.protocols.abilities import why_unable
-from benchrefresh.protocols.definitions import PROTOCOLS
-from benchrefresh.protocols.measuring import Measured, Sitting
-from benchrefresh.protocols.members import with_own_settings
-from benchrefresh.protocols.protocol import Protocol
-from benchrefresh.settings.panel import LiveMember
-from benchrefresh.support.hashing import digest
+from benchrefresh.panel.analysis.paired import Gap
+from benchrefresh.scoring.protocols.definitions import PROTOCOLS
+from benchrefresh.scoring.protocols.measuring import EvaluationJob, Measured
+from benchrefresh.scoring.protocols.members import why_unable, with_own_settings
+from benchrefresh.scoring.protocols.protocol import Protocol
+
+# A header, and an item that ends where the letter should follow.
+FRAMINGS = (
+    ("", "{question}\n{options}Answer:"),
+    ("Pick the correct option for each question.\n\n", "Question: {question}\n{options}Correct option:"),
+    ("This is a multiple-choice exam.\n\n", "Q: {question}\nChoices:\n{options}Best choice:"),
+    ("You are an expert. Give the letter of the right option.\n\n", "{question}\n\nOptions:\n{options}\nLetter:"),
+    ("# Quiz\n\n", "## Question\n{question}\n\n## Options\n{options}\n## Solution\nThe right letter is"),
+    ("Read each problem carefully. Only one option is right.\n\n", "Problem: {question}\n{options}My answer is"),
+)
+LISTINGS = ("{letter}. {text}\n", "({letter}) {text}\n", "{letter}) {text}\n", "{letter}: {text}\n")
+_CLOSING = '\n\n(Reply with "Answer: X" alone, where X is one of {letters}.)'
+
+
+def styles_like(protocol: Protocol) -> list[Protocol]:
+    """Letter likelihoods with the protocol's shots, if it asks for likelihoods; otherwise a direct reply."""
+    if protocol.method == "likelihood":
+        base, closing = replace(protocol, answer=" {letter}\n\n", continuation=" {letter}", reader="likeliest"), ""
+    else:
+        base, closing = PROTOCOLS["direct"], _CLOSING
+    return [
+        replace(base, name=f"style-{number}", version=1, header=header, item=item + closing, option=listing)
+        for number, ((header, item), listing) in enumerate(product(FRAMINGS, LISTINGS), 1)
+    ]
+
 
 SHUFFLES = 4
 
@@ -51,31 +75,28 @@ class Sensitivity:
 
 
 class SensitivityStudy:
-    """One model's sittings. The source is the same items with the source's options, in the source's order."""
+    """One model's jobs. The source is the same items with the source's options, in the source's order."""
 
-    def __init__(
-        self, model: LiveMember, first: Protocol, items: Sequence[Item], fixed: Collection[str], reader_version: int
-    ) -> None:
+    def __init__(self, model: LiveMember, first: Protocol, items: Sequence[Item], fixed: Collection[str]) -> None:
         """The `fixed` items keep their options' order."""
         self.model, self.fixed = model, fixed
         styles = styles_like(first)
         self.styles = styles_like(PROTOCOLS["direct"]) if why_unable(model, styles[0]) else styles
         self.protocols = [
-            with_own_settings(model, each.with_reader_version(reader_version))
-            for each in (*self.styles, PROTOCOLS["direct"], PROTOCOLS["cot"])
+            with_own_settings(model, each) for each in (*self.styles, PROTOCOLS["direct"], PROTOCOLS["cot"])
         ]
         self.versions = {"source": [item.original for item in items], "successor": list(items)}
 
-    def sittings(self) -> Iterator[Sitting]:
+    def jobs(self) -> Iterator[EvaluationJob]:
         for items in self.versions.values():
             for protocol in self.protocols:
-                yield Sitting(self.model.label, self.model, protocol, items)
+                yield EvaluationJob(self.model.label, self.model, protocol, items)
             for seed in range(SHUFFLES):
                 shuffled = [item if item.source_id in self.fixed else _shuffled(item, seed) for item in items]
-                yield Sitting(self.model.label, self.model, self.protocols[0], shuffled)
+                yield EvaluationJob(self.model.label, self.model, self.protocols[0], shuffled)
 
     def result(self, measured: Iterator[Measured], hard: Collection[str]) -> Sensitivity:
-        """Takes as many from `measured` as there are sittings."""
+        """Takes as many from `measured` as there are jobs."""
         swings: dict[str, Swing] = {}
         for version, items in self.versions.items():
             taken = [next(measured) for _ in range(len(self.protocols) + SHUFFLES)]

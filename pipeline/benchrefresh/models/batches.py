@@ -7,11 +7,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
 from benchrefresh.models.calls import CallFailed, CutOff, Fatal, PromptTooLong, RateLimited, Request, Transient
-from benchrefresh.models.hosted import BatchApi, BatchState, HostedBackend, cut_off_body
+from benchrefresh.models.costs import BUDGET_SPENT, Budget, most_input_tokens
 from benchrefresh.models.orders import Keep, Order
-from benchrefresh.models.quirks import Quirks, Worded, part_blamed, smaller_budget, stated_limit, word
-from benchrefresh.models.spending import BUDGET_SPENT, Budget, most_input_tokens
-from benchrefresh.models.store import STRUCK, Key, OpenBatch, Received, ReplyStore
+from benchrefresh.models.providers.hosted import BatchApi, BatchState, HostedBackend, cut_off_body
+from benchrefresh.models.providers.limits import (
+    FittedRequest,
+    ServerLimits,
+    part_blamed,
+    smaller_budget,
+    stated_limit,
+    word,
+)
+from benchrefresh.models.store.replies import STRUCK, Key, OpenBatch, Received, ReplyStore
 
 ENVELOPE_BYTES = 400
 MOST_STRIKES = 6
@@ -48,7 +55,7 @@ class Batches:
     def _take_in(self, batch: OpenBatch, state: BatchState, queued: int) -> None:
         rows: Rows = []
         answered: set[Key] = set()
-        failed: dict[Key, tuple[Worded, CallFailed]] = {}
+        failed: dict[Key, tuple[FittedRequest, CallFailed]] = {}
         for name, result in state.results:
             key = batch.keys.get(name)
             if (
@@ -57,7 +64,7 @@ class Batches:
                 or not (request := self.order.missing.get(key) or self.store.request(key))
             ):
                 continue
-            sent = word(request, batch.quirks)
+            sent = word(request, batch.server_limits)
             outcome: object = cut_off_body(result) if isinstance(result, CutOff) else result
             if isinstance(outcome, str):
                 received, outcome = self.backend.receive(outcome, request, sent, batch=True)
@@ -74,7 +81,7 @@ class Batches:
             problem = (
                 f"batch {batch.remote_id} ended with no reply ({self.backend.endpoint.redact(state.description)})."
             )
-        self.store.put_quirks(self.backend.identity, self.backend.quirks)
+        self.store.put_limits(self.backend.identity, self.backend.server_limits)
         self.store.close_batch(batch, rows)
         for row in rows:
             self.count(*row)
@@ -82,22 +89,22 @@ class Batches:
             raise Fatal(f"{problem} The next run submits what is missing again.")
 
     def _not_reworded(
-        self, failed: Mapping[Key, tuple[Worded, CallFailed]], *, any_answered: bool
+        self, failed: Mapping[Key, tuple[FittedRequest, CallFailed]], *, any_answered: bool
     ) -> dict[Key, CallFailed]:
         """Learns from the failures, and returns those whose requests would be sent just as they were."""
         left = {}
         for key, (sent, failure) in failed.items():
-            quirks = self.backend.quirks
+            server_limits = self.backend.server_limits
             # What the same batch has just been answered with is not what the server minds.
             if (part := part_blamed(sent, failure)) and not (any_answered and part != "stop"):
-                self.backend.quirks = quirks._replace(refused=quirks.refused | {part})
+                self.backend.server_limits = server_limits._replace(refused=server_limits.refused | {part})
             elif smaller := smaller_budget(sent, failure, tried=False):
-                limits = (stated_limit(failure), smaller + most_input_tokens(sent.request), quirks.token_limit)
-                fitted = quirks._replace(token_limit=min(filter(None, limits)))
-                if word(sent.request, Quirks(token_limit=fitted.token_limit)).request == sent.request:
+                limits = (stated_limit(failure), smaller + most_input_tokens(sent.request), server_limits.token_limit)
+                fitted = server_limits._replace(token_limit=min(filter(None, limits)))
+                if word(sent.request, ServerLimits(token_limit=fitted.token_limit)).request == sent.request:
                     left[key] = failure
                 else:
-                    self.backend.quirks = fitted
+                    self.backend.server_limits = fitted
             else:
                 left[key] = failure
         return left
@@ -134,14 +141,14 @@ class Batches:
         stated = int(match[1].replace(",", "")) if (match := _QUEUE_LIMIT.search(complaint)) else 0
         # Under the stated limit, the estimate was too low or somebody else's batches share the queue.
         limit = stated if stated and (stated < queued or not queued) else queued // 2
-        self.backend.quirks = self.backend.quirks._replace(
+        self.backend.server_limits = self.backend.server_limits._replace(
             queue_limit=min(limit or self._queue_limit, self._queue_limit)
         )
         return True
 
     @property
     def _queue_limit(self) -> int:
-        return min(self.backend.settings.batch_tokens, self.backend.quirks.queue_limit or 2**62)
+        return min(self.backend.settings.batch_tokens, self.backend.server_limits.queue_limit or 2**62)
 
     def submit(self, requests: Mapping[Key, Request], budget: Budget) -> None:
         """As many as the provider's queue has room for. Raises Fatal if the budget is what holds some back."""
@@ -165,19 +172,21 @@ class Batches:
     def _submit_less(self, requests: Mapping[Key, Request], budget: Budget, refused_tokens: int) -> None:
         if min(refused_tokens, self._queue_limit) < SMALLEST_QUEUE:
             raise Fatal("the provider takes no batch at present (HTTP 429). Check the account's batch quota.")
-        before = self.backend.quirks
-        self.backend.quirks = before._replace(queue_limit=min(refused_tokens, self._queue_limit) // 2)
+        before = self.backend.server_limits
+        self.backend.server_limits = before._replace(queue_limit=min(refused_tokens, self._queue_limit) // 2)
         try:
             self.submit(requests, budget)
         finally:
             if not self.store.open_batches(self.backend.identity):  # so its size was not the reason
-                self.backend.quirks = before
+                self.backend.server_limits = before
 
-    def _choose(self, requests: Mapping[Key, Request], tokens: int, money: float) -> tuple[dict[Key, Worded], bool]:
+    def _choose(
+        self, requests: Mapping[Key, Request], tokens: int, money: float
+    ) -> tuple[dict[Key, FittedRequest], bool]:
         """Those that fit, and whether it was money that ran out."""
-        chosen: dict[Key, Worded] = {}
+        chosen: dict[Key, FittedRequest] = {}
         for key, request in requests.items():
-            sent = word(request, self.backend.quirks)
+            sent = word(request, self.backend.server_limits)
             cost, size = self._cost_at_most(sent), most_input_tokens(sent.request)
             if tokens and tokens + size > self._queue_limit:
                 break
@@ -186,12 +195,12 @@ class Batches:
             money, tokens, chosen[key] = money - cost, tokens + size, sent
         return chosen, False
 
-    def _cost_at_most(self, sent: Worded) -> float:
+    def _cost_at_most(self, sent: FittedRequest) -> float:
         return self.backend.price.in_a_batch().at_most(sent.request) if self.backend.price else 0.0
 
-    def _submit_one(self, api: BatchApi, chunk: Mapping[Key, Worded], reserved: float, tokens: int) -> None:
+    def _submit_one(self, api: BatchApi, chunk: Mapping[Key, FittedRequest], reserved: float, tokens: int) -> None:
         keys = {f"{key.request[:48]}-{key.budget}": key for key in chunk}
-        batch = OpenBatch(f"benchrefresh-{uuid.uuid4().hex}", None, reserved, tokens, self.backend.quirks, keys)
+        batch = OpenBatch(f"benchrefresh-{uuid.uuid4().hex}", None, reserved, tokens, self.backend.server_limits, keys)
         self.store.put_batch(self.backend.identity, batch)
         try:
             remote_id = api.submit(batch.token, {name: chunk[key] for name, key in keys.items()})
@@ -203,8 +212,8 @@ class Batches:
         self.store.put_batch(self.backend.identity, batch._replace(remote_id=remote_id))
 
 
-def _chunks(requests: Mapping[Key, Worded], api: BatchApi) -> Iterator[dict[Key, Worded]]:
-    chunk: dict[Key, Worded] = {}
+def _chunks(requests: Mapping[Key, FittedRequest], api: BatchApi) -> Iterator[dict[Key, FittedRequest]]:
+    chunk: dict[Key, FittedRequest] = {}
     size = 0
     for key, sent in requests.items():
         length = len(json.dumps(asdict(sent.request))) + ENVELOPE_BYTES

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
+from benchrefresh.common.pictures import Picture
+
 
 @dataclass(frozen=True, slots=True)
 class Message:
     role: Literal["system", "user", "assistant"]
     content: str
+    pictures: tuple[Picture, ...] = ()  # `in_places` says where they stand in the content
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,20 +6,19 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
-from benchrefresh.errors import BenchrefreshError, InputError, Waiting
-from benchrefresh.models import stored
+from benchrefresh.common import progress
+from benchrefresh.common.errors import BenchrefreshError, InputError, Waiting
+from benchrefresh.common.settings.model import ModelSettings
+from benchrefresh.common.wording import counted, excerpt
 from benchrefresh.models.calls import Generate, Reply, Request
-from benchrefresh.models.fetch import PROBE_SIZE, budget_problem
-from benchrefresh.models.filling import Fill, fill_here
-from benchrefresh.models.hosted import HostedBackend
-from benchrefresh.models.keys import hash_of
+from benchrefresh.models.costs import texts_of
+from benchrefresh.models.dispatch import Dispatch, Fill, fill_here
 from benchrefresh.models.orders import Backend, Order, make_backend
-from benchrefresh.models.purchase import Purchase
-from benchrefresh.models.spending import texts_of
-from benchrefresh.models.store import UNUSED, Key, Received, ReplyStore, Usage, budget_of, open_store
-from benchrefresh.settings.model import ModelSettings
-from benchrefresh.support import progress
-from benchrefresh.support.wording import counted, excerpt
+from benchrefresh.models.providers.fetch import PROBE_SIZE, budget_problem
+from benchrefresh.models.providers.hosted import HostedBackend
+from benchrefresh.models.store import lookup as stored
+from benchrefresh.models.store.replies import UNUSED, Key, Received, ReplyStore, Usage, budget_of, open_store
+from benchrefresh.models.store.schema import hash_of
 
 UNASKED = Reply("unasked", said="the model is retired, and has no stored reply for this.")
 
@@ -195,7 +194,7 @@ class Client:
                 self._prepare(order, store)
             with progress.bars() as add_bar:
                 bars = {order.backend.identity: add_bar(order.label, len(order.missing)) for order in due}
-                waiting = Purchase(due, store, bars, self._count, self.warn).make(self.fill, self.budget)
+                waiting = Dispatch(due, store, bars, self._count, self.warn).make(self.fill, self.budget)
         if problems := [order.complaint() for order in orders if order.problem]:
             ending = "Every reply that arrived is stored, and no release was changed. "
             raise BenchrefreshError(
@@ -210,7 +209,7 @@ class Client:
         store.put_requests(order.missing)
         if isinstance(backend, HostedBackend):
             if model in self._prepared or not self.retry_gaps:
-                backend.quirks = store.quirks(model)
+                backend.server_limits = store.server_limits(model)
             self._prepared.add(model)
             if not order.known_good and (key := store.some_answered(model)) and (request := store.request(key)):
                 order.known_good = key, request

@@ -14,16 +14,16 @@ from typing import Any, NamedTuple
 
 import distributed
 
-from benchrefresh.errors import BenchrefreshError
+from benchrefresh.common.errors import BenchrefreshError
+from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.models.calls import CallFailed, Request
-from benchrefresh.models.fetch import PROBE_SIZE
-from benchrefresh.models.filling import fill_here
-from benchrefresh.models.hosted import HostedBackend
+from benchrefresh.models.costs import Budget
+from benchrefresh.models.dispatch import fill_here
 from benchrefresh.models.orders import Keep, Order, make_backend
-from benchrefresh.models.quirks import Quirks
-from benchrefresh.models.spending import Budget
-from benchrefresh.models.store import Key, Received
-from benchrefresh.settings.model import ModelSettings
+from benchrefresh.models.providers.fetch import PROBE_SIZE
+from benchrefresh.models.providers.hosted import HostedBackend
+from benchrefresh.models.providers.limits import ServerLimits
+from benchrefresh.models.store.replies import Key, Received
 
 SHARD_SIZE = 5000
 POLL_SECONDS = 0.05
@@ -45,13 +45,13 @@ class Shard(NamedTuple):
     proven: bool
     size: int
     known_good: tuple[Key, Request] | None
-    quirks: Quirks
+    server_limits: ServerLimits
 
 
-class Report(NamedTuple):
+class ShardReport(NamedTuple):
     identity: str
     gaps: dict[Key, CallFailed]
-    quirks: Quirks
+    server_limits: ServerLimits
     problem: str | None
 
 
@@ -65,13 +65,13 @@ def fill_shard(packed: bytes) -> None:
     client.set_metadata([shard.queue, shard.name], True)
     queue = distributed.Queue(shard.queue, client)
 
-    def send(message: Report | tuple[Key, Received]) -> None:
+    def send(message: ShardReport | tuple[Key, Received]) -> None:
         queue.put(pickle.dumps(message))
 
     order = Order("", make_backend(shard.settings, shard.root), shard.requests, size=shard.size)
     order.proven, order.known_good = shard.proven, shard.known_good
     if isinstance(order.backend, HostedBackend):
-        order.backend.quirks = shard.quirks
+        order.backend.server_limits = shard.server_limits
     try:
         order.backend.check_ready()
         if order.backend.identity != shard.identity:
@@ -82,11 +82,11 @@ def fill_shard(packed: bytes) -> None:
         order.problem = f"on a worker: {error}"
     # Dask would pickle the SDK's error behind each failure too, and that cannot be unpickled.
     gaps = {key: type(each)(str(each)).advising(each.advice) for key, each in order.gaps.items()}
-    send(Report(shard.identity, gaps, _quirks(order), order.problem))
+    send(ShardReport(shard.identity, gaps, _limits(order), order.problem))
 
 
-def _quirks(order: Order) -> Quirks:
-    return order.backend.quirks if isinstance(order.backend, HostedBackend) else Quirks()
+def _limits(order: Order) -> ServerLimits:
+    return order.backend.server_limits if isinstance(order.backend, HostedBackend) else ServerLimits()
 
 
 class Cluster:
@@ -126,11 +126,11 @@ class Cluster:
             ended = all(future.done() for future in futures)
             messages = queue.get(batch=True)
             for message in map(pickle.loads, messages):
-                if isinstance(message, Report):
+                if isinstance(message, ShardReport):
                     order = by_model[message.identity]
                     order.gaps |= message.gaps
-                    if isinstance(order.backend, HostedBackend) and message.quirks != Quirks():
-                        order.backend.quirks = message.quirks
+                    if isinstance(order.backend, HostedBackend) and message.server_limits != ServerLimits():
+                        order.backend.server_limits = message.server_limits
                     order.problem = order.problem or message.problem
                 else:
                     keep(*message)
@@ -147,7 +147,7 @@ class Cluster:
         count = max(1, min(workers, settings.concurrency, len(due) // PROBE_SIZE))
         # Neighbours stay together, since they share the start of their prompts.
         parts = [due[len(due) * place // count : len(due) * (place + 1) // count] for place in range(count)]
-        identity, known = order.backend.identity, (order.proven, order.size, order.known_good, _quirks(order))
+        identity, known = order.backend.identity, (order.proven, order.size, order.known_good, _limits(order))
         return [
             Shard(uuid.uuid4().hex, queue, identity, settings, self.root, dict(part), count, 0.0, *known)
             for part in parts

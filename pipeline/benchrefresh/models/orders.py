@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 
+from benchrefresh.common.settings.model import PROVIDERS, ModelSettings
+from benchrefresh.common.wording import counted
 from benchrefresh.models.calls import CallFailed, Request
-from benchrefresh.models.hf_backend import HFBackend
-from benchrefresh.models.hosted import HostedBackend
-from benchrefresh.models.store import Entry, Key, Received
-from benchrefresh.settings.model import ModelSettings
-from benchrefresh.settings.providers import PROVIDERS
-from benchrefresh.support.wording import counted
+from benchrefresh.models.local.backend import HFBackend
+from benchrefresh.models.providers.hosted import HostedBackend
+from benchrefresh.models.store.replies import Entry, Key, Received
 
 # So many gaps are allowed whatever their share, since a share says little of a small order.
 FEW_GAPS = 3
@@ -21,9 +20,10 @@ Keep = Callable[[Key, Received], None]
 
 
 def make_backend(settings: ModelSettings, root: Path) -> Backend:
-    module = import_module(f"benchrefresh.models.{settings.provider}_backend")
-    kind = getattr(module, PROVIDERS[settings.provider].backend)
-    backend: Backend = kind(settings, root) if settings.is_local else kind(settings)
+    if settings.is_local:
+        return HFBackend(settings, root)
+    module = import_module(f"benchrefresh.models.providers.{settings.provider}")
+    backend: Backend = getattr(module, PROVIDERS[settings.provider].backend)(settings)
     return backend
 
 

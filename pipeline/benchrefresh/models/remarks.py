@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 
+from benchrefresh.common.wording import counted
 from benchrefresh.models.calls import Reply
 from benchrefresh.models.names import served_instead
-from benchrefresh.support.wording import counted
 
 MOST_NAMED = 100
 # The other things that a request can go without change no answer.

@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 import orjson
 import pyarrow as pa
 
+from benchrefresh.common.files import json_bytes
+from benchrefresh.common.hashing import digest
 from benchrefresh.release.manifest import Manifest
-from benchrefresh.support.files import json_bytes
-from benchrefresh.support.hashing import digest
 
 
 def canary_of(manifest: Manifest, previous: Manifest | None) -> str:

@@ -2,19 +2,41 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 import pyarrow.compute as pc
 
-from benchrefresh.auditing.estimate import FEWEST_SAMPLED
-from benchrefresh.distractors.independence import role_notes
-from benchrefresh.release import own_sections
+from benchrefresh.common.text import read_text
+from benchrefresh.distractors.tally import role_notes
+from benchrefresh.panel.members import models_of
 from benchrefresh.release.contents import CHANGELOG, ReleaseContents
 from benchrefresh.release.figures import figures
 from benchrefresh.release.manifest import Credit
 from benchrefresh.release.rendering import render
-from benchrefresh.voting.members import models_of
+from benchrefresh.review.audit.estimate import FEWEST_SAMPLED
+
+FOLDER = "card"
+CITATION = f"{FOLDER}/citation.bib"
+MAX_SECTION_BYTES = 1_000_000
+
+
+def own_files(root: Path) -> dict[str, bytes]:
+    """By their path in the release, as UTF-8."""
+    paths = [*sorted((root / FOLDER).glob("[!.]*.md")), *root.glob(CITATION)]
+    texts = {f"{FOLDER}/{path.name}": read_text(path, limit=MAX_SECTION_BYTES).text for path in paths}
+    return {name: "\n".join([*text.strip().splitlines(), ""]).encode() for name, text in texts.items() if text.strip()}
+
+
+def sections(files: Mapping[str, bytes]) -> list[str]:
+    names = sorted(name for name in files if name.startswith(f"{FOLDER}/") and name.endswith(".md"))
+    return [files[name].decode().strip() for name in names]
+
+
+def citation(files: Mapping[str, bytes]) -> str:
+    return files.get(CITATION, b"").decode().strip()
+
 
 # The Hub refuses a card whose `license` is not one of its own names. Others are still stated in the text.
 HUB_LICENSES = re.compile(r"mit|apache-2\.0|bsd-[23]-clause|cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0|odc-by|odbl|gpl-3\.0")
@@ -47,7 +69,7 @@ def card(contents: ReleaseContents, files: Collection[str]) -> bytes:
     unfiltered = contents.full["source_id"].filter(contents.matrix.exempt)
     writers = pc.list_flatten(contents.full["option_writers"]).drop_null().unique().to_pylist()
     gate = manifest.checks.get("shortcut_gate", {})
-    cited = own_sections.citation(contents.extras)
+    cited = citation(contents.extras)
     values = page_values(contents) | {"counts": Counter(manifest.counts)}
     return render(
         "README.md",
@@ -61,7 +83,7 @@ def card(contents: ReleaseContents, files: Collection[str]) -> bytes:
         guessable=gate["after"] if gate.get("outcome") == "overridden" else None,
         served_instead=manifest.served_instead or {},
         substituted=[member for member in members if member.was_substituted],
-        sections=own_sections.sections(contents.extras),
+        sections=sections(contents.extras),
         citation=cited,
         fence="`" * max(3, 1 + max(map(len, re.findall("`+", cited)), default=0)),
         folders={path.partition("/")[0] for path in files},

@@ -10,9 +10,10 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchrefresh.analysis.matrix import Flags, VoteMatrix
-from benchrefresh.analysis.rules import Rule
-from benchrefresh.items import Item, Vote
+from benchrefresh.common.items import Item, Vote
+from benchrefresh.panel.analysis.matrix import Flags, VoteMatrix
+from benchrefresh.panel.members import Member
+from benchrefresh.panel.rules import Rule
 from benchrefresh.release import upgrade
 from benchrefresh.release.canary import marked_files
 from benchrefresh.release.folder import LOCK, MANIFEST, TABLES, verified_files, write_release
@@ -20,7 +21,6 @@ from benchrefresh.release.lock import Lock
 from benchrefresh.release.manifest import Manifest
 from benchrefresh.release.source_table import released_items, source_items
 from benchrefresh.release.tables import VOTES
-from benchrefresh.voting.members import Member
 
 CARD, REPORT, CHANGELOG, ID_MAP = "README.md", "report.html", "CHANGELOG.md", "id_map.parquet"
 PAPER, VALIDATION = "tables/", "validation.parquet"

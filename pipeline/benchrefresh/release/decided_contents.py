@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from benchrefresh.errors import InputError
-from benchrefresh.items import Decision, Item
-from benchrefresh.project import DECISIONS
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.items import Decision, Item
+from benchrefresh.panel.project import DECISIONS
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.review.anchors import Records, is_anchored
 from benchrefresh.review.decisions import read_decisions, remember

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from benchrefresh.items import Action, Decision, Fate, Fault, Item
+from benchrefresh.common.items import Action, Decision, Fate, Fault, Item
 from benchrefresh.review.ruling import depends_on_order
 
 Change = tuple[Action, str, str | None]  # with the text before and after

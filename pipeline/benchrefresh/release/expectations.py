@@ -8,12 +8,12 @@ from typing import Any, get_args
 
 import pyarrow as pa
 
-from benchrefresh.analysis.matrix import VoteMatrix
-from benchrefresh.analysis.rules import Rule, VoteRule
-from benchrefresh.errors import BenchrefreshError
-from benchrefresh.items import LETTERS, VoteStatus
+from benchrefresh.common import telemetry
+from benchrefresh.common.errors import BenchrefreshError
+from benchrefresh.common.items import LETTERS, VoteStatus
+from benchrefresh.panel.analysis.matrix import VoteMatrix
+from benchrefresh.panel.rules import Rule, VoteRule
 from benchrefresh.release.tables import ReleaseTables
-from benchrefresh.support import telemetry
 
 EXAMPLES_SHOWN = 5
 DESCRIBED = ("option_ids", "option_origins", "option_verdicts")

@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchrefresh.analysis.accuracy import chance_level
-from benchrefresh.analysis.matrix import Integers, places
-from benchrefresh.analysis.scores import member_scores, optional
+from benchrefresh.panel.analysis.matrix import Integers, places
+from benchrefresh.panel.analysis.scores import chance_level, member_scores, optional
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.totals import tally
 

@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from benchrefresh.errors import InputError, refuse_newer
+from benchrefresh.common.errors import InputError, refuse_newer
+from benchrefresh.common.files import json_bytes
+from benchrefresh.common.hashing import bytes_digest, file_digest
 from benchrefresh.release.manifest import FORMAT_VERSION, Manifest
-from benchrefresh.support.files import json_bytes
-from benchrefresh.support.hashing import bytes_digest, file_digest
 
 MANIFEST = "manifest.json"
 LOCK = "panel.lock.yaml"

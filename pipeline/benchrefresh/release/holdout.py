@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy
 
-from benchrefresh.items import Item
+from benchrefresh.common.hashing import digest
+from benchrefresh.common.items import Item
+from benchrefresh.common.wording import counted
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.folder import TABLES
 from benchrefresh.release.selection import select
 from benchrefresh.release.tables import among, with_column
-from benchrefresh.support.hashing import digest
-from benchrefresh.support.wording import counted
 
 # A question that more items hold is an instruction, such as "Which sentence is right?", and tells nothing of them.
 MOST_SHARING = 50

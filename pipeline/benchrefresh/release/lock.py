@@ -9,14 +9,14 @@ from pydantic import TypeAdapter
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from benchrefresh.analysis.rules import Rule, locked_rule
-from benchrefresh.errors import InputError, refuse_newer
+from benchrefresh.common.errors import InputError, refuse_newer
+from benchrefresh.common.hashing import digest
+from benchrefresh.common.settings.loading import yaml_text
+from benchrefresh.common.settings.panel import Selection
+from benchrefresh.panel.members import Member
+from benchrefresh.panel.rules import Rule, locked_rule
 from benchrefresh.release.folder import LOCK, MEND
 from benchrefresh.release.manifest import PanelIdentity
-from benchrefresh.settings.loading import yaml_text
-from benchrefresh.settings.selection import Selection
-from benchrefresh.support.hashing import digest
-from benchrefresh.voting.members import Member
 
 FORMAT_VERSION = 1
 CHANGES_NAMED = 5

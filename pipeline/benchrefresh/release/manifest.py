@@ -1,10 +1,21 @@
 """manifest.json: what a release was made from, what it holds, and the hash of each of its files."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from benchrefresh.support.hashing import digest
+from benchrefresh.common.hashing import digest, file_digest
+from benchrefresh.sources.formats.files import data_files
+
+
+def file_inputs(path: Path) -> dict[str, Any]:
+    base = path if path.is_dir() else path.parent
+    return {
+        "name": path.name,
+        "files": {file.relative_to(base).as_posix(): file_digest(file) for file in data_files(path)},
+    }
+
 
 FORMAT_VERSION = 1
 

@@ -4,10 +4,10 @@ import re
 from os import PathLike, fspath
 from pathlib import Path
 
-from benchrefresh.errors import BenchrefreshError, InputError
+from benchrefresh.common import telemetry
+from benchrefresh.common.errors import BenchrefreshError, InputError
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.folder import MANIFEST, read_manifest
-from benchrefresh.support import telemetry
 
 _ON_THE_HUB = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)@(?P<version>\w[\w.-]*)")
 

@@ -1,19 +1,23 @@
 """Every analysis of a release's panel, as plain data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from benchrefresh.analysis.irt import fit_irt
-from benchrefresh.analysis.matrix import places
-from benchrefresh.analysis.redundancy import likenesses
-from benchrefresh.analysis.saturation import Saturation, saturation
-from benchrefresh.analysis.scores import member_scores, optional
-from benchrefresh.analysis.stability import expected_overlap
-from benchrefresh.analysis.sweep import sweep
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.items import Item
+from benchrefresh.common.settings.panel import RecordedMembers
+from benchrefresh.panel.analysis.irt import fit_irt
+from benchrefresh.panel.analysis.matrix import VoteMatrix, places
+from benchrefresh.panel.analysis.redundancy import likenesses
+from benchrefresh.panel.analysis.scores import Saturation, member_scores, optional, saturation
+from benchrefresh.panel.analysis.sweep import expected_overlap, sweep
+from benchrefresh.panel.recorded import recorded_members
 from benchrefresh.release.contents import ReleaseContents
+from benchrefresh.review.audit.ranking import audit
+from benchrefresh.scoring.answers.recorded import RecordedAnswers
 
 FORMAT_VERSION = 1
 STABLE = 0.9
@@ -84,3 +88,23 @@ def release_saturation(contents: ReleaseContents) -> Saturation | None:
     chances = contents.audit["score"].fill_null(0.0).to_numpy()[rows]
     estimate = contents.manifest.review["remaining_error"]["full"]
     return saturation(contents.matrix, chances, estimate["rate"] if estimate else None)
+
+
+SATURATION_FORMAT = 1
+
+
+def check_saturation(items: Sequence[Item], answers: RecordedAnswers, error_rate: float | None) -> dict[str, Any]:
+    votes = answers.votes(items, {item.source_id: item for item in items})
+    members = recorded_members(RecordedMembers(answers=str(answers.path)), answers)
+    protocols = {member.name: member.protocol_label for member in members}
+    matrix = VoteMatrix.of_votes(items, votes, answers.models, unsolved=["unparsed"])
+    chances = {suspect.source_id: suspect.score for suspect in audit(items, votes, ())}
+    found = saturation(matrix, np.array([chances[item.source_id] for item in items]), error_rate)
+    if found is None:
+        raise InputError(f"{answers.path}: holds no answer to these items. Check that it is for this source.")
+    models = [
+        {"name": name, "protocol": protocols[name], "score": optional(score), "items": count}
+        for name, score, count in zip(matrix.members, matrix.scores(), matrix.cast.sum(0).tolist(), strict=True)
+    ]
+    models.sort(key=lambda model: -(model["score"] or 0))
+    return {"format": SATURATION_FORMAT, **asdict(found), "error_rate_given": error_rate is not None, "models": models}

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from benchrefresh.findings import FindingKind, plain_name
+from benchrefresh.common.files import csv_bytes
+from benchrefresh.common.findings import FindingKind, plain_name
 from benchrefresh.release.contents import PAPER, ReleaseContents
 from benchrefresh.release.figures import Figures, figures
 from benchrefresh.release.rendering import render
-from benchrefresh.support.files import csv_bytes
 
 Cell = str | int | float | None
 

@@ -6,8 +6,8 @@ from typing import Self
 
 from pydantic import TypeAdapter, ValidationError
 
-from benchrefresh.errors import InputError
-from benchrefresh.support.files import json_bytes, write_bytes
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.files import json_bytes, write_bytes
 
 PILOT_RECORD = "pilot.json"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from benchrefresh.support.wording import counted
+from benchrefresh.common.wording import counted
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 

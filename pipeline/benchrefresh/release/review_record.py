@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchrefresh.auditing.estimate import Case, remaining_error
-from benchrefresh.auditing.learning import Review
-from benchrefresh.auditing.queue import Suspect
-from benchrefresh.items import Opinions
+from benchrefresh.common.items import Opinions
+from benchrefresh.review.audit.estimate import SampledItem, remaining_error
+from benchrefresh.review.audit.learning import Review
+from benchrefresh.review.audit.queue import Suspect
 
 ERRATA = pa.schema(dict.fromkeys(("source_id", "change", "fault", "before", "after", "reviewer", "date"), pa.string()))
 AUDIT = pa.schema({
@@ -91,20 +91,20 @@ def review_figures(audit: pa.Table, errata: pa.Table, full: pa.Table) -> dict[st
     }
 
 
-def _maybe_faulty(audit: pa.Table) -> Iterator[Case]:
+def _maybe_faulty(audit: pa.Table) -> Iterator[SampledItem]:
     """Mended items are taken to be sound now. One whose options came after its review counts as unreviewed."""
     for row in (row for batch in audit.to_batches(1000) for row in batch.to_pylist()):
         if row["likely_fault"] and row["faulty"] is not None:
-            yield Case(row["score"])
+            yield SampledItem(row["score"])
         elif not row["faulty"]:
             yield _case(row)
 
 
-def _case(row: dict[str, Any]) -> Case:
+def _case(row: dict[str, Any]) -> SampledItem:
     """A ruling, or a decision written by hand, is one more opinion. Older releases hold only the decisions."""
     faulty, sound = row.get("found_fault") or 0, row.get("found_sound") or 0
     if row["faulty"] is True and faulty <= sound:
         faulty += 1
     elif row["faulty"] is False and sound <= faulty:
         sound += 1
-    return Case(row["prior"] or 0.0, faulty, sound)
+    return SampledItem(row["prior"] or 0.0, faulty, sound)

@@ -1,17 +1,29 @@
 """Decides which items are hard, and counts each option's pull."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchrefresh.analysis.matrix import VoteMatrix
-from benchrefresh.analysis.rules import Rule, Split, VoteRule, solve_rule
-from benchrefresh.release.tables import with_column
-from benchrefresh.settings.selection import Selection
-from benchrefresh.support.wording import counted
+from benchrefresh.common.items import Fate, Finding, Item
+from benchrefresh.common.settings.panel import Panel, Selection
+from benchrefresh.common.wording import counted
+from benchrefresh.panel.analysis.matrix import VoteMatrix
+from benchrefresh.panel.live import Voted, as_seen
+from benchrefresh.panel.rules import Rule, Split, VoteRule, solve_rule
+from benchrefresh.release.tables import (
+    FINDINGS,
+    ReleaseTables,
+    items_table,
+    ledger_table,
+    records_table,
+    votes_table,
+    with_column,
+)
+from benchrefresh.review.audit.queue import Suspect
 
 FAR_FROM_TARGET = 0.1
 UNFILTERED = "hard with no vote: its source has `filter: false`"
@@ -72,3 +84,21 @@ def selection_notes(selection: Selection, rule: Rule, hard_count: int, member_co
     if not hard_count:
         notes.append("no item is hard, and `datasets` cannot open an empty configuration. Raise the threshold.")
     return notes
+
+
+def release_tables(
+    items: Sequence[Item],
+    voted: Voted,
+    panel: Panel,
+    suspects: Iterable[Suspect],
+    findings: Sequence[Finding],
+    fates: Iterable[Fate],
+    source_ids: Sequence[str],
+    source_names: Sequence[str] = (),
+) -> tuple[ReleaseTables, Rule]:
+    ledger = ledger_table(fates, items, dict(zip_longest(source_ids, source_names, fillvalue="")))
+    protocols = {member.name: member.protocol_label for member in voted.members}
+    votes = votes_table(voted.votes, items, as_seen(items, panel), protocols, panel.unsolved)
+    full = items_table(items, {suspect.source_id for suspect in suspects if suspect.flagged})
+    chosen = select(full, votes, ledger, list(protocols), panel.sees, panel)
+    return ReleaseTables(chosen.full, votes, chosen.ledger, records_table(findings, FINDINGS)), chosen.rule

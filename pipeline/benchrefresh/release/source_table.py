@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from benchrefresh.items import Decision, Item, Option, source_options
+from benchrefresh.common.items import Decision, Item, Option, source_options
 
 _TEXT = pa.string()
 _RETIRED = pa.struct({

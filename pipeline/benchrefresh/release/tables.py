@@ -2,17 +2,45 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self, get_args
+from typing import Any, NamedTuple, Self, TypedDict, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from benchrefresh.analysis.matrix import places
-from benchrefresh.items import LETTERS, Fate, Item, Vote, VoteStatus
-from benchrefresh.release.rows import item_row
-from benchrefresh.support.files import replacing
-from benchrefresh.voting.counting import counts
+from benchrefresh.common.files import replacing
+from benchrefresh.common.items import LETTERS, Fate, Item, Vote, VoteStatus
+from benchrefresh.panel.analysis.matrix import places
+from benchrefresh.panel.members import counts
+
+
+class ItemRow(TypedDict):
+    """An item with MMLU-Pro's columns, and `source_id`."""
+
+    question_id: int
+    question: str
+    options: list[str]
+    answer: str
+    answer_index: int
+    cot_content: str
+    category: str
+    src: str
+    source_id: str
+
+
+def item_row(item: Item) -> ItemRow:
+    return {
+        "question_id": item.question_id,
+        "question": item.question,
+        "options": list(item.texts),
+        "answer": item.letter_of(item.key),
+        "answer_index": item.key_index,
+        "cot_content": item.cot_content,
+        "category": item.category,
+        "src": item.src,
+        "source_id": item.source_id,
+    }
+
 
 _TEXT, _TEXTS, _NUMBERS = pa.string(), pa.list_(pa.string()), pa.list_(pa.int64())
 ITEMS = pa.schema({

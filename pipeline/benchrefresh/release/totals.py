@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from benchrefresh.analysis.matrix import Flags
-from benchrefresh.findings import FindingKind
+from benchrefresh.common.findings import FindingKind
+from benchrefresh.panel.analysis.matrix import Flags
 from benchrefresh.release.contents import VALIDATION, ReleaseContents
 from benchrefresh.release.tables import among
 

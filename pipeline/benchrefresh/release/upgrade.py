@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchrefresh.analysis.matrix import VoteMatrix
-from benchrefresh.findings import FindingKind
+from benchrefresh.common.findings import FindingKind
+from benchrefresh.panel.analysis.matrix import VoteMatrix
 from benchrefresh.release.lock import Lock
 from benchrefresh.release.manifest import Manifest
 from benchrefresh.release.selection import with_pull

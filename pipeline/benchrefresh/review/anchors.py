@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-from benchrefresh.items import Basis, Decision, Item, content_hash
+from benchrefresh.common.items import Basis, Decision, Item, content_hash
 from benchrefresh.review.ruling import Inapplicable, depends_on_order, item_of, outcome
 from benchrefresh.sources.identity import NEARLY_SAME, Worded, Wording, is_address, match_items, similarity
 

@@ -7,13 +7,13 @@ decision changes a prompt that has been paid for.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from benchrefresh.checks.linting import lint
-from benchrefresh.findings import FindingKind
-from benchrefresh.items import Decision, Fate, Finding, Item
+from benchrefresh.common.findings import FindingKind
+from benchrefresh.common.items import Decision, Fate, Finding, Item
+from benchrefresh.common.wording import excerpt
 from benchrefresh.review.anchors import Records, is_anchored
-from benchrefresh.review.ruling import Lapse, Ruling
+from benchrefresh.review.ruling import Corrections, Lapse
+from benchrefresh.sources.checks.linting import lint
 from benchrefresh.sources.identity import similarity
-from benchrefresh.support.wording import excerpt
 
 LIGHT_EDIT = 0.8  # a question this like its old self most likely has the same answer
 
@@ -51,7 +51,7 @@ def _before_expansion(source: Sequence[Item], decisions: Sequence[Decision]) -> 
         if not (made := owned.get(item.source_id)):
             result.items.append(item)
             continue
-        ruling = Ruling(item, made)
+        ruling = Corrections(item, made)
         early = [each for each in made if each.basis and not each.basis.expanded]
         if ruling.drop:
             result.dropped.append(_fate(item, ruling.drop))
@@ -59,7 +59,7 @@ def _before_expansion(source: Sequence[Item], decisions: Sequence[Decision]) -> 
         elif len(early) == len(made):
             result.items.append(ruling.imposed_on(item))
         else:
-            revised, final = Ruling(item, early).imposed_on(item), ruling.imposed_on(item)
+            revised, final = Corrections(item, early).imposed_on(item), ruling.imposed_on(item)
             # Among twins with different keys, lint lets the one stand that people have vouched for.
             is_vouched = final.settled and final.key == revised.key
             revised = replace(revised, reviewed_hash=revised.content_hash) if is_vouched else revised
@@ -108,23 +108,27 @@ def _after_expansion(items: Sequence[Item], decisions: Sequence[Decision], sourc
     return result
 
 
-def _rulings(records: Records, decisions: Sequence[Decision], items: Sequence[Item]) -> dict[str, Ruling]:
+def _rulings(records: Records, decisions: Sequence[Decision], items: Sequence[Item]) -> dict[str, Corrections]:
     owned = records.owners(decisions, items)
-    rulings = {item.source_id: Ruling(item, owned[item.source_id]) for item in records.items if item.source_id in owned}
+    rulings = {
+        item.source_id: Corrections(item, owned[item.source_id]) for item in records.items if item.source_id in owned
+    }
     for item in items:
         # A published item can hold corrections whose decisions are not on file here, and was then seen as it stands.
         ruling = rulings.get(item.source_id)
         if item.corrected and ruling and any(each.decision.content_hash == item.content_hash for each in ruling.lapses):
-            rulings[item.source_id] = min(ruling, Ruling(item, ruling.decisions), key=lambda each: len(each.lapses))
+            rulings[item.source_id] = min(
+                ruling, Corrections(item, ruling.decisions), key=lambda each: len(each.lapses)
+            )
     return rulings
 
 
-def _is_news(lapse: Lapse, ruling: Ruling, applied: set[str]) -> bool:
+def _is_news(lapse: Lapse, ruling: Corrections, applied: set[str]) -> bool:
     """Not if the decision holds on a twin of the item, as an acceptance does on the one with its key."""
     return lapse.decision.id not in applied or lapse.decision in ruling.applied
 
 
-def _lost_edits(ruling: Ruling, final: dict[str, Item]) -> Iterator[Lapse]:
+def _lost_edits(ruling: Corrections, final: dict[str, Item]) -> Iterator[Lapse]:
     """Edits of generated options that the writer no longer offers."""
     if (item := final.get(ruling.source.source_id)) and not item.settled:
         later: set[str | None] = set()
@@ -135,7 +139,7 @@ def _lost_edits(ruling: Ruling, final: dict[str, Item]) -> Iterator[Lapse]:
                 later.add(decision.basis.options[str(decision.option)])
 
 
-def _findings(item: Item, ruling: Ruling, lapses: Iterable[Lapse]) -> Iterator[Finding]:
+def _findings(item: Item, ruling: Corrections, lapses: Iterable[Lapse]) -> Iterator[Finding]:
     for decision, reason in lapses:
         text = decision.basis and decision.basis.options.get(str(decision.option))
         what = f"`{decision.action}`" + (f" ({excerpt(text)})" if text else "")

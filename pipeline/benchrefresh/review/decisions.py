@@ -1,20 +1,71 @@
 """The lines of review/decisions.jsonl."""
 
-from collections.abc import Iterable
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
+import orjson
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
-from benchrefresh.items import Action, Basis, Decision, Fault, Signals, content_hash
-from benchrefresh.project import DECISIONS, TASKS
-from benchrefresh.review.journal import append_lines, read_lines
+from benchrefresh.common.errors import InputError, refuse_newer
+from benchrefresh.common.files import replacing
+from benchrefresh.common.hashing import digest
+from benchrefresh.common.items import Action, Basis, Decision, Fault, Signals, content_hash
+from benchrefresh.common.settings.loading import Settings, problems
+from benchrefresh.common.text import read_text, tidy
+from benchrefresh.panel.project import DECISIONS, TASKS
 from benchrefresh.review.tasks import Task
-from benchrefresh.settings.loading import Settings
-from benchrefresh.support.hashing import digest
-from benchrefresh.support.text import tidy
+
+FORMAT_VERSION = 2
+MERGE_RULE = "# These files are only ever appended to, so a merge keeps the lines of both sides.\n*.jsonl merge=union\n"
+
+T = TypeVar("T")
+
+
+def read_lines(path: Path, kind: type[T]) -> Iterator[tuple[str, T]]:
+    """Each line, with its place for messages."""
+    if not path.exists():
+        return
+    adapter = TypeAdapter(kind)
+    for number, text in enumerate(read_text(path).text.split("\n"), start=1):
+        if text.strip():
+            where = f"{path}, line {number}"
+            try:
+                yield where, adapter.validate_python(_content(text, where))
+            except ValidationError as error:
+                raise InputError("\n".join(f"{where}: {problem}" for problem in problems(error))) from None
+
+
+def _content(text: str, where: str) -> Any:
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError):
+        raise InputError(f"{where}: not valid JSON. Write one record a line, with no merge markers.") from None
+    if isinstance(content, dict) and isinstance(content.get("format"), int):
+        refuse_newer(where, content["format"], FORMAT_VERSION)
+    return content
+
+
+def append_lines(path: Path, kind: type[T], records: Sequence[T]) -> None:
+    """All of the records or none, even after a crash."""
+    if not records:
+        return
+    adapter = TypeAdapter(kind)
+    earlier = read_text(path).text if path.exists() else ""
+    with replacing(path) as file:
+        file.write(earlier.encode() + (b"\n" if earlier and not earlier.endswith("\n") else b""))
+        for record in records:
+            line = {"format": FORMAT_VERSION, **adapter.dump_python(record, mode="json", exclude_none=True)}
+            file.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+        file.flush()
+        os.fsync(file.fileno())
+    if not (attributes := path.with_name(".gitattributes")).exists():
+        attributes.write_text(MERGE_RULE)
+
 
 SEEN = "seen.jsonl"  # beside decisions.jsonl
 NEEDS_OPTION = ("accept", "change_key", "drop_option", "edit_option")

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
-from benchrefresh.errors import InputError
-from benchrefresh.items import LETTERS, Basis, Decision, Fate, Fault, Item
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.items import LETTERS, Basis, Decision, Fate, Fault, Item
+from benchrefresh.common.text import tidy, without_surrogates
+from benchrefresh.common.wording import excerpt
 from benchrefresh.review.anchors import Records, is_expanded
 from benchrefresh.review.decisions import DecisionLine, as_decision
 from benchrefresh.review.form import DROP_ITEM, Change
-from benchrefresh.review.ruling import Inapplicable, Ruling, item_of
-from benchrefresh.support.text import tidy, without_surrogates
-from benchrefresh.support.wording import excerpt
+from benchrefresh.review.ruling import Corrections, Inapplicable, item_of
 
 _FAULTS: dict[str, Fault] = {"change_key": "wrong_key", "edit_question": "unclear_question"}
 _FAULTS |= {"edit_option": "unclear_options", "drop_option": "unclear_options"}
@@ -44,7 +44,7 @@ class Standing:
             return self.items[source_id]
         if fate and fate.twin:
             return self.shown(fate.twin)
-        drop = Ruling(source, self.owned.get(source_id, [])).drop
+        drop = Corrections(source, self.owned.get(source_id, [])).drop
         if not (drop and drop.basis):
             return source
         return replace(item_of(drop), source_id=source_id, question_id=source.question_id)
@@ -59,7 +59,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Request:
+class FixRequest:
     """What `fix` is asked to do, in the item's letters."""
 
     key: str | None = None
@@ -70,10 +70,12 @@ class Request:
     question: str | None = None
 
 
-def fix_lines(standing: Standing, shown: Item, request: Request, reviewer: str, note: str | None) -> list[DecisionLine]:
+def fix_lines(
+    standing: Standing, shown: Item, request: FixRequest, reviewer: str, note: str | None
+) -> list[DecisionLine]:
     source, earlier = standing.record(shown.source_id), standing.owned.get(shown.source_id, [])
     basis = standing.basis(shown, source)
-    changes = _changes(shown, request, Ruling(source, earlier))
+    changes = _changes(shown, request, Corrections(source, earlier))
     # Later than all that it should overrule, whatever this machine's clock says.
     time = max([datetime.now(UTC), *(each.time + timedelta(milliseconds=1) for each in earlier)])
     lines = [
@@ -82,7 +84,7 @@ def fix_lines(standing: Standing, shown: Item, request: Request, reviewer: str, 
     ]
     new = [as_decision(line, "") for line in lines]
     try:
-        lapses = [each for each in Ruling(source, [*earlier, *new]).lapses if each.decision in new]
+        lapses = [each for each in Corrections(source, [*earlier, *new]).lapses if each.decision in new]
     except Inapplicable as error:
         raise InputError(f"on {shown.source_id}, that would {error.problem}") from None
     if lapses and not (shown.corrected and not earlier):
@@ -110,7 +112,7 @@ def line_of(
     )
 
 
-def _changes(item: Item, request: Request, ruling: Ruling) -> list[Change]:
+def _changes(item: Item, request: FixRequest, ruling: Corrections) -> list[Change]:
     drops = [_option(item, letter, "--drop-option") for letter in request.drop_options]
     edits = {_option(item, letter, "--option"): _text(text, "--option") for letter, text in request.options.items()}
     mends = [

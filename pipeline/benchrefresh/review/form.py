@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from benchrefresh.items import LETTERS, Action, Decision, Fault, Item
+from benchrefresh.common.items import LETTERS, Action, Decision, Fault, Item
+from benchrefresh.common.text import tidy, without_surrogates
+from benchrefresh.common.wording import excerpt
 from benchrefresh.review.ruling import Inapplicable, depends_on_order, outcome
 from benchrefresh.review.tasks import Task
-from benchrefresh.support.text import tidy, without_surrogates
-from benchrefresh.support.wording import excerpt
 
 FIELDS = ("correct", "problem", "new_question", "new_options", "drop_options", "note")
 NONE, UNSURE = "none", "cannot tell"
@@ -34,7 +34,7 @@ class Change:
     text: str | None = None
 
 
-class Answer(NamedTuple):
+class FormAnswer(NamedTuple):
     changes: tuple[Change, ...]
     fault: Fault | None
     note: str | None
@@ -43,7 +43,7 @@ class Answer(NamedTuple):
 DROP_ITEM, CANNOT_TELL = (Change("drop_item"),), (Change("cannot_tell"),)
 
 
-def read_form(task: Task, fields: Mapping[str, str]) -> Answer:
+def read_form(task: Task, fields: Mapping[str, str]) -> FormAnswer:
     given = {name: tidy(without_surrogates(fields.get(name, ""))) for name in FIELDS}
     given |= {name: "" for name in FIELDS if name != "correct" and _FILLER.fullmatch(given[name])}
     # Some programs save é as two characters, which would make an edit of every accent.
@@ -66,9 +66,9 @@ def read_form(task: Task, fields: Mapping[str, str]) -> Answer:
     if mended and not set(correct) - set(drops):
         raise BadAnswer("correct", "the mended item needs a correct option. Name one that you do not drop.")
     if unsure and not problem:
-        return Answer(CANNOT_TELL, None, note)
+        return FormAnswer(CANNOT_TELL, None, note)
     if not correct or (problem and not mended):
-        return Answer(DROP_ITEM, problem or "none_correct", note)
+        return FormAnswer(DROP_ITEM, problem or "none_correct", note)
 
     texts = {option: edits.get(option, text) for option, text in task.options.items() if option not in drops}
     right = {texts[option] for option in correct if option in texts}
@@ -76,7 +76,7 @@ def read_form(task: Task, fields: Mapping[str, str]) -> Answer:
     if len(right) > 1 and texts.get(task.key) not in right:
         if mended:
             raise BadAnswer("correct", "several options would be correct. Drop or reword all but one.")
-        return Answer(DROP_ITEM, fault, note)
+        return FormAnswer(DROP_ITEM, fault, note)
     key = task.key if texts.get(task.key) in right else next(option for option in texts if texts[option] in right)
     # Other correct options go, and so does every repeat of an option: either would leave two answers.
     firsts = {text: option for option, text in reversed(texts.items())}
@@ -86,7 +86,7 @@ def read_form(task: Task, fields: Mapping[str, str]) -> Answer:
         if option != key and option not in edits and (text in right or firsts[text] != option)
     ]
     if not mended and (len(texts) - len(surplus) < 2 or (surplus and depends_on_order(task.item))):
-        return Answer(DROP_ITEM, fault or "unclear_options", note)
+        return FormAnswer(DROP_ITEM, fault or "unclear_options", note)
     if others := [option for option in edits if option != key and texts[option] in right]:
         raise BadAnswer("new_options", f"{task.item.letter_of(others[0])} would be a second correct option. Drop it.")
     changes = (
@@ -97,7 +97,7 @@ def read_form(task: Task, fields: Mapping[str, str]) -> Answer:
     )
     if changes:
         _check_can_be_applied(task, changes, "drop_options" if drops else "new_options")
-    return Answer(changes or (Change("accept", key),), fault or ("unclear_options" if surplus else None), note)
+    return FormAnswer(changes or (Change("accept", key),), fault or ("unclear_options" if surplus else None), note)
 
 
 def describe(item: Item, changes: Sequence[Change]) -> str:

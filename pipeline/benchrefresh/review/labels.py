@@ -7,16 +7,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from benchrefresh.errors import InputError
-from benchrefresh.items import LETTERS, Fault, Item, Signals
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.items import LETTERS, Fault, Item, Signals
+from benchrefresh.common.wording import excerpt
 from benchrefresh.review.decisions import DecisionLine, as_decision
 from benchrefresh.review.fixing import Standing, line_of
-from benchrefresh.review.form import DROP_ITEM, PROBLEMS, Answer, BadAnswer, read_form
-from benchrefresh.review.handed import Handed, SheetRow
-from benchrefresh.review.ruling import Ruling
+from benchrefresh.review.form import DROP_ITEM, PROBLEMS, BadAnswer, FormAnswer, read_form
+from benchrefresh.review.ruling import Corrections
 from benchrefresh.review.tasks import Task
+from benchrefresh.review.uploaded_table import SheetRow, UploadedTable
 from benchrefresh.sources.identity import NEARLY_SAME, similarity
-from benchrefresh.support.wording import excerpt
 
 IDS = ("question_id", "source_id", "id")
 LABELS = ("error_type", "label", "fault", "problem", "verdict")
@@ -51,7 +51,7 @@ class _Unusable(Exception):
     pass
 
 
-def is_label_table(table: Handed) -> bool:
+def is_label_table(table: UploadedTable) -> bool:
     return any(_is_header(row) for rows in table.tables for row in rows)
 
 
@@ -71,7 +71,7 @@ class LabelReader:
         self._numbered = {str(item.question_id): item.source_id for item in reversed(standing.records.items)}
         self._time = datetime.now(UTC)
 
-    def read(self, table: Handed) -> None:
+    def read(self, table: UploadedTable) -> None:
         orders = set()
         for row, fields in _rows(table):
             column = next(name for name in IDS if name in fields)
@@ -100,7 +100,7 @@ class LabelReader:
         lines = [line_of(item, basis, each, reviewer, self._time, answer.fault, note) for each in answer.changes]
         new = [as_decision(line, "") for line in lines]
         if earlier := [each for each in self._owned.get(source.source_id, ()) if each.action != "reopen"]:
-            if _gist(Ruling(source, earlier)) != _gist(Ruling(source, new)):
+            if _gist(Corrections(source, earlier)) != _gist(Corrections(source, new)):
                 raise _Unusable(f"{earlier[-1].reviewer} has decided otherwise. To overrule that, use `fix`.")
             self.result.known += 1
             return
@@ -129,7 +129,7 @@ class LabelReader:
         return item, source
 
 
-def _rows(table: Handed) -> Iterator[tuple[SheetRow, dict[str, str]]]:
+def _rows(table: UploadedTable) -> Iterator[tuple[SheetRow, dict[str, str]]]:
     for rows in table.tables:
         header: list[str] = []
         for row in rows:
@@ -149,14 +149,14 @@ def _first(fields: Mapping[str, str], names: tuple[str, ...]) -> str:
     return next((fields[name].strip() for name in names if name in fields), "")
 
 
-def _answer(task: Task, fields: Mapping[str, str]) -> Answer:
+def _answer(task: Task, fields: Mapping[str, str]) -> FormAnswer:
     key, correct = task.item.letter_of(task.key), _letters(task.item, _first(fields, KEYS))
     faults = _faults(fields)
     if not faults and not correct:
         raise _Unusable("it has no label.")
     fault = faults[-1] if faults else None
     if fault in (*PROBLEMS, "none_correct") or (fault == "several_correct" and len(correct) < 2):
-        return Answer(DROP_ITEM, fault, None)
+        return FormAnswer(DROP_ITEM, fault, None)
     if fault == "wrong_key" and correct in ("", key):
         raise _Unusable("it says that the key is wrong, but names no other. Give one with `fix`, or drop the item.")
     if faults == [None] and correct not in ("", key):
@@ -189,6 +189,6 @@ def _letters(item: Item, given: str) -> str:
     return by_text or by_letter
 
 
-def _gist(ruling: Ruling) -> str | None:
+def _gist(ruling: Corrections) -> str | None:
     """What becomes of the item: its key, or nothing."""
     return None if ruling.drop else ruling.imposed_on(ruling.source).key_text

@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime
 
-from benchrefresh.items import Fault, ReviewState
+from benchrefresh.common.items import Fault, ReviewState
+from benchrefresh.common.settings.params import ReviewSettings
 from benchrefresh.review.form import CANNOT_TELL, Change
-from benchrefresh.settings.review import ReviewSettings
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def standing(responses: Iterable[Response]) -> list[Response]:
     return sorted(last.values(), key=lambda each: each.time)
 
 
-class Outcome(NamedTuple):
+class ReviewOutcome(NamedTuple):
     state: ReviewState
     deciders: list[Response]  # those whose answer it is, oldest first
 
@@ -64,7 +64,7 @@ def needed(settings: ReviewSettings) -> int:
     return settings.reviewers if settings.agree == "all" else settings.reviewers // 2 + 1
 
 
-def outcome_of(responses: Sequence[Response], settings: ReviewSettings) -> Outcome:
+def outcome_of(responses: Sequence[Response], settings: ReviewSettings) -> ReviewOutcome:
     """The last adjudication settles an item, unless its reviewers have since come to agree on something else."""
     reviewed = _among_reviewers([each for each in responses if not each.adjudication], settings)
     ruling = next((each for each in reversed(responses) if each.adjudication), None)
@@ -74,24 +74,24 @@ def outcome_of(responses: Sequence[Response], settings: ReviewSettings) -> Outco
         last = reviewed.deciders[-1]
         if last.time > ruling.time and last.changes != ruling.changes:
             return reviewed
-    return Outcome("cannot_tell" if ruling.changes == CANNOT_TELL else "decided", [ruling])
+    return ReviewOutcome("cannot_tell" if ruling.changes == CANNOT_TELL else "decided", [ruling])
 
 
-def _among_reviewers(reviews: Sequence[Response], settings: ReviewSettings) -> Outcome:
+def _among_reviewers(reviews: Sequence[Response], settings: ReviewSettings) -> ReviewOutcome:
     """One who cannot tell contradicts nobody, and only leaves the item short of an answer."""
     enough = needed(settings)
     unsure = [each for each in reviews if each.changes == CANNOT_TELL]
     answers = Counter(each.changes for each in reviews if each.changes != CANNOT_TELL)
     leader, backers = answers.most_common(1)[0] if answers else ((), 0)
     if settings.agree == "all" and len(answers) > 1:
-        return Outcome("disputed", [])
+        return ReviewOutcome("disputed", [])
     if backers >= enough and 2 * backers > answers.total():
-        return Outcome("decided", [each for each in reviews if each.changes == leader])
+        return ReviewOutcome("decided", [each for each in reviews if each.changes == leader])
     if len(unsure) >= enough:
-        return Outcome("cannot_tell", unsure)
+        return ReviewOutcome("cannot_tell", unsure)
     still_to_ask = max(2 * enough - 1 - len(reviews), 0)
     can_be_settled = still_to_ask and max(backers, len(unsure)) + still_to_ask >= enough
-    return Outcome("waiting" if can_be_settled else "disputed", [])
+    return ReviewOutcome("waiting" if can_be_settled else "disputed", [])
 
 
 def agreement(cases: Iterable[Sequence[Response]]) -> Agreement:

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import NamedTuple
 
-from benchrefresh.errors import InputError
-from benchrefresh.items import Basis, Decision, Item, Option, Origin, source_options
-from benchrefresh.options.arrangement import may_move
-from benchrefresh.options.references import names_places
-from benchrefresh.support.hashing import digest
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.hashing import digest
+from benchrefresh.common.items import Basis, Decision, Item, Option, Origin, source_options
+from benchrefresh.sources.options.arrangement import may_move
+from benchrefresh.sources.options.references import names_places
 
 
 class Inapplicable(InputError):
@@ -58,7 +58,7 @@ class _State:
     names: dict[str, dict[str, _Slot | None]] = field(default_factory=dict)  # by content hash, then by option id
 
 
-class Ruling:
+class Corrections:
     def __init__(self, source: Item, decisions: Sequence[Decision]) -> None:
         """`decisions` are in order of time. One with no basis is known to be about this item, and no more."""
         self.source = source
@@ -324,7 +324,7 @@ def outcome(decisions: Sequence[Decision]) -> Item:
     """What decisions on one content make of that content, whatever the source now says."""
     item = item_of(decisions[0])
     alone = Basis(item.question, {option.id: option.text for option in item.options}, item.key, item.texts)
-    return Ruling(item, [replace(each, basis=alone, replaces=()) for each in decisions]).imposed_on(item)
+    return Corrections(item, [replace(each, basis=alone, replaces=()) for each in decisions]).imposed_on(item)
 
 
 def depends_on_order(item: Item) -> bool:

@@ -5,15 +5,35 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from benchrefresh.items import LETTERS, Basis, Finding, Item, Option, Signals, Vote
+from benchrefresh.common.files import write_bytes
+from benchrefresh.common.hashing import bytes_digest, digest
+from benchrefresh.common.items import LETTERS, Basis, Finding, Item, Option, Signals, Vote
+from benchrefresh.common.text import read_text
+from benchrefresh.common.wording import printable
+from benchrefresh.panel.project import GUIDELINES
 from benchrefresh.review.anchors import Records
-from benchrefresh.support.hashing import digest
-from benchrefresh.support.wording import printable
+
+ADJUDICATION = "review/adjudication.md"
+EARLIER_STANDARD = "ca1324104c784b34"  # a copy that nobody has edited is renewed
+
+
+def guidelines_file(adjudication: bool) -> str:
+    return ADJUDICATION if adjudication else GUIDELINES
+
+
+def guidelines(root: Path, adjudication: bool) -> str:
+    path = root / guidelines_file(adjudication)
+    if not path.exists() or bytes_digest(read_text(path).text.encode()).startswith(EARLIER_STANDARD):
+        write_bytes(path, (files("benchrefresh.review") / path.name).read_bytes())
+    return read_text(path).text
+
 
 if TYPE_CHECKING:
-    from benchrefresh.auditing.queue import Suspect
+    from benchrefresh.review.audit.queue import Suspect
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Readers for benchmarks and for recorded answers."""
+"""Reading and checking a benchmark."""

@@ -2,17 +2,82 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from benchrefresh.errors import InputError
-from benchrefresh.findings import FindingKind
-from benchrefresh.settings.source import SourceSettings
-from benchrefresh.sources import layout, names
-from benchrefresh.sources.content import SourceContent
-from benchrefresh.sources.drafts import Drafts, NeedsPicture, Parsed
-from benchrefresh.sources.keys import DESCRIPTIONS, Formats
-from benchrefresh.sources.records import CELLS, BadRecord, column_name
-from benchrefresh.support.wording import counted, excerpt
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.findings import FindingKind
+from benchrefresh.common.items import LETTERS, Fate, Finding, Item
+from benchrefresh.common.settings.source import SourceSettings
+from benchrefresh.common.wording import counted, excerpt
+from benchrefresh.sources.formats.records import CELLS, BadRecord, choose_split, column_name
+from benchrefresh.sources.layout import fields as layout
+from benchrefresh.sources.layout import names
+from benchrefresh.sources.layout.drafts import Drafts, NeedsPicture, Parsed
+from benchrefresh.sources.layout.keys import DESCRIPTIONS, Formats
+
+
+@dataclass
+class SourceContent:
+    name: str
+    description: str = ""  # how it was read
+    items: list[Item] = field(default_factory=list)
+    unsolved: list[Item] = field(default_factory=list)  # no options yet: the answer is still inside `cot_content`
+    splits: dict[str, str] = field(default_factory=dict)  # by source_id, for every record
+    refused: list[Fate] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # what only the record as written shows
+    notes: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # for callers who do not see `description`
+
+    def only(self, split: str | None) -> "SourceContent":
+        """One split: the one named, or else the only one, or else test."""
+        chosen = choose_split(set(self.splits.values()), split, self.name)
+        kept = {source_id: name for source_id, name in self.splits.items() if name == chosen}
+        return replace(
+            self,
+            splits=kept,
+            items=[item for item in self.items if item.source_id in kept],
+            unsolved=[item for item in self.unsolved if item.source_id in kept],
+            refused=[fate for fate in self.refused if fate.source_id in kept],
+            findings=[finding for finding in self.findings if finding.source_id in kept],
+        )
+
+
+QUESTION_CHARACTERS = 400
+OPTION_CHARACTERS = 100
+
+
+def shown(item: Item) -> str:
+    lines = [f"  {line}" for line in _shortened(item.question, QUESTION_CHARACTERS).split("\n") if line.strip()]
+    for letter, option in zip(LETTERS, item.options, strict=False):
+        text = _shortened(" ".join(option.text.split()), OPTION_CHARACTERS)
+        lines.append(
+            f"  Open answer: {text}"
+            if item.open_answer
+            else f"  {letter}. {text}" + "  <- key" * (option.id == item.key)
+        )
+    return "\n".join([f"{item.source_id}, as read:", *lines])
+
+
+def _shortened(text: str, length: int) -> str:
+    """Keeps both ends: a passage shows at the start, and options that were not cut at the end."""
+    return text if len(text) <= length else f"{text[: length // 2]} […] {text[-length // 2 :]}"
+
+
+@dataclass
+class Ingested:
+    source_ids: list[str] = field(default_factory=list)  # of every record
+    source_names: list[str] = field(default_factory=list)  # of the source of each of those
+    items: list[Item] = field(default_factory=list)
+    unsolved: list[Item] = field(default_factory=list)  # no options: the answer is still inside `cot_content`
+    shots: list[Item] = field(default_factory=list)  # the dev split, or else the validation split
+    validation: list[Item] = field(default_factory=list)
+    fates: list[Fate] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    descriptions: list[str] = field(default_factory=list)  # how each source was read, with its first item
+    item_hashes: list[str] = field(default_factory=list)  # one for each source
+
 
 LAYOUTS_NAMED = 3
 NO_PASSAGE = "`columns: {passage: []}` (or --column passage=)"

@@ -1,28 +1,83 @@
 """Reads sources into items. Every record comes out as an item or as a refusal."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, get_args
 
-from benchrefresh.findings import FindingKind
-from benchrefresh.items import LETTERS, Fate, Finding, Item, source_options
-from benchrefresh.settings.source import SourceSettings
-from benchrefresh.sources import layout, names
-from benchrefresh.sources.account import account_for
+from pydantic import ValidationError
+
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.findings import FindingKind
+from benchrefresh.common.hashing import digest
+from benchrefresh.common.items import LETTERS, Fate, Finding, Item, Option, Origin, Verdict, source_options
+from benchrefresh.common.settings.loading import problems
+from benchrefresh.common.settings.source import SourceSettings
+from benchrefresh.common.text import tidy
+from benchrefresh.common.wording import counted
+from benchrefresh.sources.account import SourceContent, account_for
 from benchrefresh.sources.categories import Categories
-from benchrefresh.sources.content import SourceContent as SourceContent
-from benchrefresh.sources.drafts import Parsed, read_drafts
-from benchrefresh.sources.formats import DataFile, opened_files, read_tables
-from benchrefresh.sources.hub import read_dataset
-from benchrefresh.sources.ids import Ids
-from benchrefresh.sources.keys import Formats, key_formats, key_index
-from benchrefresh.sources.mapping import header_test
-from benchrefresh.sources.open_answers import OpenDraft, options_for
-from benchrefresh.sources.records import BadRecord, Table
-from benchrefresh.sources.released import is_released, with_history
-from benchrefresh.sources.splits import DEFAULT_SPLIT, is_split, split_name, subject_of
-from benchrefresh.support.text import tidy
-from benchrefresh.support.wording import counted
+from benchrefresh.sources.formats.files import DataFile, opened_files, read_tables
+from benchrefresh.sources.formats.frames import InMemory, read_dataset, tables_of
+from benchrefresh.sources.formats.records import DEFAULT_SPLIT, BadRecord, Table, is_split, split_name, subject_of
+from benchrefresh.sources.layout import fields as layout
+from benchrefresh.sources.layout import names
+from benchrefresh.sources.layout.drafts import Parsed, read_drafts
+from benchrefresh.sources.layout.keys import Formats, key_formats, key_index
+from benchrefresh.sources.layout.mapping import header_test
+from benchrefresh.sources.layout.open_answers import OpenDraft, options_for
+
+
+class Ids:
+    def __init__(self) -> None:
+        self._repeats: dict[str, int] = {}
+        self._question_ids: set[int] = set()
+        self._twins: dict[str, int] = {}
+
+    def source_id(self, wanted: str) -> str:
+        unique = wanted
+        while unique in self._repeats:
+            self._repeats[wanted] += 1
+            unique = f"{wanted}#{self._repeats[wanted]}"
+        self._repeats[unique] = 1
+        return unique
+
+    def question_id(self, own_id: str, content: object) -> int:
+        """The source's own number, else one from the content, so that removing an item renumbers no other."""
+        number = int(own_id) if re.fullmatch(r"0|[1-9][0-9]{0,14}", own_id) else None
+        while number is None or number in self._question_ids:
+            base = digest(content)
+            self._twins[base] = self._twins.get(base, 0) + 1
+            number = int(digest([base, self._twins[base]])[:12], 16)  # few enough digits for a spreadsheet
+        self._question_ids.add(number)
+        return number
+
+
+_ALLOWED = {"origin": get_args(Origin), "verdict": get_args(Verdict)}
+
+
+def is_released(columns: layout.Columns) -> bool:
+    return isinstance(columns.get("optionorigins"), list)
+
+
+def with_history(options: tuple[Option, ...], columns: layout.Columns) -> tuple[Option, ...]:
+    """A generated option stays one, with its writer. Its `position` is its place in the release."""
+    if not is_released(columns):
+        return options
+    for column, field in names.OPTION_HISTORY.items():
+        if isinstance(values := columns.get(column), list) and len(values) >= len(options):
+            options = tuple(
+                replace(option, **{field: value}) if _fits(field, value) else option
+                for option, value in zip(options, values, strict=False)
+            )
+    return options
+
+
+def _fits(field: str, value: object) -> bool:
+    return isinstance(value, str) and value in _ALLOWED.get(field, (value,))
+
 
 Foreign = Callable[[DataFile], list[Table] | None]  # reads the files that it knows, such as a harness's logs
 
@@ -167,3 +222,27 @@ def _space_cues(source_id: str, options: Sequence[str], key: int) -> Iterator[Fi
             yield Finding(source_id, FindingKind.FORMAT_CUE, f"only the key began without white space; {mended}")
         elif [place for place, option in enumerate(options) if option[-1].isspace()] == [key]:
             yield Finding(source_id, FindingKind.FORMAT_CUE, f"only the key ended with white space; {mended}")
+
+
+IN_MEMORY = "table"  # in place of a file's name
+
+
+def read_alone(given: "Path | InMemory", settings: Mapping[str, Any], foreign: Foreign | None = None) -> SourceContent:
+    path = given if isinstance(given, Path) else IN_MEMORY
+    try:
+        source = SourceSettings.model_validate({"path": str(path), **settings})
+    except ValidationError as error:
+        raise InputError("\n".join(problems(error))) from None
+    if isinstance(given, Path):
+        (content,) = read_sources([source], Path(), foreign)
+    else:
+        content = items_of(tables_of(given, IN_MEMORY), source)
+    if content.unsolved:
+        problem = (
+            f"{counted(len(content.unsolved), 'record')} with a worked solution but no short answer, such as "
+            f"{content.unsolved[0].source_id}. In a project with `expand` and `verify`, a model extracts the answers."
+        )
+        if not content.items:
+            raise InputError(f"{path}: holds only {problem}")
+        content.notes.append(f"left out {problem}")
+    return content

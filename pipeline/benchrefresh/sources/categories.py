@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from benchrefresh.sources.records import column_name
+from benchrefresh.sources.formats.records import column_name
 
 ANY_SUBJECT = "*"
 # MMLU's 57 subjects under MMLU-Pro's 14 categories.

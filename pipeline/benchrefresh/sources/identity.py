@@ -7,8 +7,8 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import NamedTuple, Protocol
 
-from benchrefresh.items import Item
-from benchrefresh.support.hashing import digest
+from benchrefresh.common.hashing import digest
+from benchrefresh.common.items import Item
 
 ALIKE = 0.6  # the least likeness of two questions, where the options also agree
 NEARLY_SAME = 0.9  # where only the question speaks for it, because many items have those options

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from benchrefresh.auditing.learning import reviews_of
-from benchrefresh.auditing.queue import Suspect, fill_queue, with_twins, write_queue
-from benchrefresh.auditing.ranking import audit
-from benchrefresh.items import Finding
-from benchrefresh.project import QUEUE
+from benchrefresh.common.items import Finding
+from benchrefresh.panel.project import QUEUE
 from benchrefresh.release.errata import Erratum, errata
 from benchrefresh.release.review_record import AuditRow, audit_rows
-from benchrefresh.review.desk import Desk
+from benchrefresh.review.assignments import Assignments
+from benchrefresh.review.audit.learning import reviews_of
+from benchrefresh.review.audit.queue import Suspect, fill_queue, with_twins, write_queue
+from benchrefresh.review.audit.ranking import audit
 from benchrefresh.review.tasks import Task, make_tasks
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.decide import DECIDE
@@ -42,7 +42,7 @@ def _audit(context: Context) -> Audited:
     suspects = audit(list(items.values()), votes, findings, reviews)
     settings = context.params.review
     hard = set(context.result(FOCUS).hard)
-    opinions = Desk(context.root, settings).opinions(items.values(), applied)
+    opinions = Assignments(context.root, settings).opinions(items.values(), applied)
     queue = fill_queue(
         suspects, {item.source_id for item in held}, settings, context.params.seed, hard=hard, opinions=opinions
     )

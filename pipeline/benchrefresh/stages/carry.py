@@ -4,20 +4,20 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from benchrefresh.errors import InputError
-from benchrefresh.findings import FindingKind
-from benchrefresh.items import Fate, Finding, Item
-from benchrefresh.project import PARAMS
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.findings import FindingKind
+from benchrefresh.common.items import Fate, Finding, Item
+from benchrefresh.common.settings.params import Params
+from benchrefresh.common.wording import counted
+from benchrefresh.panel.project import PARAMS
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.review.anchors import Records
-from benchrefresh.settings.params import Params
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import DECISIONS
 from benchrefresh.stages.lint import LINT
 from benchrefresh.stages.previous import PREVIOUS, previous_release, records_of
 from benchrefresh.stages.stage import Stage
-from benchrefresh.support.wording import counted
 
 # The other stages see these items again, and raise their own findings afresh.
 CARRIED_KINDS = {kind.value: kind for kind in FindingKind if kind.raised_by in ("writer", "judge")}

@@ -5,21 +5,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from benchrefresh import project as layout
-from benchrefresh.items import Decision, Item
+from benchrefresh.common.hashing import code_digest, digest, tree_digest
+from benchrefresh.common.items import Decision, Item
+from benchrefresh.common.settings.loading import Settings
+from benchrefresh.common.settings.panel import Panel
+from benchrefresh.common.settings.params import Params, stated
 from benchrefresh.models.client import Client
-from benchrefresh.project import Project
-from benchrefresh.protocols.protocol import Protocol
+from benchrefresh.panel import project as layout
+from benchrefresh.panel.project import Project
 from benchrefresh.review.decisions import read_decisions
-from benchrefresh.settings.loading import Settings
-from benchrefresh.settings.panel import Panel
-from benchrefresh.settings.params import Params
-from benchrefresh.settings.stated import stated
+from benchrefresh.scoring.protocols.protocol import Protocol
 from benchrefresh.stages import inputs
-from benchrefresh.stages.memo import Memo, remembered
 from benchrefresh.stages.stage import Input, Stage
-from benchrefresh.stages.work import Work
-from benchrefresh.support.hashing import code_digest, digest, tree_digest
+from benchrefresh.stages.work import Memo, Work, remembered
 
 R = TypeVar("R")
 S = TypeVar("S", bound=Settings)

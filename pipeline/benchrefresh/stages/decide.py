@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from benchrefresh.checks.linting import lint
+from benchrefresh.common.findings import FindingKind
+from benchrefresh.common.items import Decision, Fate, Finding, Item
+from benchrefresh.common.wording import counted
 from benchrefresh.distractors.judge import Judge
 from benchrefresh.distractors.verification import rejudge
-from benchrefresh.findings import FindingKind
-from benchrefresh.items import Decision, Fate, Finding, Item
 from benchrefresh.review.apply import Decided, apply_decisions
 from benchrefresh.review.decisions import remember
+from benchrefresh.sources.checks.linting import lint
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import DECISIONS, PROMPTS, REPLIES
@@ -17,7 +18,6 @@ from benchrefresh.stages.lint import LINT
 from benchrefresh.stages.replace import REPLACE, with_final_options
 from benchrefresh.stages.stage import Stage
 from benchrefresh.stages.verify import VERIFY, judge_of
-from benchrefresh.support.wording import counted
 
 
 @dataclass

@@ -3,12 +3,12 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchrefresh.checks.linting import lint
+from benchrefresh.common.items import Item
 from benchrefresh.distractors.examples import Examples, worked_examples
-from benchrefresh.items import Item
-from benchrefresh.options.recurrence import with_recurrence
 from benchrefresh.release.contents import VALIDATION
 from benchrefresh.release.source_table import SOURCE, released_items
+from benchrefresh.sources.checks.linting import lint
+from benchrefresh.sources.options.references import with_recurrence
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.expand import expander_of
 from benchrefresh.stages.ingest import INGEST

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from benchrefresh.common.items import Item, Option, option_id
 from benchrefresh.distractors.expansion import Expanded, Expander, expand
-from benchrefresh.items import Item, Option, option_id
+from benchrefresh.stages.carry import entering, in_place
 from benchrefresh.stages.context import Context
+from benchrefresh.stages.filter import ROUTING, to_work_on
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import PROMPTS, REPLIES
-from benchrefresh.stages.routing import ROUTING, entering, in_place, to_work_on
 from benchrefresh.stages.stage import Stage
 
 

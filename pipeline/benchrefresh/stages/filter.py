@@ -1,8 +1,11 @@
 """With `expand.only: hard`, has the panel vote on the source's options, so that easy items cost nothing more."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from benchrefresh.release.tabulate import release_tables
+from benchrefresh.common.items import Item
+from benchrefresh.panel.live import as_seen
+from benchrefresh.release.selection import release_tables
 from benchrefresh.stages.carry import CARRY, entering
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
@@ -10,7 +13,6 @@ from benchrefresh.stages.inputs import PANEL
 from benchrefresh.stages.lint import LINT
 from benchrefresh.stages.polling import POLLING, count_every_call, poll
 from benchrefresh.stages.stage import Stage
-from benchrefresh.voting.live import as_seen
 
 
 @dataclass
@@ -44,3 +46,13 @@ FILTER = Stage(
     used=lambda params: params.expand is not None and params.expand.only == "hard",
     guess=_guess,
 )
+
+
+# A stage that uses these functions follows these stages.
+ROUTING = (LINT, CARRY, FILTER)
+
+
+def to_work_on(context: Context, items: Iterable[Item]) -> list[Item]:
+    """Without the items that are published already, or too easy to pay for."""
+    passing = {*context.result(FILTER).easy, *(item.source_id for item in context.result(CARRY).items)}
+    return [item for item in items if item.source_id not in passing]

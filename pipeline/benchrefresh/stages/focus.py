@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from itertools import compress
 
-from benchrefresh.analysis.matrix import VoteMatrix
-from benchrefresh.analysis.rules import solve_rule
+from benchrefresh.panel.analysis.matrix import VoteMatrix
+from benchrefresh.panel.rules import solve_rule
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.decide import DECIDE
 from benchrefresh.stages.inputs import PANEL

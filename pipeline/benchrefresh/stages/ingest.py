@@ -5,32 +5,32 @@ from dataclasses import replace
 from pathlib import Path
 from textwrap import indent
 
-from benchrefresh.answers.logs import as_tables
-from benchrefresh.checks.skew import key_skew
-from benchrefresh.checks.twins import split_overlaps
+from benchrefresh.common import progress
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.hashing import digest
+from benchrefresh.common.items import Fate, Item
+from benchrefresh.common.settings.source import SourceSettings
+from benchrefresh.common.wording import counted
 from benchrefresh.distractors.extraction import (
     check_extractable,
     with_extracted_answers,
     with_guessed_answers,
     with_published_answers,
 )
-from benchrefresh.errors import InputError
-from benchrefresh.items import Fate, Item
-from benchrefresh.project import Project
+from benchrefresh.panel.project import Project
 from benchrefresh.release.source_table import NO_QUESTION_ID
-from benchrefresh.settings.source import SourceSettings
+from benchrefresh.scoring.logs import as_tables
+from benchrefresh.sources.account import Ingested as Ingested
+from benchrefresh.sources.account import shown
 from benchrefresh.sources.benchmark import read_sources
-from benchrefresh.sources.example import shown
+from benchrefresh.sources.checks.duplicates import split_overlaps
+from benchrefresh.sources.checks.report import key_skew
+from benchrefresh.sources.formats.records import choose_split, shot_split
 from benchrefresh.sources.identity import match_items, with_earlier_ids
-from benchrefresh.sources.ingested import Ingested as Ingested
-from benchrefresh.sources.splits import choose_split, shot_split
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.inputs import REPLIES, SOURCES
 from benchrefresh.stages.previous import PREVIOUS, previous_release, records_of
 from benchrefresh.stages.stage import Stage
-from benchrefresh.support import progress
-from benchrefresh.support.hashing import digest
-from benchrefresh.support.wording import counted
 
 NOTES_SHOWN = 5
 

@@ -4,18 +4,17 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
-from benchrefresh import project as layout
-from benchrefresh import prompts
-from benchrefresh.project import Project
-from benchrefresh.protocols.members import protocol_of
-from benchrefresh.release.inputs import file_inputs
+from benchrefresh.common.hashing import digest, file_digest, tree_digest
+from benchrefresh.common.settings.panel import Panel, Selection
+from benchrefresh.common.settings.params import stated
+from benchrefresh.distractors import prompts
+from benchrefresh.panel import project as layout
+from benchrefresh.panel.project import Project
+from benchrefresh.release.manifest import file_inputs
 from benchrefresh.review.decisions import read_decisions
-from benchrefresh.settings.panel import Panel
-from benchrefresh.settings.selection import Selection
-from benchrefresh.settings.stated import stated
+from benchrefresh.scoring.protocols.members import protocol_of
 from benchrefresh.sources.benchmark import source_path
 from benchrefresh.stages.stage import Input
-from benchrefresh.support.hashing import digest, file_digest, tree_digest
 
 WHO_VOTES = ("sees", "protocol", "members")
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from benchrefresh.checks.linting import Linted, lint
-from benchrefresh.items import Item
+from benchrefresh.common.items import Item
 from benchrefresh.review.apply import apply_decisions
+from benchrefresh.sources.checks.linting import Linted, lint
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import DECISIONS

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from benchrefresh.errors import InputError
-from benchrefresh.items import Item
-from benchrefresh.project import PARAMS, PILOT, PRIVATE, RELEASE, Project
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.hashing import file_digest
+from benchrefresh.common.items import Item
+from benchrefresh.panel.project import PARAMS, PILOT, PRIVATE, RELEASE, Project
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.folder import MANIFEST
 from benchrefresh.release.opening import is_on_the_hub, open_release, release_folder
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.stage import Input
-from benchrefresh.support.hashing import file_digest
 
 
 def previous_release(context: Context) -> ReleaseContents | None:

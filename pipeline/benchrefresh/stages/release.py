@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from benchrefresh import __version__
-from benchrefresh import project as layout
-from benchrefresh.conformance.shipped import shipped_files
-from benchrefresh.errors import InputError
-from benchrefresh.items import Item
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.files import json_bytes, write_bytes
+from benchrefresh.common.hashing import bytes_digest
+from benchrefresh.common.items import Item
 from benchrefresh.models.names import served_instead
-from benchrefresh.release import own_sections
+from benchrefresh.panel import project as layout
+from benchrefresh.panel.live import held_out_for
+from benchrefresh.release import card
 from benchrefresh.release.canary import canary_of, marked_files, marked_items
+from benchrefresh.release.conformance.shipped import shipped_files
 from benchrefresh.release.contents import VALIDATION, ReleaseContents, parquet_bytes
 from benchrefresh.release.folder import remove_release
 from benchrefresh.release.holdout import held_back, parted
@@ -30,14 +33,11 @@ from benchrefresh.stages.select import selected_lock, selected_tables
 from benchrefresh.stages.shortcuts import SHORTCUTS
 from benchrefresh.stages.stage import Input, Stage, up_to
 from benchrefresh.stages.validate import VALIDATE
-from benchrefresh.support.files import json_bytes, write_bytes
-from benchrefresh.support.hashing import bytes_digest
-from benchrefresh.voting.live import held_out_for
 
 OWN_SECTIONS = Input(
     "card",
-    lambda project: {name: bytes_digest(text) for name, text in own_sections.own_files(project.root).items()},
-    lambda project: [own_sections.FOLDER] * (project.root / own_sections.FOLDER).is_dir(),
+    lambda project: {name: bytes_digest(text) for name, text in card.own_files(project.root).items()},
+    lambda project: [card.FOLDER] * (project.root / card.FOLDER).is_dir(),
 )
 
 
@@ -145,7 +145,7 @@ def _with_extras(context: Context, side: ReleaseContents, items: Sequence[Item])
         context.panel_protocols,
         validation=examples,
     )
-    extras = marked_files(shipped, canary) | own_sections.own_files(context.root)
+    extras = marked_files(shipped, canary) | card.own_files(context.root)
     if examples:
         extras[VALIDATION] = parquet_bytes(marked_items(examples_table(examples), canary), canary)
     return replace(side, extras=extras)

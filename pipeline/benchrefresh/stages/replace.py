@@ -3,22 +3,23 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from benchrefresh.distractors.calls import call_notes
+from benchrefresh.common.findings import FindingKind
+from benchrefresh.common.items import Item, Vote
+from benchrefresh.common.wording import counted
 from benchrefresh.distractors.candidates import Refusal, is_new
 from benchrefresh.distractors.replacement import Replaced, Replacer
-from benchrefresh.findings import FindingKind
-from benchrefresh.items import Item, Vote
+from benchrefresh.distractors.structured import call_notes
+from benchrefresh.panel.live import Voted, held_out_for, live_votes
+from benchrefresh.panel.recorded import recorded_votes
+from benchrefresh.stages.carry import in_place
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.expand import EXPAND, expander_of, texts_as_read
+from benchrefresh.stages.filter import ROUTING, to_work_on
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import ANSWERS, PROMPTS
 from benchrefresh.stages.polling import POLLING, count_every_call, poll, recorded_answers
-from benchrefresh.stages.routing import ROUTING, in_place, to_work_on
 from benchrefresh.stages.stage import Stage
 from benchrefresh.stages.verify import VERIFY, judge_of
-from benchrefresh.support.wording import counted
-from benchrefresh.voting.live import Voted, held_out_for, live_votes
-from benchrefresh.voting.recorded import recorded_votes
 
 
 def _replace(context: Context) -> Replaced:

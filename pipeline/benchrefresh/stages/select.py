@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from benchrefresh.common.files import write_bytes
 from benchrefresh.release.folder import LOCK
 from benchrefresh.release.lock import Lock
-from benchrefresh.release.selection import selection_notes
+from benchrefresh.release.selection import release_tables, selection_notes
 from benchrefresh.release.tables import ReleaseTables
-from benchrefresh.release.tabulate import release_tables
 from benchrefresh.stages.audit import AUDIT
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.decide import DECIDE
@@ -15,7 +15,6 @@ from benchrefresh.stages.inputs import PANEL
 from benchrefresh.stages.stage import Stage, up_to
 from benchrefresh.stages.vote import VOTE
 from benchrefresh.stages.work import stale_work
-from benchrefresh.support.files import write_bytes
 
 
 @dataclass

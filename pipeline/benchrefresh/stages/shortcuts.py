@@ -6,16 +6,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from benchrefresh.shortcuts.gate import Gated, Hits, guess_with_trees, shortcut_gate
-from benchrefresh.shortcuts.guessers import Choices
-from benchrefresh.shortcuts.probe import probe
+from benchrefresh.common.hashing import digest
+from benchrefresh.distractors.shortcuts.gate import Gated, Hits, guess_with_trees, probe, shortcut_gate
+from benchrefresh.distractors.shortcuts.guessers import Choices
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.decide import DECIDE
 from benchrefresh.stages.inputs import PROMPTS, REPLIES
 from benchrefresh.stages.replace import REPLACE, with_final_options
 from benchrefresh.stages.stage import Stage
 from benchrefresh.stages.verify import VERIFY
-from benchrefresh.support.hashing import digest
 
 
 @dataclass

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from benchrefresh.project import Project
-from benchrefresh.settings.params import Params
+from benchrefresh.common.settings.params import Params
+from benchrefresh.panel.project import Project
 
 if TYPE_CHECKING:
     from benchrefresh.stages.context import Context

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from benchrefresh.distractors.independence import role_notes
+from benchrefresh.distractors.tally import role_notes
+from benchrefresh.panel.members import models_of
 from benchrefresh.release.expectations import validate
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.select import SELECT, selected_lock, selected_tables
 from benchrefresh.stages.stage import Stage
-from benchrefresh.voting.members import models_of
 
 
 @dataclass

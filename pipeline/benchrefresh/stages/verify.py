@@ -2,17 +2,18 @@
 
 from dataclasses import asdict, replace
 
-from benchrefresh.distractors.calls import call_notes
+from benchrefresh.common.items import Item
 from benchrefresh.distractors.expansion import Expander
 from benchrefresh.distractors.judge import Judge
+from benchrefresh.distractors.structured import call_notes
 from benchrefresh.distractors.tally import finding_notes, tally, yield_notes
 from benchrefresh.distractors.verification import Verified, bare_item_findings, verify
-from benchrefresh.items import Item
+from benchrefresh.stages.carry import in_place
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.expand import EXPAND, expander_of, texts_as_read
+from benchrefresh.stages.filter import ROUTING, to_work_on
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import PROMPTS, REPLIES
-from benchrefresh.stages.routing import ROUTING, in_place, to_work_on
 from benchrefresh.stages.stage import Stage
 
 

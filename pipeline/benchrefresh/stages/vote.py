@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from benchrefresh.project import RELEASE
+from benchrefresh.panel.live import Voted, as_seen
+from benchrefresh.panel.members import Member
+from benchrefresh.panel.project import RELEASE
 from benchrefresh.release.lock import Lock
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.decide import DECIDE
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.polling import POLLING, count_every_call, poll
 from benchrefresh.stages.stage import Stage
-from benchrefresh.voting.live import Voted, as_seen
-from benchrefresh.voting.members import Member
 
 
 def _vote(context: Context) -> Voted:

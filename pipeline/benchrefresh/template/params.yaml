@@ -1,7 +1,6 @@
 # As written, this refreshes a small sample with local models: no key, no server.
 # Only `sources` and `panel` are required. A stage that is left out is skipped.
 name: sample-refresh
-defaults: 2                              # keep it: the prompts and defaults that this project began with
 seed: 0
 
 sources:

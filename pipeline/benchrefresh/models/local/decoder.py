@@ -1,12 +1,36 @@
 """Steps a batch of prompts through a model, a token at a time."""
 
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import torch
 from transformers.cache_utils import DynamicLayer
 
-from benchrefresh.models.local.batching import SHORTEST_SHARED_PREFIX, common_prefix_length
 from benchrefresh.models.local.weights import Weights
+
+BATCH_SIZE = 16
+BATCH_TOKENS = 4096
+# A shorter shared start is cheaper to repeat than to keep.
+SHORTEST_SHARED_PREFIX = 16
+
+T = TypeVar("T")
+
+
+def batches(entries: Iterable[T], length: Callable[[T], int]) -> Iterator[list[T]]:
+    batch: list[T] = []
+    for entry in sorted(entries, key=length):
+        if batch and (len(batch) == BATCH_SIZE or (len(batch) + 1) * length(entry) > BATCH_TOKENS):
+            yield batch
+            batch = []
+        batch.append(entry)
+    if batch:
+        yield batch
+
+
+def common_prefix_length(rows: Sequence[list[int]]) -> int:
+    first, last = min(rows), max(rows)
+    return next((place for place, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), len(first))
+
 
 SPARE_TOKENS = 32
 

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import torch
 
 from benchrefresh.models.calls import Fatal, Generate, Request, Score
-from benchrefresh.models.local.batching import batches
-from benchrefresh.models.local.decoder import Decoder
-from benchrefresh.models.local.scoring import Row, rows_for, score_rows
+from benchrefresh.models.local.decoder import Decoder, batches
+from benchrefresh.models.local.scoring import TokenRow, rows_for, score_rows
 from benchrefresh.models.local.weights import Weights
-from benchrefresh.models.store import Key
+from benchrefresh.models.store.replies import Key
 
 # Requests are tokenised this many at a time, which bounds memory.
 CHUNK = 2048
@@ -21,7 +20,7 @@ Outcome = dict[str, Any]
 TOO_LONG: Outcome = {"finish": "rejected"}
 
 
-class Prompt(NamedTuple):
+class Tokenised(NamedTuple):
     key: Key
     request: Generate
     tokens: list[int]
@@ -32,7 +31,7 @@ def answer(weights: Weights, requests: Mapping[Key, Request]) -> Iterator[tuple[
     try:
         while chunk := list(islice(entries, CHUNK)):
             yield from _score(weights, [(key, each) for key, each in chunk if isinstance(each, Score)])
-            prompts = [Prompt(key, each, _chat(weights, each)) for key, each in chunk if isinstance(each, Generate)]
+            prompts = [Tokenised(key, each, _chat(weights, each)) for key, each in chunk if isinstance(each, Generate)]
             fitting = [prompt for prompt in prompts if _fits(weights, prompt)]
             yield from ((prompt.key, TOO_LONG) for prompt in prompts if not _fits(weights, prompt))
             for batch in batches(fitting, lambda prompt: len(prompt.tokens)):
@@ -41,12 +40,12 @@ def answer(weights: Weights, requests: Mapping[Key, Request]) -> Iterator[tuple[
         raise Fatal(f"stopped while running ({str(error)[:300]}).") from None
 
 
-def _fits(weights: Weights, prompt: Prompt) -> bool:
+def _fits(weights: Weights, prompt: Tokenised) -> bool:
     return len(prompt.tokens) <= min(weights.context_tokens - 1, prompt.request.max_context_tokens or math.inf)
 
 
 def _score(weights: Weights, requests: list[tuple[Key, Score]]) -> Iterator[tuple[Key, Outcome]]:
-    rows: list[Row] = []
+    rows: list[TokenRow] = []
     lengths = {}
     for owner, (key, request) in enumerate(requests):
         context = weights.encode(request.context)
@@ -93,7 +92,7 @@ def _chat(weights: Weights, request: Generate) -> list[int]:
     return weights.encode(text, special_tokens=False)
 
 
-def _generate(weights: Weights, batch: list[Prompt]) -> Iterator[tuple[Key, Outcome]]:
+def _generate(weights: Weights, batch: list[Tokenised]) -> Iterator[tuple[Key, Outcome]]:
     """Yields each reply as it ends, and drops its row, so a long one holds up no other."""
     pickers = [_Picker(prompt) for prompt in batch]
     written: list[list[int]] = [[] for _ in batch]
@@ -124,7 +123,7 @@ def _reached_stop(weights: Weights, written: list[int], stop: tuple[str, ...]) -
 class _Picker:
     """Chooses tokens with randomness seeded by the request, so a reply does not depend on its batch."""
 
-    def __init__(self, prompt: Prompt) -> None:
+    def __init__(self, prompt: Tokenised) -> None:
         self.temperature = prompt.request.temperature
         self.generator = torch.Generator().manual_seed(int(prompt.key.request[:15], 16))
 

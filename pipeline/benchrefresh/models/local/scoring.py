@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from benchrefresh.models.local.batching import SHORTEST_SHARED_PREFIX, batches, common_prefix_length
+from benchrefresh.models.local.decoder import SHORTEST_SHARED_PREFIX, batches, common_prefix_length
 from benchrefresh.models.local.weights import Weights
 
 
-class Row(NamedTuple):
+class TokenRow(NamedTuple):
     """One pass through the model. Continuations that differ only in their last token, as letters do, share one."""
 
     owner: int
@@ -21,19 +21,19 @@ class Row(NamedTuple):
         return next(iter(self.endings.values()))[:-1]
 
 
-class Scored(NamedTuple):
+class ScoredTokens(NamedTuple):
     owner: int
     logprobs: dict[int, float]
 
 
-def rows_for(owner: int, context: list[int], endings: list[list[int]]) -> list[Row]:
+def rows_for(owner: int, context: list[int], endings: list[list[int]]) -> list[TokenRow]:
     by_lead: dict[tuple[int, ...], dict[int, list[int]]] = defaultdict(dict)
     for place, ending in enumerate(endings):
         by_lead[tuple(ending[:-1])][place] = ending
-    return [Row(owner, context, group) for group in by_lead.values()]
+    return [TokenRow(owner, context, group) for group in by_lead.values()]
 
 
-def score_rows(weights: Weights, rows: list[Row]) -> Iterator[Scored]:
+def score_rows(weights: Weights, rows: list[TokenRow]) -> Iterator[ScoredTokens]:
     if not weights.seq2seq:
         yield from _score_causal(weights, rows, None, 0)
         return
@@ -52,9 +52,9 @@ def score_rows(weights: Weights, rows: list[Row]) -> Iterator[Scored]:
             yield _scored(row, logits[: len(row.lead) + 1])
 
 
-def _score_causal(weights: Weights, rows: list[Row], cache: Any, depth: int) -> Iterator[Scored]:
+def _score_causal(weights: Weights, rows: list[TokenRow], cache: Any, depth: int) -> Iterator[ScoredTokens]:
     """`cache` holds the first `depth` tokens, which all the rows share."""
-    groups: dict[tuple[int, ...], list[Row]] = defaultdict(list)
+    groups: dict[tuple[int, ...], list[TokenRow]] = defaultdict(list)
     alone = []
     for row in rows:
         # A context's last token always stays out of the cache: its output scores the first token of an ending.
@@ -78,7 +78,7 @@ def _score_causal(weights: Weights, rows: list[Row], cache: Any, depth: int) -> 
         yield from _score_batch(weights, batch, cache, depth)
 
 
-def _score_batch(weights: Weights, batch: list[Row], cache: Any, depth: int) -> Iterator[Scored]:
+def _score_batch(weights: Weights, batch: list[TokenRow], cache: Any, depth: int) -> Iterator[ScoredTokens]:
     # Padding on the right needs no mask, since no token looks ahead.
     tokens, _ = weights.padded([row.context[depth:] + row.lead for row in batch])
     spans = [range(len(row.context) - depth - 1, len(row.context) - depth + len(row.lead)) for row in batch]
@@ -107,7 +107,7 @@ def _copies(cache: Any, count: int) -> Any:
     return copies
 
 
-def _scored(row: Row, logits: Any) -> Scored:
+def _scored(row: TokenRow, logits: Any) -> ScoredTokens:
     logprobs = logits.float().log_softmax(-1).cpu()
     sums = {place: float(logprobs[range(len(ending)), ending].sum()) for place, ending in row.endings.items()}
-    return Scored(row.owner, sums)
+    return ScoredTokens(row.owner, sums)

@@ -1,20 +1,111 @@
 """The item browser's data: a list for each column, as JSON that is safe inside a script element."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import Any
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
+from latex2mathml.converter import convert_to_element
 
-from benchrefresh.analysis.matrix import places
-from benchrefresh.findings import FindingKind, plain_name
+from benchrefresh.common.findings import FindingKind, plain_name
+from benchrefresh.common.markup import pieces
+from benchrefresh.panel.analysis.matrix import places
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.figures import option_counts
-from benchrefresh.release.report.changes import reviewed_errata
-from benchrefresh.release.report.typesetting import typeset
+
+LONGEST_FORMULA = 4000
+# Those that only shape a formula. A link, a style or a colour would let an item's text do more than be read.
+ATTRIBUTES = {
+    "accent", "columnalign", "displaystyle", "fence", "form", "linethickness", "mathvariant", "maxsize", "minsize",
+    "movablelimits", "notation", "scriptlevel", "stretchy", "width",
+}  # fmt: skip
+# A macro can expand without end, and the others hide their argument.
+_NOT_TYPESET = re.compile(r"\\(?:[gex]?def|(?:re)?new(?:command|environment)|DeclareMathOperator|href|[hv]?phantom)\b")
+_ALIGNED = re.compile(
+    r"\\(begin|end)\{(?:align(?:ed)?|eqnarray|gather(?:ed)?|split)\*?\}"
+)  # the converter knows arrays
+_LONE_BACKSLASH = re.compile(r"\\[\s\d-]")  # what is left of a row's end after one unescaping too many
+_UNREAD = re.compile(r"&|.*\\\w.*", re.DOTALL)
+_PERCENT = re.compile(r"(?<!\\)%")  # in a question it is never a comment
+_CHARACTER = re.compile(r"&#x(?!0D[89A-F])([0-9A-F]{5});")  # as the converter writes a symbol
+
+Node = list[Any]  # a tag, its attributes, and its children, which are texts or nodes
+
+
+def typeset(texts: Iterable[str]) -> dict[str, Any]:
+    """For the page's script: each text that holds a formula or code, in pieces, and each formula's tree."""
+    marked, formulas = {}, {}
+    for text in dict.fromkeys(texts):
+        parts = pieces(text)
+        if any(part.kind != "text" for part in parts):
+            marked[text] = [part.source if part.kind == "text" else tuple(part) for part in parts]
+            for part in parts:
+                if part.kind in ("formula", "display") and part.text not in formulas:
+                    formulas[part.text] = _formula(part.text)
+    return {"marked": list(marked.items()), "formulas": list(formulas.items())}
+
+
+def _formula(latex: str) -> Node | None:
+    """None where it cannot be typeset faithfully. It is then shown as it was written."""
+    has_lost_rows = "&" in latex and "\\\\" not in latex and _LONE_BACKSLASH.search(latex)
+    if len(latex) > LONGEST_FORMULA or _NOT_TYPESET.search(latex) or has_lost_rows:
+        return None
+    latex = _ALIGNED.sub(lambda match: rf"\{match[1]}{{array}}" + "{rll}" * (match[1] == "begin"), latex)
+    try:
+        math = convert_to_element(_PERCENT.sub(r"\\%", latex))
+        # The converter passes on what it does not know as if it were a symbol.
+        return None if any(_UNREAD.fullmatch(each.text or "") for each in math.iter()) else _node(math)
+    except Exception:  # its errors share no base class
+        return None
+
+
+def _node(element: Element) -> Node:
+    attributes = {name: value for name, value in element.items() if name in ATTRIBUTES}
+    text = _CHARACTER.sub(lambda match: chr(int(match[1], 16)), element.text or "")
+
+    return [element.tag, attributes, *([text] if text else []), *map(_node, element)]
+
+
+CHANGES = {
+    "change_key": "Key changed",
+    "drop_option": "Option dropped",
+    "edit_option": "Option reworded",
+    "edit_question": "Question reworded",
+    "drop_item": "Item dropped",
+}
+CONTEXT = 12  # words kept on each side of a change
+
+
+def reviewed_errata(contents: ReleaseContents) -> list[dict[str, Any]]:
+    """Options that were replaced for want of votes are too many to list, and each item shows its own."""
+    rows = contents.errata.filter(pc.not_equal(contents.errata["change"], "replace_option")).to_pylist()
+    return [row | _abridged(row) | {"name": CHANGES.get(row["change"], row["change"])} for row in rows]
+
+
+def _abridged(erratum: dict[str, Any]) -> dict[str, str]:
+    """One changed word is hard to find in a long question. Formulas and code are not cut."""
+    texts = {side: erratum[side] or "" for side in ("before", "after")}
+    if erratum["change"] != "edit_question" or any(set(text) & set("\\^`") for text in texts.values()):
+        return {}
+    words = {side: text.split(" ") for side, text in texts.items()}
+    same_start = _shared_start(*words.values())
+    same_end = _shared_start(*(each[same_start:][::-1] for each in words.values()))
+    start, end = max(same_start - CONTEXT, 0), max(same_end - CONTEXT, 0)
+    return {
+        side: "… " * bool(start) + " ".join(each[start : len(each) - end]) + " …" * bool(end)
+        for side, each in words.items()
+    }
+
+
+def _shared_start(one: list[str], other: list[str]) -> int:
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))))
+
 
 # Browsers cannot hold much more in one page.
 MOST_ITEMS = 200_000

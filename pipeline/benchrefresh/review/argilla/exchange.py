@@ -6,17 +6,16 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
-from benchrefresh.errors import InputError
-from benchrefresh.project import TASKS
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.wording import counted
+from benchrefresh.panel.project import TASKS
+from benchrefresh.review.argilla.credentials import ARGILLA_NAME
 from benchrefresh.review.argilla.form import TYPESET_FIELDS, answer_of, form_settings, record
-from benchrefresh.review.argilla.naming import ARGILLA_NAME
 from benchrefresh.review.argilla.server import Json, Server
-from benchrefresh.review.desk import Desk, Handout
+from benchrefresh.review.assignments import Assignments, Handout
 from benchrefresh.review.form import FIELDS, BadAnswer
-from benchrefresh.review.guidelines import guidelines, guidelines_file
 from benchrefresh.review.responses import Response, latest, needed, person
-from benchrefresh.review.tasks import Task
-from benchrefresh.support.wording import counted
+from benchrefresh.review.tasks import Task, guidelines, guidelines_file
 
 LONGEST_GUIDELINES = 10_000
 # A dataset asks the same number of people about every record, so items that need one more have their own.
@@ -32,22 +31,22 @@ class _Given(NamedTuple):
     response: Json
 
 
-class Exchange:
+class ArgillaExchange:
     """Adjudications have a workspace of their own, so that reviewers never see one another's answers."""
 
-    def __init__(self, server: Server, name: str, desk: Desk) -> None:
-        self._server, self.name, self._desk = server, name, desk
+    def __init__(self, server: Server, name: str, assignments: Assignments) -> None:
+        self._server, self.name, self._assignments = server, name, assignments
 
     def push(self, kind: Round, handouts: Sequence[Handout], of_use: Collection[str] | None) -> str | None:
         """Returns the page to review on. Other tasks that are not `of_use` are withdrawn, unless someone has begun."""
-        text = guidelines(self._desk.root, kind == "adjudication")
+        text = guidelines(self._assignments.root, kind == "adjudication")
         if len(text) > LONGEST_GUIDELINES or not text.strip():
             file = guidelines_file(kind == "adjudication")
             raise InputError(f"{file}: Argilla takes 1 to {LONGEST_GUIDELINES:,} characters. Edit it to fit.")
         server, dataset = self._server, self._dataset(kind)
         present = server.records(dataset) if dataset else []
         widest = max((len(handout.task.options) for handout in handouts), default=0)
-        people = needed(self._desk.settings) if kind == "review" else 1
+        people = needed(self._assignments.settings) if kind == "review" else 1
         if handouts and not present:
             # A failed creation can leave a dataset that looks ready and is not. An empty one is safe to make again.
             if dataset:
@@ -63,7 +62,7 @@ class Exchange:
             dataset, self._with_earlier_reviewers_excused(records, handouts, present) if kind == "further" else records
         )
         wanted = {each["external_id"] for each in records} | set(of_use or ())
-        ours = [each for each in present if of_use is not None and _task_id(each) in self._desk.tasks]
+        ours = [each for each in present if of_use is not None and _task_id(each) in self._assignments.tasks]
         server.withdraw(
             dataset, [each["id"] for each in ours if each["external_id"] not in wanted and not _begun(each, kind)]
         )
@@ -79,7 +78,7 @@ class Exchange:
             )
         records = [(kind, each) for kind, dataset in datasets.items() for each in self._server.records(dataset)]
         names = {user["id"]: user["username"] for user in self._server.items("/users")}
-        tasks, warnings = self._desk.tasks, []
+        tasks, warnings = self._assignments.tasks, []
         if strangers := sum(_task_id(each) not in tasks for _, each in records):
             warnings.append(f"{counted(strangers, 'record')} in Argilla left unread: get the {TASKS} that has them.")
         by_person: dict[tuple[str, str, bool], list[_Given]] = defaultdict(list)
@@ -133,7 +132,7 @@ class Exchange:
         seen, since = {each.slot for each in responses}, {}
         for kind, each in sorted(records, key=lambda entry: _time(entry[1]["inserted_at"]), reverse=True):
             since[_task_id(each), kind == "adjudication"] = _time(each["inserted_at"])
-        for slot, known in latest(self._desk.responses).items():
+        for slot, known in latest(self._assignments.responses).items():
             is_gone = known.via == "argilla" and known.changes and slot not in seen and known.reviewer in accounts
             if is_gone and since.get((known.task, known.adjudication), known.time) < known.time:
                 yield replace(known, time=known.time + timedelta(microseconds=1), changes=(), fault=None, note=None)

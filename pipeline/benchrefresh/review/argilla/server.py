@@ -10,7 +10,7 @@ import httpx
 from argilla._exceptions import ArgillaCredentialsError
 from argilla._exceptions._base import ArgillaError
 
-from benchrefresh.errors import BenchrefreshError, InputError
+from benchrefresh.common.errors import BenchrefreshError, InputError
 from benchrefresh.review.argilla.credentials import Address
 
 RECORDS_SENT, RECORDS_FETCHED = 100, 1000

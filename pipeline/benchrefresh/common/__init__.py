@@ -1,0 +1,1 @@
+"""The vocabulary, errors, settings and small helpers that every other package uses."""

@@ -1,0 +1,95 @@
+"""Writing files so that a crash leaves the old version or the new one, never a part."""
+
+import csv
+import filecmp
+import io
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import orjson
+
+from benchrefresh.common.errors import InputError
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# What people wrote or paid for in a project, as against what a run can write again.
+PROJECT_OWN = (
+    *("params.yaml", "dvc.yaml", "panels", "prompts", "protocols", "review"),
+    *("data/source", "data/answers", "data/replies"),
+)
+
+
+def check_output(path: Path, *inputs: Path) -> None:
+    """Refuses an output that would take the place of one of the command's `inputs`, or of anything irreplaceable."""
+    if path.is_file() and path.stat().st_size and (what := _irreplaceable(path.resolve(), inputs)):
+        raise InputError(f"{path} is {what}, so it was not overwritten. Name another output file.")
+
+
+def _irreplaceable(path: Path, inputs: Iterable[Path]) -> str | None:
+    if any(each.exists() and (path.samefile(each) or path.is_relative_to(each.resolve())) for each in inputs):
+        return "an input of this command"
+    with path.open("rb") as file:
+        first_line = file.readline(4096).replace(b"\0", b"")
+    if first_line.startswith(b"SQLite format"):
+        return "a reply store or another database"
+    if re.search(rb"\breviewer\b", first_line) or first_line.startswith(b"PK"):
+        return "a workbook, an archive or a file of reviewers' work"
+    for folder in path.parents:
+        if (folder / "params.yaml").is_file() and any(path.is_relative_to(folder / own) for own in PROJECT_OWN):
+            return f"part of the project in {folder}"
+        if (folder / "panel.lock.yaml").is_file() and (folder / "manifest.json").is_file():
+            listed = orjson.dumps(path.relative_to(folder).as_posix()) in (folder / "manifest.json").read_bytes()
+            return f"part of the release in {folder}" if listed else None
+    return None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is complete. An identical `path` is left untouched."""
+    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+        with path.open("wb") as stream:
+            yield stream
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        if not (path.exists() and filecmp.cmp(draft, path, shallow=False)):
+            draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+def json_bytes(value: object) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+
+
+def write_json_lines(path: Path, rows: Iterable[object]) -> None:
+    with replacing(path) as file:
+        file.writelines(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str = "utf-8") -> None:
+    write_bytes(path, csv_bytes(header, rows, encoding))
+
+
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str = "utf-8") -> bytes:
+    """CSV in which no text can run as a spreadsheet formula."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(header)
+    for row in rows:
+        writer.writerow(
+            f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell for cell in row
+        )
+    return text.getvalue().encode(encoding)

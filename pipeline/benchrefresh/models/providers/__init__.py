@@ -1,0 +1,1 @@
+"""Hosted models: their APIs, their errors and their limits."""

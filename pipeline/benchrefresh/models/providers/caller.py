@@ -1,0 +1,205 @@
+"""Makes one call to a hosted model, within its limits and the budget, and rewords it until the server takes it."""
+
+import asyncio
+import time
+from collections import deque
+
+from benchrefresh.models.calls import (
+    CallFailed,
+    CutOff,
+    Denied,
+    Fatal,
+    Generate,
+    OnlyThought,
+    RateLimited,
+    Reply,
+    Request,
+)
+from benchrefresh.models.costs import BUDGET_SPENT, Budget, estimated_input_tokens
+from benchrefresh.models.orders import Keep
+from benchrefresh.models.providers.hosted import HostedBackend, Send, cut_off_body
+from benchrefresh.models.providers.limits import FittedRequest, part_blamed, smaller_budget, stated_limit, word
+from benchrefresh.models.store.replies import Key, Received
+
+BACK_OFF = 0.7
+RECOVERY_PER_REPLY = 0.25
+RECHECK_SECONDS = 0.5
+
+
+class _Pace:
+    """Spreads a per-minute allowance evenly, since providers also enforce it over shorter spans."""
+
+    def __init__(self, per_minute: float | None) -> None:
+        self.seconds_each = 60 / per_minute if per_minute else 0.0
+        self.free_at = 0.0
+
+    def spend(self, amount: float, now: float) -> None:
+        self.free_at = max(self.free_at, now) + amount * self.seconds_each
+
+
+class Throttle:
+    def __init__(self, concurrency: int, requests_per_minute: float | None, tokens_per_minute: float | None) -> None:
+        self.ceiling = concurrency
+        self.limit = float(concurrency)
+        self._requests, self._tokens = _Pace(requests_per_minute), _Pace(tokens_per_minute)
+        self._in_flight = 0
+        self._queue: deque[asyncio.Future[None]] = deque()
+        self._turn = asyncio.Lock()
+        self._paused_until = 0.0
+        self._backed_off_at = 0.0
+
+    async def enter(self, tokens: float, stopped: asyncio.Event) -> float:
+        """Waits for the call's turn, and returns when that came. A stop cuts the pacing short."""
+        async with self._turn:
+            while self._in_flight >= int(self.limit):
+                self._queue.append(asyncio.get_running_loop().create_future())
+                await self._queue[-1]
+            while not stopped.is_set() and (wait := self._free_at() - time.monotonic()) > 0:
+                await asyncio.sleep(min(wait, RECHECK_SECONDS))
+            now = time.monotonic()
+            self._requests.spend(1, now)
+            self._tokens.spend(tokens, now)
+            self._in_flight += 1
+            return now
+
+    def _free_at(self) -> float:
+        return max(self._paused_until, self._requests.free_at, self._tokens.free_at)
+
+    def leave(self) -> None:
+        self._in_flight -= 1
+        while self._queue:
+            if not (waiter := self._queue.popleft()).done():
+                waiter.set_result(None)
+
+    def succeeded(self, tokens_over_estimate: float) -> None:
+        self.limit = min(self.ceiling, self.limit + RECOVERY_PER_REPLY)
+        self._tokens.spend(tokens_over_estimate, time.monotonic())
+
+    def refused(self, sent_at: float, wait_seconds: float | None) -> None:
+        """The calls that were already in flight report the same overload, so they do not count again."""
+        now = time.monotonic()
+        if sent_at >= self._backed_off_at:
+            self.limit = max(1.0, self.limit * BACK_OFF)
+            self._backed_off_at = now
+        if wait_seconds:
+            self._paused_until = max(self._paused_until, now + wait_seconds)
+
+
+LONGEST_HINT_SECONDS = 300
+BUDGET_POLL_SECONDS = 0.05
+
+
+class Caller:
+    def __init__(self, backend: HostedBackend, send: Send, keep: Keep, budget: Budget, share: int) -> None:
+        """`share` is the number of processes that split this model's limits."""
+        self.backend = backend
+        self.send = send
+        self.keep = keep
+        self.budget = budget
+        settings = backend.settings
+        limits = (settings.requests_per_minute, settings.tokens_per_minute)
+        self.throttle = Throttle(max(1, settings.concurrency // share), *(each and each / share for each in limits))
+        self.stopped = asyncio.Event()
+        self.problem: str | None = None
+        self._accepted: FittedRequest | None = None  # the last request that was answered
+        self._replies = self._output_tokens = 0
+
+    def stop(self, problem: str) -> None:
+        if not self.stopped.is_set():
+            self.problem = problem
+            self.stopped.set()
+
+    async def call(self, key: Key, request: Request) -> tuple[Received, Reply]:
+        """A rewording is remembered only once it has worked, so one item's odd error cannot change the others."""
+        left_out: frozenset[str] = frozenset()
+        budget = stated = None
+        while True:
+            server_limits = self.backend.server_limits
+            sent = word(
+                request,
+                server_limits._replace(refused=server_limits.refused | left_out) if left_out else server_limits,
+                budget,
+            )
+            try:
+                answered = await self._exchange(key, request, sent)
+            except CallFailed as failure:
+                if part := self._worth_leaving_out(sent, failure):
+                    left_out |= {part}
+                elif smaller := smaller_budget(sent, failure, tried=budget is not None):
+                    budget, stated = smaller, stated_limit(failure)
+                else:
+                    raise
+                continue
+            if left_out or budget:
+                server_limits = self.backend.server_limits
+                limit = server_limits.token_limit
+                if budget:  # what has just fitted is the least that the limit can be
+                    limit = stated or max(budget + estimated_input_tokens(sent.request), limit or 0)
+                self.backend.server_limits = server_limits._replace(
+                    refused=server_limits.refused | left_out, token_limit=limit
+                )
+            self._accepted = sent
+            return answered
+
+    def _worth_leaving_out(self, sent: FittedRequest, failure: CallFailed) -> str | None:
+        part = part_blamed(sent, failure)
+        is_known_to_work = self._accepted is not None and part in self._accepted.parts
+        return None if is_known_to_work and not isinstance(failure, OnlyThought) else part
+
+    async def _exchange(self, key: Key, request: Request, sent: FittedRequest) -> tuple[Received, Reply]:
+        estimate = self._tokens_expected(sent.request)
+        sent_at = await self.throttle.enter(estimate, self.stopped)
+        try:
+            received, outcome = await self._paid_for(request, sent)
+            if isinstance(outcome, CallFailed):
+                if received:
+                    self.keep(key, received)
+                raise outcome
+            assert received
+            self._replies += 1
+            self._output_tokens += received.output_tokens
+            over = received.input_tokens + received.output_tokens - estimate
+            self.throttle.succeeded(max(over, 0) if self.backend.limits_by_budget else over)
+            return received, outcome
+        except RateLimited as refusal:
+            self.throttle.refused(sent_at, min(refusal.wait_seconds or 0, LONGEST_HINT_SECONDS))
+            raise
+        except CallFailed as failure:
+            if isinstance(failure, Fatal) or (isinstance(failure, Denied) and not self._replies):
+                self.stop(failure.explained())  # before the slot goes to the next call
+            raise
+        except Exception:
+            self.stopped.set()  # a full disk, say: the next call would be paid for and lost too
+            raise
+        finally:
+            self.throttle.leave()
+
+    def _tokens_expected(self, request: Request) -> float:
+        if not self.backend.settings.tokens_per_minute:
+            return 0
+        if self.backend.limits_by_budget and isinstance(request, Generate):
+            return estimated_input_tokens(request) + request.max_tokens
+        return estimated_input_tokens(request) + self._output_tokens / max(1, self._replies)
+
+    async def _paid_for(self, request: Request, sent: FittedRequest) -> tuple[Received | None, Reply | CallFailed]:
+        price = self.backend.price
+        reserved, received = price.at_most(sent.request) if price else 0.0, None
+        await self._reserve(reserved)
+        try:
+            try:
+                text = await self.send(sent)
+            except CutOff as failure:
+                text = cut_off_body(failure)
+            received, outcome = self.backend.receive(text, request, sent)
+            return received, outcome
+        finally:
+            self.budget.settle(reserved, (received and received.cost) or 0.0)
+
+    async def _reserve(self, amount: float) -> None:
+        while not self.stopped.is_set():
+            if self.budget.reserve(amount):
+                return
+            if not self.budget.in_flight:
+                raise Fatal(BUDGET_SPENT)
+            await asyncio.sleep(BUDGET_POLL_SECONDS)
+        raise Fatal("stopped")

@@ -1,0 +1,152 @@
+"""gemini/ models, through google-genai."""
+
+import json
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from google import genai
+from google.genai import types
+
+from benchrefresh.models.calls import CallFailed, Generate
+from benchrefresh.models.costs import Bill
+from benchrefresh.models.providers.errors import Spoken
+from benchrefresh.models.providers.hosted import BatchApi, BatchState, HostedBackend, Send
+from benchrefresh.models.providers.limits import FittedRequest
+
+if TYPE_CHECKING:
+    from google.genai import Client
+
+
+class GeminiBackend(HostedBackend):
+    def _client(self) -> "Client":
+        from google import genai
+        from google.genai import types
+
+        options = types.HttpOptions(
+            base_url=self.endpoint.address,
+            headers=self.endpoint.headers,
+            api_version="v1beta",  # v1 lacks previews and the `-latest` names
+            timeout=max(1, round(self.settings.timeout * 1000)),
+            # Without retry options the SDK repeats a call by itself after a dropped connection.
+            retry_options=types.HttpRetryOptions(attempts=1),
+        )
+        return genai.Client(vertexai=False, api_key=self.endpoint.key or "none", http_options=options)
+
+    @contextmanager
+    def typed_failures(self) -> Iterator[None]:
+        import aiohttp
+        import httpx2
+        from google.genai import errors
+
+        try:
+            yield
+        except errors.APIError as error:
+            headers = getattr(error.response, "headers", {})
+            raise self.endpoint.http_failure(error.code, json.dumps(error.details), headers) from None
+        except (httpx2.HTTPError, aiohttp.ClientError, OSError, ValueError) as error:
+            raise self.endpoint.unreachable(error) from None
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[Send]:
+        async def send(sent: FittedRequest) -> str:
+            arguments = self.arguments(sent)
+            arguments["config"] |= {
+                "automatic_function_calling": {"disable": True},
+                "should_return_http_response": True,
+            }
+            with self.typed_failures():
+                response = await client.aio.models.generate_content(model=self.settings.model_name, **arguments)
+            return (response.sdk_http_response and response.sdk_http_response.body) or ""
+
+        with self._client() as client:
+            async with client.aio:
+                yield send
+
+    @contextmanager
+    def batch_api(self) -> Iterator[BatchApi]:
+        with self._client() as client:
+            yield GeminiBatches(self, client)
+
+    def arguments(self, sent: FittedRequest) -> dict[str, Any]:
+        request, refused = sent
+        assert isinstance(request, Generate), "settings refuse scoring with Gemini"
+        config: dict[str, Any] = {"max_output_tokens": request.max_tokens, "temperature": request.temperature}
+        if request.stop:
+            config["stop_sequences"] = list(request.stop)
+        if request.schema is not None:
+            config["response_mime_type"] = "application/json"
+            config["response_json_schema"] = None if "json_schema" in refused else request.schema
+        if (reasoning := self.settings.reasoning) is not None:
+            config["thinking_config"] = {
+                "thinking_budget" if isinstance(reasoning, int) else "thinking_level": reasoning
+            }
+        contents = []
+        for message in request.messages:
+            if message.role == "system":
+                config["system_instruction"] = message.content
+            else:
+                role = "user" if message.role == "user" else "model"
+                contents.append({"role": role, "parts": [{"text": message.content}]})
+        return {"contents": contents, "config": config}
+
+    def bill(self, content: Any) -> Bill:
+        usage = content.get("usageMetadata") or {}
+
+        def total(*names: str) -> int:
+            return sum(int(usage.get(f"{name}TokenCount") or 0) for name in names)
+
+        prompt = total("prompt", "toolUsePrompt")
+        output = max(total("candidates", "thoughts"), total("total") - prompt)
+        tier = str(usage.get("serviceTier") or usage.get("trafficType") or "").lower().removeprefix("on_demand_")
+        return Bill(str(content.get("modelVersion") or ""), prompt, output, total("cachedContent"), service_tier=tier)
+
+    def spoken(self, content: Any) -> Spoken:
+        if blocked := (content.get("promptFeedback") or {}).get("blockReason"):
+            return Spoken(None, "", refusal=f"block reason {blocked}")
+        candidate = content["candidates"][0]
+        parts = (candidate.get("content") or {}).get("parts") or []
+        text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
+        return Spoken(candidate.get("finishReason"), text)
+
+
+ENDED = ("SUCCEEDED", "PARTIALLY_SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED")
+INVALID_ARGUMENT = 3  # a gRPC status code
+
+
+class GeminiBatches:
+    max_requests = 50_000
+    max_bytes = 15_000_000  # of the 20 MB allowed
+
+    def __init__(self, backend: "GeminiBackend", client: genai.Client) -> None:
+        self.backend = backend
+        self.client = client
+
+    def submit(self, token: str, requests: Mapping[str, FittedRequest]) -> str:
+        inline: Any = [{**self.backend.arguments(each), "metadata": {"key": name}} for name, each in requests.items()]
+        with self.backend.typed_failures():
+            model = self.backend.settings.model_name
+            return str(self.client.batches.create(model=model, src=inline, config={"display_name": token}).name)
+
+    def find(self, token: str) -> str | None:
+        with self.backend.typed_failures():
+            jobs = self.client.batches.list(config={"page_size": 100})
+            return next((job.name for job in jobs if job.display_name == token), None)
+
+    def state(self, remote_id: str) -> BatchState:
+        with self.backend.typed_failures():
+            job = self.client.batches.get(name=remote_id)
+        state = (job.state.value if job.state else "PENDING").partition("_STATE_")[2]
+        responses = (job.dest and job.dest.inlined_responses) or []
+        description = f"{state.lower()}: {job.error.message}" if job.error else state.lower()
+        return BatchState(state in ENDED, description, self._results(responses))
+
+    def _results(self, responses: list[types.InlinedResponse]) -> Iterator[tuple[str, str | CallFailed]]:
+        # Their order is unreliable, so a response that has lost its key is of no use.
+        for each in responses:
+            name = (each.metadata or {}).get("key", "")
+            if each.response:
+                yield name, each.response.model_dump_json(by_alias=True, exclude_none=True)
+            elif each.error:
+                status = 400 if each.error.code in (INVALID_ARGUMENT, 400) else 500
+                yield name, self.backend.endpoint.http_failure(status, str(each.error.message), {})

@@ -1,0 +1,205 @@
+"""openai/ models: OpenAI, and any server that speaks its API."""
+
+import json
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
+
+import httpx2
+import openai
+import orjson
+
+from benchrefresh.models.calls import CallFailed, Score
+from benchrefresh.models.costs import Bill
+from benchrefresh.models.providers.errors import Spoken, failure_inside
+from benchrefresh.models.providers.hosted import BatchApi, BatchState, HostedBackend, Send
+from benchrefresh.models.providers.limits import FittedRequest
+
+ENDED = ("completed", "failed", "expired", "cancelled")
+NEVER_TRIED = ("batch_expired", "batch_cancelled")
+
+
+class OpenAIBatches:
+    max_requests = 50_000
+    max_bytes = 150_000_000  # of the 200 MB allowed
+
+    def __init__(self, backend: "OpenAIBackend", client: openai.OpenAI) -> None:
+        self.backend = backend
+        self.client = client
+
+    def submit(self, token: str, requests: Mapping[str, FittedRequest]) -> str:
+        lines = "".join(
+            json.dumps({"custom_id": name, "method": "POST", "url": "/v1/chat/completions", "body": body}) + "\n"
+            for name, body in zip(requests, map(self.backend.body, requests.values()), strict=True)
+        )
+        with self._typed_failures():
+            file = self.client.files.create(file=(f"{token}.jsonl", lines.encode()), purpose="batch")
+            return self.client.batches.create(
+                input_file_id=file.id,
+                endpoint="/v1/chat/completions",
+                completion_window="24h",
+                metadata={"benchrefresh": token},
+            ).id
+
+    def find(self, token: str) -> str | None:
+        with self._typed_failures():
+            batches = self.client.batches.list(limit=100)
+            return next((each.id for each in batches if (each.metadata or {}).get("benchrefresh") == token), None)
+
+    def state(self, remote_id: str) -> BatchState:
+        with self._typed_failures():
+            batch = self.client.batches.retrieve(remote_id)
+        reasons = [f"{error.message} ({error.code})" for error in (batch.errors and batch.errors.data) or ()]
+        files = [file for file in (batch.output_file_id, batch.error_file_id) if file]
+        return BatchState(batch.status in ENDED, ": ".join([batch.status, *reasons[:1]]), self._results(files))
+
+    def _results(self, files: list[str]) -> Iterator[tuple[str, str | CallFailed]]:
+        for file in files:
+            with self._typed_failures():
+                results = [json.loads(line) for line in self.client.files.content(file).content.splitlines() if line]
+            for result in results:
+                response, error = result.get("response") or {}, result.get("error") or {}
+                if error.get("code") in NEVER_TRIED:
+                    continue
+                body, status = json.dumps(response.get("body") or {"error": error}), response.get("status_code", 400)
+                yield (
+                    result["custom_id"],
+                    body if status == 200 else self.backend.endpoint.http_failure(status, body, {}),
+                )
+
+    @contextmanager
+    def _typed_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except openai.APIStatusError as error:
+            raise self.backend.endpoint.http_failure(error.status_code, error.response.text, {}) from None
+        except (openai.APIError, httpx2.HTTPError, ValueError, AttributeError) as error:
+            raise self.backend.endpoint.unreachable(error) from None
+
+
+TOP_LOGPROBS = 20
+
+
+class OpenAIBackend(HostedBackend):
+    limits_by_budget = True
+
+    def _client_settings(self) -> dict[str, Any]:
+        return {
+            "api_key": self.endpoint.key or "none",
+            "base_url": self.endpoint.address,
+            "default_headers": self.endpoint.headers,
+            "default_query": self.endpoint.query,
+            "timeout": self.settings.timeout,
+            "max_retries": 0,  # the SDK's retries would also repeat a spent quota, and could submit a batch twice
+        }
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[Send]:
+        import aiohttp
+        import httpx2
+        import openai
+
+        transport = openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=self.settings.concurrency))
+        client = openai.AsyncOpenAI(**self._client_settings(), http_client=transport)
+        # These tell the provider about this machine, and each costs time on every call.
+        reports = [name for name in client.default_headers if name.lower().startswith("x-stainless-")]
+        reports += ["x-stainless-retry-count", "x-stainless-read-timeout"]
+        options: openai.RequestOptions = {"headers": dict.fromkeys(reports, openai.omit)}
+        # The SDK makes a deep copy of each option that is left at its default.
+        options |= {"params": {}, "max_retries": 0, "timeout": self.settings.timeout, "security": {"bearer_auth": True}}
+
+        async def send(sent: FittedRequest) -> str:
+            address = self.endpoint.address + (
+                "/completions" if isinstance(sent.request, Score) else "/chat/completions"
+            )
+            try:
+                # The typed methods spend more CPU on checking a request than on sending it.
+                response = await client.post(
+                    address, content=orjson.dumps(self.body(sent)), cast_to=httpx2.Response, options=options
+                )
+            except openai.APIStatusError as error:
+                failed = error.response
+                raise self.endpoint.http_failure(failed.status_code, failed.text, failed.headers) from None
+            except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
+                raise self.endpoint.unreachable(error) from None
+            return response.content.decode(errors="replace")  # JSON is UTF-8, and asking the headers is slow
+
+        async with client:
+            yield send
+
+    @contextmanager
+    def batch_api(self) -> Iterator[BatchApi]:
+        import openai
+
+        with openai.OpenAI(**self._client_settings()) as client:
+            yield OpenAIBatches(self, client)
+
+    def body(self, sent: FittedRequest) -> dict[str, Any]:
+        request, refused = sent
+        body: dict[str, Any] = {"model": self.settings.model_name}
+        if isinstance(request, Score):
+            return body | {"prompt": request.context, "max_tokens": 1, "temperature": 0, "logprobs": TOP_LOGPROBS}
+        body["messages"] = [{"role": message.role, "content": message.content} for message in request.messages]
+        # OpenAI's reasoning models reject the old name of the budget; some other servers ignore the new one.
+        new_name = self.endpoint.official or "budget_name" in refused
+        body["max_completion_tokens" if new_name else "max_tokens"] = request.max_tokens
+        if request.temperature is not None:
+            body["temperature"] = request.temperature
+        if request.stop:
+            body["stop"] = list(request.stop)
+        if self.settings.reasoning is not None:
+            body["reasoning_effort"] = self.settings.reasoning
+        if request.schema is not None:
+            schema = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": request.schema}}
+            body["response_format"] = {"type": "json_object"} if "json_schema" in refused else schema
+        return body
+
+    def bill(self, content: Any) -> Bill:
+        usage = content.get("usage") or {}
+        details = usage.get("prompt_tokens_details") or {}
+        prompt = int(usage.get("prompt_tokens") or 0)
+        cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("num_cached_tokens")
+        return Bill(
+            str(content.get("model") or ""),
+            prompt,
+            # Gemini's and xAI's endpoints count thinking in the total alone.
+            max(int(usage.get("completion_tokens") or 0), int(usage.get("total_tokens") or 0) - prompt),
+            int(cached or 0),
+            int(details.get("cache_write_tokens") or 0),
+            str(content.get("service_tier") or ""),
+            _charged(usage),
+            content.get("system_fingerprint") == "fp_ollama",
+        )
+
+    def spoken(self, content: Any) -> Spoken:
+        choice = content["choices"][0]
+        if error := choice.get("error"):
+            raise failure_inside(error)
+        if "message" not in choice:  # one token, which is asked for only to learn its rivals' logprobs
+            return Spoken("stop", choice["text"], top_logprobs=_top_logprobs(choice))
+        message = choice["message"]
+        text = message.get("content") or ""
+        if isinstance(text, list):
+            text = "".join(part["text"] for part in text if part["type"] == "text")
+        # Thinking comes in fields and parts of its own, which are stored but never read as the answer.
+        thought = bool(message.get("reasoning_content") or message.get("reasoning"))
+        return Spoken(choice.get("finish_reason"), text, thought, str(message.get("refusal") or ""))
+
+
+def _charged(usage: dict[str, Any]) -> float | None:
+    """OpenRouter gives a number, without what it passed on to the user's own key; Perplexity gives a breakdown."""
+    cost = usage.get("cost")
+    cost = cost.get("total_cost") if isinstance(cost, dict) else cost
+    if not isinstance(cost, int | float) or not cost >= 0:
+        return None
+    passed_on = usage.get("is_byok") and (usage.get("cost_details") or {}).get("upstream_inference_cost")
+    return float(cost + (passed_on or 0))
+
+
+def _top_logprobs(choice: dict[str, Any]) -> dict[str, float]:
+    """Of the first token. OpenAI and vLLM send a mapping; llama-server sends the chat API's list."""
+    logprobs = choice.get("logprobs") or {}
+    if logprobs.get("content"):
+        entries = reversed(logprobs["content"][0].get("top_logprobs") or [])
+        return {entry["token"]: float(entry["logprob"]) for entry in entries if entry["logprob"] is not None}
+    return {token: float(value) for token, value in (logprobs.get("top_logprobs") or [{}])[0].items()}

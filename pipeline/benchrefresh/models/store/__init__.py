@@ -1,0 +1,1 @@
+"""The reply store, and the packs that share it."""

@@ -1,0 +1,219 @@
+"""Finds votes for the members of a panel file: stored in the release, or in files of recorded answers."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import pyarrow as pa
+
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.settings.loading import load_settings
+from benchrefresh.common.settings.panel import OWN_PROTOCOLS, PANELS, LiveMember, Panel, RecordedMembers
+from benchrefresh.common.wording import suggestion
+from benchrefresh.panel.members import Member, refuse_namesakes
+from benchrefresh.panel.recorded import read_member, recorded_members
+from benchrefresh.release.contents import ReleaseContents
+from benchrefresh.release.lock import Sees
+from benchrefresh.release.manifest import file_inputs
+from benchrefresh.release.tables import among, votes_table
+from benchrefresh.scoring.answers.reading import Answers
+from benchrefresh.scoring.answers.recorded import RecordedAnswers, answers_hash, read_answers
+from benchrefresh.scoring.protocols.documents import MEASUREMENT
+from benchrefresh.scoring.protocols.files import protocols_with
+from benchrefresh.scoring.protocols.measurement import Measurement
+from benchrefresh.scoring.protocols.members import protocol_of
+from benchrefresh.scoring.protocols.protocol import Protocol
+
+
+@dataclass(frozen=True)
+class PanelVotes:
+    members: Sequence[Member]
+    votes: pa.Table
+    sees: Sees
+    inputs: Sequence[dict[str, Any]] = ()  # the hashes of answer files that were read just now
+    remarks: Sequence[str] = ()
+
+    @classmethod
+    def stored(cls, contents: ReleaseContents, members: Sequence[Member], sees: Sees) -> Self:
+        whole = len(members) == len(contents.members)
+        return cls(members, contents.votes if whole else _votes_of(contents.votes, members), sees)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        members = [member for part in parts for member in part.members]
+        refuse_namesakes(member.name for member in members)
+        tables = [part.votes for part in parts if part.members] or [parts[-1].votes]
+        return cls(
+            members,
+            tables[0] if len(tables) == 1 else pa.concat_tables(tables),
+            parts[0].sees,
+            [each for part in parts for each in part.inputs],
+            [remark for part in parts for remark in part.remarks],
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return [member.name for member in self.members]
+
+    def narrowed(self, names: Collection[str]) -> Self:
+        members = [member for member in self.members if member.name in names]
+        if len(members) == len(self.members):
+            return self
+        return replace(self, members=members, votes=_votes_of(self.votes, members))
+
+
+def seated(names: Sequence[str], only: Collection[str], without: Collection[str]) -> list[str]:
+    refuse_namesakes(names)
+    for name in (*only, *without):
+        if name not in names:
+            raise InputError(f"the panel has no member `{name}`. {suggestion(name, names)}")
+    kept = [name for name in names if name not in without and (name in only or not only)]
+    if not kept:
+        raise InputError("that would leave the panel with no member. Keep at least one.")
+    return kept
+
+
+def _votes_of(votes: pa.Table, members: Sequence[Member]) -> pa.Table:
+    return votes.filter(among(votes["member"], [member.name for member in members]))
+
+
+if TYPE_CHECKING:
+    from benchrefresh.scoring.answers.reading import Answers
+
+
+class PanelFile(NamedTuple):
+    panel: Panel
+    panel_votes: PanelVotes  # the members whose votes are at hand
+    lacking: list[LiveMember]  # those that have yet to vote
+    protocols: Mapping[str, Protocol]
+
+
+def from_panel_file(parent: ReleaseContents, file: Path, project: Path | None, *, asking: bool) -> PanelFile:
+    if file.name.endswith(".lock.yaml") or file.suffix == ".parquet":
+        raise InputError(
+            f"{file}: this is part of a release, not a panel file. Name the release's folder, or write a panel file "
+            "with `max_correct` and `members`."
+        )
+    panel = load_settings(file, Panel)
+    shipped = Measurement.in_release(parent.extras) if MEASUREMENT in parent.extras else None
+    home = file.absolute().parent
+    roots = [project] if project else [home.parent] if home.name == PANELS else [home, Path()]
+    # The release's votes serve a panel that sees otherwise only where the two views are one.
+    stored = parent.members if panel.sees == parent.lock.sees or _one_view(parent.full) else []
+    try:
+        parts = [_recorded(entry, parent, stored, roots, panel) for entry in panel.recorded]
+        known = _protocols(parent, shipped, roots[0]) if panel.live else {}
+        lacking = [member for member in panel.live if asking and member.label not in parent.lock.names]
+        live = [
+            _live(each, protocol_of(panel, each, known), parent, stored) for each in panel.live if each not in lacking
+        ]
+        return PanelFile(
+            panel, PanelVotes.joined([*parts, PanelVotes.stored(parent, live, panel.sees)]), lacking, known
+        )
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def with_answers(panel_votes: PanelVotes, parent: ReleaseContents, answers: "Answers") -> PanelVotes:
+    added = given_answers(answers, parent, panel_votes.sees)
+    seated = {(member.name, member.answers_hash) for member in panel_votes.members}
+    new = [member.name for member in added.members if (member.name, member.answers_hash) not in seated]
+    if not new:
+        return replace(
+            panel_votes,
+            remarks=[*panel_votes.remarks, f"every model in {added.members[0].answers} is on the panel already."],
+        )
+    return PanelVotes.joined([panel_votes, added.narrowed(new)])
+
+
+def _one_view(full: pa.Table) -> bool:
+    return all(None not in each and each == sorted(each) for each in full["option_source_positions"].to_pylist())
+
+
+def _protocols(parent: ReleaseContents, shipped: Measurement | None, root: Path) -> dict[str, Protocol]:
+    """The release's record of a project's own protocol stands in where its file is not at hand."""
+    locked = (Protocol.from_record(member.protocol) for member in parent.members if member.model)
+    return (
+        {protocol.name: protocol for protocol in locked}
+        | {**(shipped.protocols if shipped else {})}
+        | protocols_with(root / OWN_PROTOCOLS)
+    )
+
+
+def _live(member: LiveMember, protocol: Protocol, parent: ReleaseContents, stored: Sequence[Member]) -> Member:
+    locked = next((each for each in stored if each.name == member.label), None)
+    if locked is None:
+        raise _no_votes(f"member `{member.label}`", parent, stored, "To have it vote, add --ask.")
+    if differing := locked.differs_in(member, protocol):
+        raise InputError(
+            f"member `{member.label}` voted with another `{differing}` in this release. Write it as panel.lock.yaml "
+            "has it, or give it a new `name` and add --ask to have it vote again."
+        )
+    return locked
+
+
+def _no_votes(who: str, parent: ReleaseContents, stored: Sequence[Member], mend: str) -> InputError:
+    if not stored:
+        sees = parent.lock.sees
+        return InputError(f"{who}: the release's votes are on the {sees} options. Set `sees: {sees}`.")
+    names = ", ".join(each.name for each in stored)
+    return InputError(f"{who}: the release has no votes for it, only for {names}. {mend}")
+
+
+def _recorded(
+    entry: RecordedMembers, parent: ReleaseContents, stored: Sequence[Member], roots: Sequence[Path], panel: Panel
+) -> PanelVotes:
+    """Stored votes stand in for files that are unchanged, or not at hand."""
+    sees = panel.sees
+    paths = [root / Path(entry.answers).expanduser() for root in roots]
+    if path := next((each for each in paths if each.exists()), None):
+        content = answers_hash(path, entry)
+        same = [each for each in stored if each.answers_hash == content]
+        found = _all_wanted(entry, [each for each in same if each.protocol["name"].endswith(entry.protocol or "")])
+        if found:
+            return PanelVotes.stored(parent, found, sees)
+        return listed_answers(entry, path, parent, panel)
+    named = [each for each in stored if each.answers == paths[0].name]
+    if found := _all_wanted(entry, named):
+        remark = f"there is no {entry.answers} here, so the release's own votes from {paths[0].name} were used."
+        return replace(PanelVotes.stored(parent, found, sees), remarks=[remark])
+    if not named:
+        raise _no_votes(f"there is no {paths[0]}", parent, stored, "Check the path.")
+    names = [each.name for each in named]
+    lacking = next((name for name in entry.models or () if name not in names), None)
+    problem = f"no model `{lacking}` from it. {suggestion(lacking, names)}" if lacking else None
+    raise InputError(
+        f"there is no {paths[0]}, and the release has "
+        + (problem or f"only a part of it. Check the path, or list under `models` which of these: {', '.join(names)}.")
+    )
+
+
+def _all_wanted(entry: RecordedMembers, candidates: Sequence[Member]) -> list[Member]:
+    """The stored members that the entry asks for, or none unless all of them are there."""
+    by_name = {each.name: each for each in candidates}
+    if entry.models:
+        return [by_name[name] for name in entry.models] if by_name.keys() >= set(entry.models) else []
+    whole = {(each.answers_hash, each.models_in_answers) for each in candidates}
+    return list(candidates) if [count for _, count in whole] == [len(candidates)] else []
+
+
+def given_answers(given: Answers, parent: ReleaseContents, sees: Sees) -> PanelVotes:
+    answers = read_answers(given)
+    return _joined(RecordedMembers(answers=str(answers.path)), answers, parent, sees)
+
+
+def listed_answers(entry: RecordedMembers, path: Path, parent: ReleaseContents, panel: Panel) -> PanelVotes:
+    return _joined(entry, read_member(entry, path), parent, panel.sees)
+
+
+def _joined(entry: RecordedMembers, answers: RecordedAnswers, parent: ReleaseContents, sees: Sees) -> PanelVotes:
+    items, path = [item for item in parent.items if item.filtered], answers.path
+    seen = [item.original for item in items] if sees == "original" else items
+    as_read = {item.source_id: item for item in (*seen, *parent.source_items)}
+    votes = answers.votes(seen, as_read, parent.items, usual_order="release")
+    if all(vote.status == "missing" for vote in votes):
+        raise InputError(f"{path}: no answer is to an item of this release as its panel saw it ({sees} options).")
+    members = recorded_members(entry, answers)
+    table = votes_table(votes, items, seen, {member.name: member.protocol_label for member in members}, unsolved=())
+    return PanelVotes(members, table.cast(parent.votes.schema), sees, [file_inputs(path)] if path.exists() else [])

@@ -1,0 +1,255 @@
+"""Hands tasks out, takes responses in, and turns agreement into decisions. Every step can be repeated.
+
+A task is on file before anyone sees it, and a response before it decides anything, so a crash loses neither.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.items import Decision, Item, Opinions, ReviewState
+from benchrefresh.common.settings.params import ReviewSettings
+from benchrefresh.common.wording import printable
+from benchrefresh.panel.project import DECISIONS, RESPONSES, TASKS
+from benchrefresh.review.decisions import (
+    AuditBlock,
+    DecisionLine,
+    append_lines,
+    as_decision,
+    read_decisions,
+    read_lines,
+)
+from benchrefresh.review.form import CANNOT_TELL, Change, describe
+from benchrefresh.review.responses import Agreement, Response, agreement, latest, outcome_of, person, standing
+from benchrefresh.review.ruling import Inapplicable, outcome
+from benchrefresh.review.tasks import Task
+
+Case = tuple[str, str]  # a content hash and a key
+REOPEN = (Change("reopen"),)
+
+
+class Handout(NamedTuple):
+    task: Task
+    evidence: str
+    answered_by: tuple[str, ...] = ()
+
+
+class Intake(NamedTuple):
+    new_responses: int
+    decided: int  # items settled by this intake, or settled anew
+    reopened: int  # items whose decision lost the backing of someone who had signed it
+    waiting: int  # for more reviewers
+    disputed: int
+    cannot_tell: int
+    agreement: Agreement
+    warnings: list[str]
+
+
+class Assignments:
+    def __init__(self, root: Path, settings: ReviewSettings) -> None:
+        self.root = root
+        self.settings = settings
+        self.tasks = {task.id: task for _, task in read_lines(root / TASKS, Task)}
+        self.responses: list[Response] = []
+        for where, response in read_lines(root / RESPONSES, Response):
+            if response.task not in self.tasks:
+                raise InputError(f"{where}: its task is not in {TASKS}, or was edited there. Restore that file.")
+            self.responses.append(response)
+
+    def by_case(self) -> dict[Case, list[Response]]:
+        """The responses that stand."""
+        return {case: responses for case, every in self._history().items() if (responses := standing(every))}
+
+    def states(self) -> dict[Case, ReviewState]:
+        """Of every case that has a response. A maintainer's later decision closes it, too."""
+        fixed = {each.content_hash: each.time for each in read_decisions(self.root / DECISIONS) if not each.task}
+        return {
+            case: "decided"
+            if case[0] in fixed and fixed[case[0]] > given[-1].time
+            else outcome_of(given, self.settings).state
+            for case, given in self.by_case().items()
+        }
+
+    def opinions(self, items: Iterable[Item], applied: Iterable[Decision]) -> list[Opinions]:
+        """How reviewers split on each item that they answered. `applied` says where a changed item now is."""
+        if not self.responses:
+            return []
+        current = {(item.content_hash, item.key): item for item in items}
+        moved = {self.tasks[each.task].case: each.source_id for each in applied if each.task in self.tasks}
+        found = []
+        for case, given in self.by_case().items():
+            item, state = current.get(case), outcome_of(given, self.settings).state
+            if not (source_id := item.source_id if item else moved.get(case)):
+                continue
+            answers = [each.changes for each in given if not each.adjudication]
+            sound, unsure = sum(each[0].action == "accept" for each in answers), answers.count(CANNOT_TELL)
+            state = state if item and not item.settled else "decided"
+            signals = self.tasks[given[0].task].audit
+            found.append(Opinions(source_id, case[0], signals, len(answers) - sound - unsure, sound, unsure, state))
+        return found
+
+    def hand_out(
+        self, queue: Sequence[Task], unsettled: Collection[Case], reviewer: str | None = None
+    ) -> list[Handout]:
+        """The queue and any half-reviewed item, in an order that says nothing."""
+        states = self.states()
+        started = [task for task in self.tasks.values() if task.case in states and task.case in unsettled]
+        due = [task for task in (*queue, *started) if states.get(task.case, "waiting") == "waiting"]
+        return [
+            handout
+            for handout in self.hand_out_these(due)
+            if not (reviewer and person(reviewer) in map(person, handout.answered_by))
+        ]
+
+    def hand_out_these(self, tasks: Sequence[Task]) -> list[Handout]:
+        """Whether or not they have been settled."""
+        # An item keeps the task it first went out as, whatever has been reshuffled since.
+        first = {task.case: task for task in reversed(self.tasks.values())}
+        new = list({task.case: task for task in tasks if task.case not in first}.values())
+        append_lines(self.root / TASKS, Task, new)
+        self.tasks |= {task.id: task for task in new}
+        first |= {task.case: task for task in new}
+        responses = self.by_case()
+        handouts = []
+        for task in sorted((first[case] for case in {task.case for task in tasks}), key=lambda task: task.id):
+            names = tuple(each.reviewer for each in responses.get(task.case, ()) if not each.adjudication)
+            handouts.append(Handout(task, task.evidence, names))
+        return handouts
+
+    def disputes(self, unsettled: Collection[Case]) -> list[Handout]:
+        decided, responses = self._decisions_by_case(), self.by_case()
+        first = {task.case: task for task in reversed(self.tasks.values())}
+        handouts = []
+        for case, state in self.states().items():
+            if state == "disputed" and (case in unsettled or case in decided):
+                task = first[case]
+                views = [
+                    f"{each.reviewer}: {describe(task.item, each.changes)}" + (f" ({each.note})" if each.note else "")
+                    for each in responses[case]
+                ]
+                handouts.append(Handout(task, printable("\n".join([task.evidence, *views]))))
+        return sorted(handouts, key=lambda handout: handout.task.id)
+
+    def of_use(self, current: Collection[Case], unsettled: Collection[Case]) -> set[str]:
+        """Ids of unanswered tasks whose review would still count, as that of one that fell out of the queue does."""
+        answered = self.by_case()
+        return {
+            task.id
+            for task in self.tasks.values()
+            if task.case not in answered and task.case in (current if task.requested else unsettled)
+        }
+
+    def take_in(self, responses: Iterable[Response]) -> Intake:
+        known = latest(self.responses)
+        new = [response for response in responses if _is_news(response, known.get(response.slot))]
+        decided = self._decisions_by_case()  # first, so that a damaged file stops everything
+        append_lines(self.root / RESPONSES, Response, new)
+        self.responses += new
+        by_hand: dict[str, list[Decision]] = defaultdict(list)
+        for decision in read_decisions(self.root / DECISIONS):
+            by_hand[decision.content_hash] += [] if decision.task else [decision]
+        lines: list[DecisionLine] = []
+        warnings = []
+        for case, history in self._history().items():
+            task, earlier = self.tasks[history[0].task], decided.get(case, [])
+            proposed = self._revision(history, earlier)
+            try:
+                _check_fit(task, proposed, by_hand[case[0]])
+            except Inapplicable as error:
+                warnings.append(f"{task.source_id} is left as {DECISIONS} has it: together they would {error.problem}")
+                continue
+            lines += proposed
+            if proposed and _changes(earlier) not in (set(), set(REOPEN), _changes(proposed)):
+                warnings.append(_overturned(task, earlier, proposed))
+        append_lines(self.root / DECISIONS, DecisionLine, lines)
+        states = Counter(self.states().values())
+        return Intake(
+            len(new),
+            len({line.task for line in lines if line.action not in ("reopen", "cannot_tell")}),
+            sum(line.action == "reopen" for line in lines),
+            states["waiting"],
+            states["disputed"],
+            states["cannot_tell"],
+            agreement(self.by_case().values()),
+            warnings,
+        )
+
+    def _revision(self, history: Sequence[Response], earlier: Sequence[Decision]) -> list[DecisionLine]:
+        """A decision stands only while everyone who signed it still gives that answer."""
+        given, made = standing(history), _changes(earlier)
+        names = f", {earlier[0].reviewer}, " if earlier and made != set(REOPEN) else ""
+        backers = {person(each.reviewer) for each in given if set(each.changes) == made}
+        gone = [each for each in history if f", {each.reviewer}, " in names and person(each.reviewer) not in backers]
+        deciders = outcome_of(given, self.settings).deciders
+        if deciders and (gone or set(deciders[0].changes) != made):
+            return self._lines(deciders, deciders[0].changes, earlier)
+        return self._lines([max(gone, key=lambda each: each.time)], REOPEN, earlier) if gone else []
+
+    def _lines(
+        self, signers: Sequence[Response], changes: Sequence[Change], old: Sequence[Decision]
+    ) -> list[DecisionLine]:
+        """Made from the responses alone, so that two clones write the very same lines."""
+        task = self.tasks[signers[0].task]
+        return [
+            DecisionLine(
+                source_id=task.source_id,
+                content_hash=task.item.content_hash,
+                action=change.action,
+                option=change.option,
+                text=change.text,
+                reviewer=", ".join(sorted(each.reviewer for each in signers)),
+                time=signers[-1].time,
+                fault=None if changes == REOPEN else signers[0].fault,
+                note=" / ".join(dict.fromkeys(each.note for each in signers if each.note)) or None,
+                task=task.id,
+                audit=AuditBlock.of(task.audit),
+                replaces=sorted(decision.id for decision in old) or None,
+                basis=task.basis if task.source_options else None,
+            )
+            for change in changes
+        ]
+
+    def _history(self) -> dict[Case, list[Response]]:
+        grouped = defaultdict(list)
+        for response in self.responses:
+            grouped[self.tasks[response.task].case].append(response)
+        return dict(grouped)
+
+    def _decisions_by_case(self) -> dict[Case, list[Decision]]:
+        grouped = defaultdict(list)
+        for decision in read_decisions(self.root / DECISIONS):
+            if decision.task and decision.task in self.tasks:
+                grouped[self.tasks[decision.task].case].append(decision)
+        return dict(grouped)
+
+
+def _is_news(response: Response, known: Response | None) -> bool:
+    if known is None:
+        return bool(response.changes)
+    said, before = ((each.changes, each.fault, each.note) for each in (response, known))
+    return said != before and response.time >= known.time
+
+
+def _changes(decisions: Iterable[Decision | DecisionLine]) -> set[Change]:
+    return {Change(each.action, each.option, each.text) for each in decisions}
+
+
+def _check_fit(task: Task, proposed: Sequence[DecisionLine], by_hand: Sequence[Decision]) -> None:
+    """Decisions that cannot be applied together would stop every later run."""
+    if proposed and by_hand:
+        together = sorted([*by_hand, *(as_decision(line, "") for line in proposed)], key=lambda each: each.time)
+        outcome([replace(each, basis=task.basis) for each in together])
+
+
+def _overturned(task: Task, earlier: Sequence[Decision], proposed: Sequence[DecisionLine]) -> str:
+    was, now = (
+        describe(task.item, [Change(each.action, each.option, each.text) for each in made])
+        for made in (earlier, proposed)
+    )
+    start = f"the decision of {earlier[0].reviewer} on {task.source_id} ({was})"
+    if proposed[0].action == "reopen":
+        return f"{start} is taken back, since {proposed[0].reviewer} no longer gives that answer."
+    return f"{start} gives way to that of {proposed[0].reviewer} ({now})."

@@ -1,0 +1,243 @@
+"""Ranks items by the chance that they are faulty, from votes, the judge's doubts, lint and earlier reviews."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence, Set
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from benchrefresh.common.findings import FindingKind
+from benchrefresh.common.items import Fault, Finding, Item, Signals, Vote
+from benchrefresh.common.wording import excerpt
+from benchrefresh.panel.analysis.matrix import Floats, Integers, VoteMatrix
+from benchrefresh.panel.analysis.redundancy import kinship
+from benchrefresh.review.audit.learning import Review, learnt_chances
+from benchrefresh.review.audit.queue import Suspect
+from benchrefresh.sources.checks.linting import HOLDING_KINDS
+
+FAULT_OF_FINDING: dict[FindingKind, Fault] = {
+    FindingKind.CONFLICTING_KEYS: "wrong_key",
+    FindingKind.EQUIVALENT_OPTION: "several_correct",
+    FindingKind.DUPLICATE_OPTION: "unclear_options",
+    FindingKind.TOO_FEW_OPTIONS: "unclear_options",
+    FindingKind.SPREADSHEET_DAMAGE: "unclear_options",
+    FindingKind.CONFLICTING_ANSWERS: "wrong_key",
+    FindingKind.REJECTED_KEY: "wrong_key",
+    FindingKind.BARE_LETTERS: "unclear_options",
+    FindingKind.OVERWRITTEN_QUESTION: "unclear_question",
+    FindingKind.MISSING_FIGURE: "unclear_question",
+    FindingKind.MISSING_CONTEXT: "unclear_question",
+    FindingKind.GARBLED_TEXT: "unclear_question",
+    FindingKind.CONTROL_CHARACTER: "unclear_question",
+}
+
+
+class Explanation(NamedTuple):
+    fault: Fault  # the likeliest, if there is one at all
+    suggested_option: str | None
+    reason: str
+
+
+def explain(item: Item, counts: Sequence[int], rival: int | None, findings: Sequence[Finding]) -> Explanation:
+    """`counts` has each option's votes. `rival` is the option that outweighs the key, if one does."""
+    key, answers = item.key_index, sum(counts)
+    reasons = [finding.detail for finding in findings]
+    others = {option.id for option in item.options} - {item.key}
+    suggested = next((finding.option for finding in findings if finding.option in others), None)
+    runner_up = max((place for place in range(len(counts)) if place != key), key=counts.__getitem__, default=key)
+    if rival is not None:
+        suggested, runner_up = item.options[rival].id, rival
+    elif (tempting := generated_rival(item, counts)) is not None:
+        suggested, runner_up = suggested or item.options[tempting].id, tempting
+    for_other = counts[runner_up] if runner_up != key else 0
+    is_generated = item.options[runner_up].origin == "generated"
+    if rival is not None or 2 * for_other > counts[key]:
+        text = f"{'the generated option ' if is_generated else ''}{excerpt(item.options[runner_up].text)}"
+        weighed = ", but the former are from abler models" if rival is not None and for_other <= counts[key] else ""
+        reasons.append(f"{for_other} of {answers} answers are {text}, and {counts[key]} the key{weighed}")
+    elif answers:
+        reasons.append(f"{counts[key]} of {answers} answers are the key")
+    fault = _fault({finding.kind for finding in findings}, counts[key], for_other, answers)
+    if is_generated and for_other > counts[key] and not findings:
+        fault = "several_correct"  # the source's key was the best of the source's options
+    return Explanation(fault, suggested, "; ".join(reasons) or "no answers")
+
+
+def generated_rival(item: Item, counts: Sequence[int]) -> int | None:
+    """The generated option with the most votes, if it has more than the key. The most tempting one is often right."""
+    for_key = counts[item.key_index]
+    ahead = [
+        place for place, count in enumerate(counts) if count > for_key and item.options[place].origin == "generated"
+    ]
+    return max(ahead, key=counts.__getitem__, default=None)
+
+
+def _fault(kinds: Set[str], for_key: int, for_other: int, answers: int) -> Fault:
+    if linted := next((fault for kind, fault in FAULT_OF_FINDING.items() if kind in kinds), None):
+        return linted
+    if for_other > 2 * for_key and 2 * for_other > answers:
+        return "wrong_key"
+    if FindingKind.DOUBTED_KEY in kinds:
+        return "wrong_key" if FindingKind.DOUBTED_OPTION in kinds else "none_correct"
+    if FindingKind.DOUBTED_OPTION in kinds:
+        return "several_correct"
+    if answers and for_key + for_other == answers and 3 * min(for_key, for_other) > answers:
+        return "several_correct"
+    return "none_correct" if 5 * for_key < answers else "unclear_question"
+
+
+class AuditWeights(NamedTuple):
+    """What each signal adds to the margin. benchmarks/audit_ranking.py chooses them."""
+
+    subject: float
+    length: float  # taken off for each factor of e: on a long problem, a panel goes wrong together in good faith
+    finding: float
+
+
+WEIGHTS = AuditWeights(subject=4, length=0.03, finding=1)
+LEVEL, SLOPE = -2.1, 1.6  # from the sum to the log odds of a fault; they change no item's rank
+ABILITY_POWER = 4  # a member's vote counts as its accuracy to this power
+UNITED = 0.5  # the margin beyond which the panel is of one mind, for or against the key
+ITEMS_TO_TRUST_A_SUBJECT = 30
+USUAL_MARGIN, ITEMS_TO_TRUST_A_MEAN = -0.7, 10
+HOLDING_FINDING = 2.0  # as many other findings
+DOUBTS = {FindingKind.DOUBTED_KEY, FindingKind.DOUBTED_OPTION, *HOLDING_KINDS}
+
+
+class Evidence(NamedTuple):
+    margin: Floats  # from -1, where every vote is for the key, to 1, where all are for one other option
+    rival: Integers  # the place of the option that outweighs the key, or -1
+    subject: Floats
+    length: Floats
+    findings: Floats
+
+    def total(self, weights: AuditWeights = WEIGHTS) -> Floats:
+        return (
+            self.margin
+            + weights.subject * self.subject
+            - weights.length * self.length
+            + weights.finding * self.findings
+        )
+
+    def chances(self) -> Floats:
+        chances: Floats = scipy.special.expit(LEVEL + SLOPE * self.total())
+        return chances
+
+
+def signs_of_fault(findings: Iterable[Finding]) -> tuple[str, ...]:
+    """Their kinds. A silent judge or a writer that fell short also asks for a review, but says nothing of the key."""
+    kinds = {FindingKind(finding.kind) for finding in findings if finding.needs_review}
+    return tuple(sorted(kind.value for kind in kinds if kind.raised_by in ("source", "lint") or kind in DOUBTS))
+
+
+def gather(items: Sequence[Item], matrix: VoteMatrix, kinds: Sequence[Collection[str]]) -> Evidence:
+    """`kinds` has each item's signs of a fault. Nothing depends on an option that no member chose, or saw."""
+    margin, rival = weighted_margin(matrix)
+    subjects = np.unique([item.subject for item in items], return_inverse=True)[1]
+    lengths = np.log([1 + len(item.question) for item in items])
+    # Findings of one item mostly have one cause, so a second adds less than the first.
+    found = [len(each) ** 0.5 if HOLDING_KINDS.isdisjoint(each) else HOLDING_FINDING for each in kinds]
+    return Evidence(margin, rival, _united_dissent(margin, subjects), lengths - lengths.mean(), np.array(found))
+
+
+def weighted_margin(matrix: VoteMatrix) -> tuple[Floats, Integers]:
+    """The weight behind the top other option, less the key's, and that option's place if it is ahead."""
+    answered, rows = matrix.answered, np.arange(len(matrix.keys))
+    accuracy = (matrix.right.sum(0) + 1) / (answered.sum(0) + 2)
+    weights = answered.any(0) * accuracy**ABILITY_POWER / kinship(matrix).sum(1)
+    weights /= weights.sum() or 1
+    places = range(int(max(matrix.choices.max(initial=0), matrix.keys.max())) + 1)
+    support = np.column_stack([(answered & (matrix.choices == place)) @ weights for place in places])
+    heard, for_key = support.sum(1), support[rows, matrix.keys]
+    support[rows, matrix.keys] = 0
+    lead = (support.max(1) - for_key).round(9)
+    # A missing answer says nothing about the key, so it stands for an ordinary one.
+    usual = (lead.sum() + ITEMS_TO_TRUST_A_MEAN * USUAL_MARGIN) / (heard.sum() + ITEMS_TO_TRUST_A_MEAN)
+    return lead + (1 - heard) * usual, np.where(lead > 0, support.argmax(1), -1)
+
+
+def _united_dissent(margin: Floats, subjects: Integers) -> Floats:
+    """A hard subject splits the panel and wrong keys unite it, so a subject counts where uniting is the commoner.
+
+    With a weak panel, or an honestly hard benchmark, no subject does.
+    """
+    united, split = (np.bincount(subjects, flags) for flags in (margin > UNITED, np.abs(margin) <= UNITED))
+    excess = united - split - np.sqrt(united + split)  # less what luck would give
+    shares: Floats = (excess.clip(0) / (np.bincount(subjects) + ITEMS_TO_TRUST_A_SUBJECT))[subjects]
+    return shares
+
+
+NO_EVIDENCE = Signals(prior=0.2)  # for an item that a hand-written decision dropped, and whose votes went with it
+FEWEST_IN_AGREEMENT = 2
+CONFIRMED_KEY = 0.02  # about the chance of a fault where every member chose the key
+STILL_OPEN = {FindingKind.NEW_OPTIONS, FindingKind.CANNOT_TELL}
+
+
+def audit(
+    items: Sequence[Item], votes: Iterable[Vote], findings: Iterable[Finding], reviews: Sequence[Review] = ()
+) -> list[Suspect]:
+    """Every item, most suspect first. Those that people have settled come last, with a score of 0."""
+    if not items:
+        return []
+    flags: dict[str, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        if finding.needs_review:
+            flags[finding.source_id].append(finding)
+    kinds = [signs_of_fault(flags[item.source_id]) for item in items]
+    source_keys = {review.item.source_id: review.item.key for review in reviews}
+    unmended = [_before_review(item, source_keys.get(item.source_id)) for item in items]
+    matrix = VoteMatrix.of_votes(unmended, votes)
+    evidence = gather(unmended, matrix, kinds)
+    cases = {
+        item.source_id: (item, Signals(prior, flags=flagged))
+        for item, prior, flagged in zip(unmended, evidence.chances().round(4).tolist(), kinds, strict=True)
+    }
+    examples = [
+        (review.item, review.signals or cases.get(review.item.source_id, (None, NO_EVIDENCE))[1]) for review in reviews
+    ]
+    scores = learnt_chances(list(cases.values()), examples, [review.faulty for review in reviews]).round(4).tolist()
+    suspects = [
+        _suspect(item, pull[: len(item.options)], rival, flags[item.source_id], score, cases[item.source_id][1])
+        for item, pull, rival, score in zip(items, matrix.pull.tolist(), evidence.rival.tolist(), scores, strict=True)
+    ]
+    return sorted(suspects, key=lambda suspect: -suspect.score)
+
+
+def _before_review(item: Item, source_key: str | None) -> Item:
+    """Mending a subject's keys must not make the rest of that subject look sounder."""
+    if source_key and (item.settled or item.unreviewed) and any(option.id == source_key for option in item.options):
+        return replace(item, key=source_key)
+    return item
+
+
+def _suspect(
+    item: Item, pull: list[int], rival: int, findings: Sequence[Finding], score: float, signals: Signals
+) -> Suspect:
+    if item.settled and HOLDING_KINDS.isdisjoint(signals.flags):
+        return Suspect(item.source_id, item.content_hash, 0.0, None, None, "settled by review", False, signals)
+    if item.unreviewed and HOLDING_KINDS.isdisjoint(signals.flags):
+        return _with_confirmed_key(item, pull, findings, score, signals)
+    favourite = max(range(len(pull)), key=pull.__getitem__)
+    outvoted = (
+        favourite != item.key_index and pull[favourite] >= FEWEST_IN_AGREEMENT and 2 * pull[favourite] > sum(pull)
+    )
+    fault, suggested, reason = explain(item, pull, rival if rival >= 0 else favourite if outvoted else None, findings)
+    flagged = outvoted or bool(findings) or generated_rival(item, pull) is not None
+    return Suspect(item.source_id, item.content_hash, score, fault, suggested, reason, flagged, signals)
+
+
+def _with_confirmed_key(
+    item: Item, pull: list[int], findings: Sequence[Finding], score: float, signals: Signals
+) -> Suspect:
+    """People have ruled on the rest, so only what concerns the options that came later can flag it again."""
+    findings = [each for each in findings if each.option in item.unreviewed or each.kind in STILL_OPEN]
+    rival = max((item.index_of(option) for option in item.unreviewed), key=pull.__getitem__)
+    if pull[rival] > pull[item.key_index] or findings:
+        _, suggested, reason = explain(item, pull, rival if pull[rival] > pull[item.key_index] else None, findings)
+        suggested = suggested if suggested in item.unreviewed else None
+        return Suspect(item.source_id, item.content_hash, score, "several_correct", suggested, reason, True, signals)
+    reason = "its key was confirmed, and it has had options added since"
+    score = min(score, CONFIRMED_KEY)
+    return Suspect(item.source_id, item.content_hash, score, "several_correct", None, reason, False, signals)

@@ -1,0 +1,205 @@
+"""Reads a filled-in review sheet, however it was saved, sorted or trimmed."""
+
+import io
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from difflib import SequenceMatcher
+from pathlib import Path
+
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.files import write_bytes, write_csv
+from benchrefresh.common.wording import excerpt
+from benchrefresh.panel.project import TASKS
+from benchrefresh.review.assignments import Handout
+from benchrefresh.review.form import FIELDS, PROBLEMS, BadAnswer, read_form
+from benchrefresh.review.responses import Response, person
+from benchrefresh.review.tasks import Task
+from benchrefresh.review.uploaded_table import SheetRow, UploadedTable
+from benchrefresh.sources.formats.records import Damaged, Shown
+
+# Ids start with a letter, so that no spreadsheet takes one for a number.
+REVIEW_PREFIX, ADJUDICATION_PREFIX = "r-", "j-"
+# The evidence comes last, and is folded away in a workbook, so that reviewers answer before they see the key.
+COLUMNS = ("task", "subject", "question", "options", *FIELDS, "reviewer", "evidence")
+WIDTHS = dict(zip(COLUMNS, (8, 16, 60, 44, 10, 18, 26, 22, 14, 26, 12, 50), strict=True))
+LONGEST_CELL = 32_767
+LINE_HEIGHT, TALLEST_ROW = 15, 409
+
+
+def write_sheet(path: Path, handouts: Sequence[Handout], guidelines: str, reviewer: str, adjudication: bool) -> None:
+    prefix = ADJUDICATION_PREFIX if adjudication else REVIEW_PREFIX
+    # Options share one cell and start with their letters, so `1/2` never becomes a date nor `=1+1` a formula.
+    rows = [
+        [prefix + task.id, task.shown_subject, task.shown_question, options_cell(task)]
+        + [""] * len(FIELDS)
+        + [reviewer, evidence]
+        for task, evidence, _ in handouts
+    ]
+    if path.suffix.lower() == ".csv":
+        write_csv(path, COLUMNS, rows, encoding="utf-8-sig")  # without the mark, Excel garbles accents
+    elif too_long := [each.task for each, row in zip(handouts, rows, strict=True) if max(map(len, row)) > LONGEST_CELL]:
+        raise InputError(f"{too_long[0].source_id} is too long for a workbook's cell. Export to a .csv file.")
+    else:
+        write_bytes(path, _workbook(rows, guidelines, fold_evidence=not adjudication))
+
+
+def options_cell(task: Task) -> str:
+    return "\n".join([*task.shown_options, *(["", task.brief] if task.brief else [])])
+
+
+def _workbook(rows: Sequence[Sequence[str]], guidelines: str, *, fold_evidence: bool) -> bytes:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.styles import Alignment, Font, PatternFill
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    book = Workbook()
+    sheet = book.worksheets[0]
+    sheet.title = "Review"
+    wrapped, to_fill = Alignment(wrap_text=True, vertical="top"), PatternFill("solid", fgColor="FFF8E1")
+    for number, row in enumerate([COLUMNS, *rows], start=1):
+        for place, (name, text) in enumerate(zip(COLUMNS, row, strict=True), start=1):
+            cell = sheet.cell(number, place, text or None)
+            cell.alignment = wrapped
+            if text:
+                cell.data_type = "s"
+            if number == 1:
+                cell.font = Font(bold=True)
+            elif name in FIELDS:
+                cell.fill, cell.number_format = to_fill, "@"
+        shown = zip(COLUMNS[:-1] if fold_evidence else COLUMNS, row, strict=False)
+        lines = max(sum(math.ceil((len(line) + 1) / WIDTHS[name]) for line in text.split("\n")) for name, text in shown)
+        sheet.row_dimensions[number].height = min(LINE_HEIGHT * lines + 5, TALLEST_ROW)
+    letters = {name: get_column_letter(place) for place, name in enumerate(COLUMNS, start=1)}
+    for name, letter in letters.items():
+        sheet.column_dimensions[letter].width = WIDTHS[name]
+    sheet.column_dimensions.group(letters["evidence"], hidden=fold_evidence)
+    choice = DataValidation(type="list", formula1=f'"{",".join(PROBLEMS)}"', allow_blank=True)
+    choice.add(f"{letters['problem']}2:{letters['problem']}{len(rows) + 1}")
+    sheet.add_data_validation(choice)
+    sheet.freeze_panes, sheet.auto_filter.ref = "A2", sheet.dimensions
+
+    guide = book.create_sheet("Guidelines")
+    guide.column_dimensions["A"].width = 130
+    hint = "The evidence is in the last column of Review. Unfold it with the + above the column letters.\n\n"
+    for number, line in enumerate(ILLEGAL_CHARACTERS_RE.sub("", hint + guidelines).split("\n"), start=1):
+        guide.cell(number, 1, line).data_type = "s"
+    stream = io.BytesIO()
+    book.save(stream)
+    return stream.getvalue()
+
+
+PROBLEMS_SHOWN = 20
+NEW_TEXT = ("new_question", "new_options")
+
+
+def read_sheets(sheets: Sequence[UploadedTable], tasks: Mapping[str, Task], reviewer: str | None) -> list[Response]:
+    """Every filled row. If any cell is bad, the error names them all."""
+    now = datetime.now(UTC)
+    responses: dict[tuple[str, str, str, bool], tuple[str, Response]] = {}
+    problems = []
+    for sheet, row, fields in ((each, *record) for each in sheets for record in _records(each)):
+        where = f"{sheet.name}, {row.where}"
+        try:
+            if row.problem:
+                problems.append(f"{where}: {row.problem}.")
+            elif any(fields.get(name, "").strip() for name in FIELDS if name != "note"):
+                sheet.check_certain(fields, (*NEW_TEXT, "reviewer", "note"))
+                response = _response(fields, tasks, reviewer, now, sheet.may_lose_characters)
+                first, earlier = responses.setdefault(response.slot, (where, response))
+                if earlier.changes != response.changes:
+                    raise BadAnswer("task", f"{first} has another answer to it from {response.reviewer}. Keep one.")
+        except BadAnswer as problem:
+            problems.append(f"{where}, column {problem}")
+    if problems:
+        more = [f"… and {len(problems) - PROBLEMS_SHOWN:,} more."] if len(problems) > PROBLEMS_SHOWN else []
+        raise InputError("\n".join([*problems[:PROBLEMS_SHOWN], *more, "Nothing was imported."]))
+    return [response for _, response in responses.values()]
+
+
+def _response(
+    fields: Mapping[str, str], tasks: Mapping[str, Task], reviewer: str | None, now: datetime, is_lossy: bool
+) -> Response:
+    name = fields["task"].strip().lower()
+    prefix, task = name[:2], tasks.get(name[2:])
+    if task is None or prefix not in (REVIEW_PREFIX, ADJUDICATION_PREFIX):
+        raise BadAnswer("task", f"{excerpt(name)} is not in {TASKS}. Restore the cell, or import where it came from.")
+    for column, exported in (("question", task.shown_question), ("options", options_cell(task))):
+        if column in fields and not _reads_the_same(fields[column], exported):
+            raise BadAnswer(
+                column,
+                f"this is not the text of {task.source_id}. If the cell was edited, restore it and put the change "
+                f"under `new_{column}`. If only some columns were sorted, undo that.",
+            )
+    for column in NEW_TEXT:
+        if isinstance(fields.get(column), Shown | Damaged):
+            raise BadAnswer(column, "the spreadsheet took it for a formula, number or date. Type ' before it.")
+        if "\ufffd" in fields.get(column, ""):
+            raise BadAnswer(column, "a character was lost in saving. Type it again, and save as UTF-8 or .xlsx.")
+        if fields.get(column, "").strip() and is_lossy and _lost_characters(fields, task):
+            raise BadAnswer(column, "this file's encoding has lost characters. Check it, and save as UTF-8 or .xlsx.")
+    signed = " ".join(fields.get("reviewer", "").split())
+    if signed and reviewer and person(signed) != person(reviewer):
+        raise BadAnswer("reviewer", f"it says {excerpt(signed)}, not {excerpt(reviewer)}. Leave out --reviewer.")
+    if not (author := signed or reviewer):
+        raise BadAnswer("reviewer", "it is empty. Fill it in, or give --reviewer NAME.")
+    return Response(task.id, author, now, "sheet", prefix == ADJUDICATION_PREFIX, *read_form(task, fields))
+
+
+def _reads_the_same(cell: str, exported: str) -> bool:
+    """Allows for what saving does to spaces, quotes, and characters that an encoding lacks."""
+
+    def core(text: str) -> str:
+        plain = unicodedata.normalize("NFKD", text.replace("_x000D_", "")).lower()
+        return re.sub(r"[^a-z0-9+*/=<>^]", "", plain)
+
+    found, expected = core(cell), core(exported)
+    if found == expected or not any(character.isalpha() for character in exported):  # 1/2 may now be a date
+        return True
+    foreign = sum(not character.isascii() for character in exported)
+    if not foreign:
+        return False
+    matched = sum(block.size for block in SequenceMatcher(None, found, expected, autojunk=False).get_matching_blocks())
+    return len(found) + len(expected) - 2 * matched <= 2 * foreign
+
+
+def _lost_characters(fields: Mapping[str, str], task: Task) -> bool:
+    """Saving in a narrow encoding turns what it lacks into question marks, in new text as in ours."""
+    ours = task.shown_question + "".join(task.shown_options)
+    if any(mark not in ours for column in NEW_TEXT for mark in re.findall(r"\w\?+\w|\?\?+", fields.get(column, ""))):
+        return True
+    return (fields.get("question", "") + fields.get("options", "")).count("?") > ours.count("?") and not ours.isascii()
+
+
+def is_review_sheet(sheet: UploadedTable) -> bool:
+    return any(_is_header(row) for rows in sheet.tables for row in rows)
+
+
+def _is_header(row: SheetRow) -> bool:
+    return {"task", "correct"} <= set(row.names)
+
+
+def _records(sheet: UploadedTable) -> Iterator[tuple[SheetRow, dict[str, str]]]:
+    for rows in sheet.tables:
+        header: list[str] = []
+        for row in rows:
+            if _is_header(row):
+                header = _checked_header(row.names, f"{sheet.name}, {row.where}")
+            elif header and len(row.cells) > len(header) and header[-1] in COLUMNS and header[-1] != "evidence":
+                yield row._replace(problem="it has more cells than the header. Quote text that holds the separator"), {}
+            elif header:
+                yield row, dict(zip(header, row.cells + [""] * len(header), strict=False))
+
+
+def _checked_header(names: list[str], where: str) -> list[str]:
+    for name in COLUMNS:
+        if names.count(name) > 1:
+            raise InputError(f"{where}: two columns are called `{name}`. Keep one.")
+    # A renamed column would lose its mends in silence, and turn them into acceptances.
+    if (missing := [name for name in FIELDS if name not in names]) and set(names) - {*COLUMNS, ""}:
+        raise InputError(f"{where}: there is no column `{missing[0]}`. Restore its name, or add it again.")
+    return names

@@ -1,0 +1,1 @@
+"""Asking a question, reading a reply, and saying whether it is right."""

@@ -1,0 +1,187 @@
+"""Rows that list no options: whose option order their letters count in, and whether their ids still hold."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from benchrefresh.common.items import Item
+from benchrefresh.common.settings.panel import Order
+from benchrefresh.scoring.answers.matching import Forms, Match, Matcher
+from benchrefresh.scoring.answers.rows import AnswerRow
+from benchrefresh.sources.formats.records import column_name
+from benchrefresh.sources.layout import names
+
+# In standard errors. A slip needs more, since every row and every distance is another try at it.
+LIKELY_NO_LUCK, SURELY_SLIPPED = 2.5, 4.5
+# On fewer items a model may well be right every time, or do no better than chance.
+FEWEST_TO_MATCH_THE_KEY = 10
+FEWEST_TO_BEAT_CHANCE = 100
+# A copy of the key may predate a few corrections.
+KEY_AGREEMENT, KEY_AGREEMENT_IF_SO_NAMED = 0.995, 0.9
+SLIPS = (-3, -2, -1, 1, 2, 3)
+ROW_NUMBER = re.compile(r"(.*):(\d+)")
+_KEY_NAME = re.compile(r"^(?:expected|reference|ref$|gt$|target|solution|label)|truth|^(?:answer|true)?key")
+
+
+class Letters(NamedTuple):
+    """An item, and the places that models chose on it."""
+
+    item: Item
+    places: Sequence[int]
+
+    @property
+    def share_right(self) -> float:
+        return self.places.count(self.item.key_index) / len(self.places)
+
+
+class OrderFit(NamedTuple):
+    """How well letters agree with the keys."""
+
+    items: int
+    share_right: float
+    chance: float
+
+    @classmethod
+    def of(cls, answered: Sequence[Letters]) -> "OrderFit":
+        count = len(answered)
+        right = sum(each.share_right for each in answered)
+        return cls(count, right / count, sum(1 / len(each.item.options) for each in answered) / count)
+
+    @property
+    def beats_chance(self) -> bool:
+        return self.share_right - self.chance > LIKELY_NO_LUCK * self._error
+
+    @property
+    def looks_random(self) -> bool:
+        is_near = abs(self.share_right - self.chance) <= LIKELY_NO_LUCK * self._error
+        return is_near and self.items >= FEWEST_TO_BEAT_CHANCE
+
+    @property
+    def _error(self) -> float:
+        return math.sqrt(self.chance * (1 - self.chance) / self.items)
+
+
+def clearly_leads(one: Sequence[Letters], other: Sequence[Letters]) -> bool:
+    """Whether one reading of the same letters is right more often, by two standard errors."""
+    gains = [first.share_right - second.share_right for first, second in zip(one, other, strict=True)]
+    return any(gains) and sum(gains) >= 2 * math.hypot(*gains)
+
+
+def is_named_as_key(column: str) -> bool:
+    return bool(_KEY_NAME.search(column_name(column)) or names.LIKELY_KEY.search(column_name(column)))
+
+
+def is_the_key(column: str, agreements: Sequence[bool]) -> bool:
+    share = sum(agreements) / len(agreements) if agreements else 0
+    if is_named_as_key(column):
+        return share >= KEY_AGREEMENT_IF_SO_NAMED
+    return len(agreements) >= FEWEST_TO_MATCH_THE_KEY and share >= KEY_AGREEMENT
+
+
+def first_slipped(answered: Iterable[Letters], source: Mapping[str, Item]) -> tuple[str, int] | None:
+    """Where ids are row numbers: an id from which on a file's answers fit the keys of other rows, and how far off."""
+    files: dict[str, list[tuple[int, Letters]]] = {}
+    for each in answered:
+        if address := ROW_NUMBER.fullmatch(each.item.source_id):
+            files.setdefault(address[1], []).append((int(address[2]), each))
+    best, found = SURELY_SLIPPED, None
+    for stem, rows in files.items():
+        rows.sort(key=lambda row: -row[0])
+        if not any(each.share_right for _, each in rows):  # letters that avoid the key have not slipped
+            continue
+        for slip in SLIPS:
+            gain = spread = 0.0
+            for number, each in rows:
+                if other := source.get(f"{stem}:{number + slip}"):
+                    step = Letters(other, each.places).share_right - each.share_right
+                    gain, spread = gain + step, spread + step * step
+                    if gain > best * math.sqrt(spread):
+                        best, found = gain / math.sqrt(spread), (each.item.source_id, slip)
+    return found
+
+
+_Named = tuple[AnswerRow, Forms]  # a row, and the item that it names
+
+
+class BareRows:
+    def __init__(self, forms: Mapping[str, Forms], stated: Order | None, usual: Order) -> None:
+        """`usual` is for letters beside a `question_id` that is also the source's own id."""
+        self._forms, self._stated, self._usual = forms, stated, usual
+        self.notes: list[str] = []
+
+    def matches(self, matcher: Matcher) -> Iterator[tuple[str, Match]]:
+        """Each with its item's `source_id`."""
+        groups: dict[tuple[Order, bool], list[_Named]] = defaultdict(list)
+        for forms in self._forms.values():
+            for row in matcher.bare(forms):
+                certain = self._stated or matcher.certain_order(row)
+                groups[certain or (self._usual if row.question_id else "source"), bool(certain)].append((row, forms))
+        for (likely, is_certain), rows in groups.items():
+            order = self._order_of(rows, likely, is_certain=is_certain)
+            for row, forms in rows:
+                if self._is_current(forms, order):
+                    yield forms.source.source_id, Match(row, forms.in_order(order).texts)
+
+    def _is_current(self, forms: Forms, order: Order) -> bool:
+        if order == "source":
+            return forms.source.content_hash == forms.seen.content_hash
+        # In a project, an id does not say whether its answer came before a correction or after.
+        source, released = forms.source, forms.released
+        is_only_rekeyed = released.key != source.key and released.original.content_hash == source.content_hash
+        return self._usual == "release" or not released.corrected or is_only_rekeyed
+
+    def _order_of(self, rows: Sequence[_Named], likely: Order, *, is_certain: bool) -> Order:
+        """The keys can overrule an order that is only likely."""
+        places: dict[str, list[int]] = defaultdict(list)
+        for row, forms in rows:
+            if chosen := [choice for choice in row.choices.values() if isinstance(choice, int)]:
+                places[forms.source.source_id] += chosen
+        if not places:
+            return likely
+
+        def letters(order: Order) -> list[Letters]:
+            return [Letters(_keyed_alike(self._forms[name], order), chosen) for name, chosen in places.items()]
+
+        other: Order = "release" if likely == "source" else "source"
+        order, fit, rival = likely, OrderFit.of(letters(likely)), OrderFit.of(letters(other))
+        if not is_certain and rival.beats_chance and clearly_leads(letters(other), letters(likely)):
+            self.notes.append(
+                f"its letters were read in the {other}'s option order, in which {rival.share_right:.0%} are right, "
+                f"against {fit.share_right:.0%} in the {likely}'s. Set the member's `order` to say so."
+            )
+            order, fit = other, rival
+        source = {name: forms.source for name, forms in self._forms.items()}
+        if order == "source" and (slipped := first_slipped(letters(order), source)):
+            start, slip = slipped
+            self.notes.append(
+                f"it names items by row number, and from about {start} on its answers fit the keys of the rows "
+                f"{abs(slip)} further {'down' if slip > 0 else 'up'}. Rows of the source have probably been added or "
+                "removed, which puts these votes on the wrong items. Add the questions to the table."
+            )
+        elif fit.looks_random:
+            self.notes.append(
+                f"its letters, read in the {order}'s option order, are right no more often than chance "
+                f"({fit.share_right:.0%}). Check that the ids and the option order have not changed since."
+            )
+        return order
+
+
+def _keyed_alike(forms: Forms, order: Order) -> Item:
+    """With the release's key in either order, so that a corrected key speaks for neither."""
+    item, key = forms.in_order(order), forms.released.key
+    return replace(item, key=key) if key != item.key and any(option.id == key for option in item.options) else item
+
+
+def moved_ids(rows: Iterable[AnswerRow], earlier: Iterable[Item], now: Iterable[Item]) -> list[str]:
+    """The ids that rows go by, and that have passed from one item to another."""
+    named = {row.own_id for row in rows if row.is_bare_id}
+    before, after = ({item.source_id: item.content_hash for item in items} for items in (earlier, now))
+    was, stands = set(before.values()), set(after.values())
+    return [
+        name
+        for name, content in before.items()
+        if name in named and after.get(name, content) != content and (content in stands or after[name] in was)
+    ]

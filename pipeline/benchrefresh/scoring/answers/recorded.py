@@ -1,0 +1,316 @@
+"""Recorded answers as votes: each is joined to its item, and what does not join is reported."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.hashing import digest, file_digest
+from benchrefresh.common.items import Item, Vote, VoteStatus
+from benchrefresh.common.settings.panel import AnswerFormat, Order, RecordedMembers
+from benchrefresh.common.wording import counted
+from benchrefresh.scoring.answers.bare_rows import BareRows, is_named_as_key, is_the_key, moved_ids
+from benchrefresh.scoring.answers.cells import Choice
+from benchrefresh.scoring.answers.matching import Forms, Match, Matcher
+from benchrefresh.scoring.answers.reading import Answers, AnswerSet, read_rows
+from benchrefresh.scoring.answers.rows import AnswerRow
+from benchrefresh.scoring.answers.tables import TableSettings
+from benchrefresh.scoring.protocols.reader import READER_VERSION
+from benchrefresh.sources.formats.files import data_files
+
+# Keys get corrected now and then. Past this share, the letters are more likely to mean other options.
+MOST_CONTRADICTED = 0.2
+FEWEST_CONTRADICTED = 5
+
+
+class Join:
+    def __init__(self, path: Path, models: Sequence[str]) -> None:
+        self.path, self.models = path, models
+        self.protocols: dict[str, set[str]] = defaultdict(set)  # by model, of the answers that became votes
+        self._repeated: list[str] = []
+        self._on_more_options: set[str] = set()  # models
+        self._scored: Counter[str] = Counter()  # by model
+        self._contradicted: dict[str, list[str]] = defaultdict(list)
+
+    def votes_on(self, forms: Forms, matches: Sequence[Match]) -> Iterable[Vote]:
+        item, best = forms.seen, self._best_by_model(forms.seen, matches)
+        texts = item.texts
+        for model in self.models:
+            if (match := best.get(model)) is None:
+                yield Vote(item.source_id, model, item.content_hash, "missing")
+                continue
+            row, shown = match
+            choice = row.choices[model]
+            assert choice is not None
+            answered_on = item if shown == texts or sorted(shown) == sorted(texts) else forms.released
+            if answered_on is not item:
+                self._on_more_options.add(model)
+            status, option = _chosen(answered_on, shown, choice)
+            yield Vote(item.source_id, model, item.content_hash, status, option)
+            self.protocols[model].add(row.protocol)
+            if row.scored_right is not None and isinstance(choice, int) and option:
+                self._scored[model] += 1
+                if (shown[choice] == forms.source.key_text) != row.scored_right:
+                    self._contradicted[model].append(item.source_id)
+
+    def _best_by_model(self, item: Item, matches: Sequence[Match]) -> dict[str, Match]:
+        if len(matches) == 1:
+            return dict.fromkeys(matches[0].row.choices, matches[0])
+
+        def fit(match: Match) -> tuple[bool, ...]:
+            # A benchmark can hold one item under two subjects, each asked with its own shots.
+            return match.row.own_id == item.source_id, match.row.subject == item.subject, match.shown == item.texts
+
+        best: dict[str, Match] = {}
+        for match in sorted(matches, key=fit, reverse=True):
+            for model, choice in match.row.choices.items():
+                first = best.setdefault(model, match)
+                if first.row is match.row:
+                    continue
+                if first.row.protocol != match.row.protocol:
+                    raise InputError(
+                        f"{self.path}: `{model}` answered {item.source_id} under two protocols: {first.row.protocol} "
+                        f"({first.row.where}) and {match.row.protocol} ({match.row.where}). Give the files of one run."
+                    )
+                earlier = first.row.choices[model]
+                if fit(first) == fit(match) and earlier != choice:
+                    if earlier in ("error", "missing"):  # a retry
+                        best[model] = match
+                    elif choice not in ("error", "missing"):
+                        if not (match.row.wordings or match.row.fingerprint):
+                            raise InputError(
+                                f"{self.path}: id `{match.row.own_id}` has other answers of `{model}` in "
+                                f"{first.row.where} than in {match.row.where}. Keep one row for each item."
+                            )
+                        self._repeated.append(item.source_id)
+        return best
+
+    def notes(self, votes: Iterable[Vote]) -> list[str]:
+        """Stops the run where a log contradicts the keys too often."""
+        name, notes = self.path.name, []
+        if repeated := list(dict.fromkeys(self._repeated)):
+            notes.append(
+                f"{name}: a model answered {counted(len(repeated), 'item')} twice and differently, such as "
+                f"{repeated[0]}; its first answer counts."
+            )
+        if self._on_more_options:
+            notes.append(
+                f"{name}: {', '.join(sorted(self._on_more_options))} chose among the release's options, which is "
+                "harder than among the source's, which this panel sees."
+            )
+        voters = {vote.member for vote in votes if vote.status != "missing"}
+        if voters and (silent := [model for model in self.models if model not in voters]):
+            notes.append(f"{name}: no answer of {', '.join(silent)} is to these items. Leave out with `models`.")
+        for model, source_ids in self._contradicted.items():
+            problem = (
+                f"the log scores {counted(len(source_ids), 'answer')} of {model} otherwise than the source's key "
+                f"does, such as on {source_ids[0]}"
+            )
+            if len(source_ids) > max(FEWEST_CONTRADICTED, MOST_CONTRADICTED * self._scored[model]):
+                raise InputError(
+                    f"{self.path}: {problem}. Check the source's `key_format`, and the log's option order."
+                )
+            notes.append(f"{name}: {problem}. The source's key counts.")
+        return notes
+
+
+def _chosen(item: Item, shown: tuple[str, ...], choice: Choice) -> tuple[VoteStatus, str | None]:
+    if not isinstance(choice, int):
+        return choice, None
+    if choice >= len(shown):
+        return "unparsed", None
+    same_text = [option.id for option in item.options if option.text == shown[choice]]
+    return "answered", same_text[shown[:choice].count(shown[choice])]
+
+
+def answers_hash(path: Path, entry: RecordedMembers) -> str:
+    """Of the files, and of the settings that say how their letters are read."""
+    base = path if path.is_dir() else path.parent
+    # A file's name can say which model or subject it is for.
+    files = [[file.relative_to(base).as_posix(), file_digest(file)] for file in data_files(path)]
+    return digest([files, entry.answer_format, *filter(None, (entry.order, entry.encoding))])[:16]
+
+
+# A column with fewer answers than this holds something other than a model's answers.
+LEAST_SHARE_OF_ANSWERS = 0.2
+
+
+def read_answers(
+    given: Answers,
+    models: Sequence[str] | None = None,
+    answer_format: AnswerFormat | None = None,
+    *,
+    order: Order | None = None,
+    encoding: str | None = None,
+) -> "RecordedAnswers":
+    found = read_rows(given, TableSettings(models, answer_format, encoding))
+    answers = RecordedAnswers(found, order)
+    answers.refuse_unreadable()
+    return answers
+
+
+class RecordedAnswers:
+    """Its attributes are final once `votes` has been called."""
+
+    def __init__(
+        self,
+        found: AnswerSet,
+        order: Order | None = None,
+        *,
+        reports_gaps: bool = True,
+    ) -> None:
+        self.path = found.path
+        self.models, self.model_count = found.models, found.model_count
+        self.protocols: dict[str, set[str]] = defaultdict(set)  # by model, of the answers that became votes
+        self._found, self._order = found, order
+        self._read_replies()
+        self._read_notes = list(found.notes)
+        if found.unverified:
+            self._read_notes.append(
+                f"{self.path.name} does not say how its items read, so its letters were taken to be for the options "
+                "as they now stand. To be sure, run `evaluate` again; its stored replies are reused."
+            )
+        self.notes = self._read_notes
+        self.unanswered: list[str] = []  # the items that no row is for
+        self.unused = 0  # the rows that are for no item
+        self._reports_gaps = reports_gaps
+
+    @property
+    def certain_models(self) -> list[str]:
+        return [model for model in self.models if not (model in self._found.columns and is_named_as_key(model))]
+
+    @property
+    def goes_by_id(self) -> bool:
+        return any(row.is_bare_id for row in self._found.rows)
+
+    def content_hash(self, entry: RecordedMembers) -> str:
+        if self._found.in_memory:
+            return digest([[row.own_id, row.wordings, row.choices] for row in self._found.rows])[:16]
+        return answers_hash(self.path, entry)
+
+    def _read_replies(self) -> None:
+        for row in self._found.rows:
+            if row.exchange.cut_off:
+                row.choices = dict.fromkeys(row.choices, "truncated")
+            elif None in row.choices.values():
+                (model,) = row.choices
+                row.choices[model] = row.read_reply(row.options)
+                self.protocols[model].add(f"default reader v{READER_VERSION}")
+
+    def refuse_unreadable(self) -> None:
+        for model in self.models:
+            rows = [row for row in self._found.rows if model in row.choices]
+            kinds = Counter("answered" if isinstance(c := row.choices[model], int) else c for row in rows)
+            is_doubtful = model in self._found.columns
+            if is_doubtful and kinds["answered"] <= LEAST_SHARE_OF_ANSWERS * kinds["unparsed"]:
+                problem = f"column `{model}` does not hold answer letters"
+                mend = "list the columns that are models under the member's `models`"
+            elif not (
+                kinds["answered"] or kinds["truncated"] or any(row.exchange.messages or row.on_release for row in rows)
+            ):
+                problem = f"not one answer of `{model}` can be read"
+                mend = "leave this model out with the member's `models`"
+            else:
+                continue
+            notes = "".join(f" {note}" for note in self.notes[len(self._found.notes) :])
+            raise InputError(f"{rows[0].table.name}: {problem}. Write answers as letters, or {mend}.{notes}")
+
+    def votes(
+        self,
+        items: Sequence[Item],
+        as_ingested: Mapping[str, Item],
+        released: Iterable[Item] | None = None,
+        usual_order: Order = "source",
+    ) -> list[Vote]:
+        """One vote for each of `items` and each model. An item that reads differently now gets `missing`.
+
+        `released` has the items as their release shows them, where the panel sees them otherwise. `usual_order` is
+        for letters beside a `question_id` that is also the source's own id.
+        """
+        seen = {item.source_id: item for item in items}
+        shown = seen | {item.source_id: item for item in released or ()}
+        # Answers to an item that was set aside, as a duplicate for one, are neither stale nor unmatched.
+        forms = {
+            name: Forms(seen.get(name, item), item, shown.get(name, item))
+            for name, item in as_ingested.items()
+            if item.options
+        }
+        self.notes = list(self._read_notes)
+        matcher = Matcher(self._found.rows, as_ingested, shown)
+        matches = {name: matcher.worded(each) for name, each in forms.items()}
+        bare_rows = BareRows(forms, self._order, usual_order)
+        for name, match in bare_rows.matches(matcher):
+            matches[name] = [*matches[name], match]
+        self.notes += [f"{self.path.name}: {note}" for note in bare_rows.notes]
+        self.unanswered = [name for name in seen if not matches[name]]
+        if items and len(self.unanswered) == len(items) and not any(item.corrected for item in items):
+            raise InputError(
+                f"{self.path}: no row matches any item's question and options. If these answers were given before "
+                "expansion, set `sees: original` in the panel. If they name items by id and are in the release's "
+                "option order, set the member's `order: release`. Otherwise check that they are for this source."
+            )
+        self._leave_out_keys(forms, matches)
+        join = Join(self.path, self.models)
+        votes = [vote for name in seen for vote in join.votes_on(forms[name], matches[name])]
+        for model, protocols in join.protocols.items():
+            self.protocols[model] |= protocols
+        if self.unanswered and self._reports_gaps:
+            self.notes.append(
+                f"{self.path.name}: no answers for {counted(len(self.unanswered), 'item')} as now worded, such as "
+                f"{self.unanswered[0]}; those votes are missing."
+            )
+        self.notes += join.notes(votes)
+        self._report_unused(matcher, {match.row for found in matches.values() for match in found})
+        return votes
+
+    def refuse_moved_rows(self, earlier: Iterable[Item], now: Iterable[Item]) -> None:
+        """`earlier` is the source as it was when these same answers were last joined to it."""
+        if moved := moved_ids(self._found.rows, earlier, now):
+            raise InputError(
+                f"{self.path}: names its items by id alone, and rows of the source have moved since the last release: "
+                f"{counted(len(moved), 'id')}, such as {moved[0]}, would now give answers to other items. Put the "
+                "source's rows back and add new ones at the end, or add each item's `question` to the table (the "
+                "last release's full.parquet has it by `source_id`)."
+            )
+
+    def _leave_out_keys(self, forms: Mapping[str, Forms], matches: Mapping[str, Sequence[Match]]) -> None:
+        agreements: dict[str, list[bool]] = {
+            column: [] for column in self._found.models if column in self._found.columns
+        }
+        for name, each in forms.items() if agreements else ():
+            keys = (each.source.key_text, each.seen.key_text)
+            for row, shown in matches[name][:1]:
+                for column, choice in row.choices.items():
+                    if isinstance(choice, int) and column in agreements:
+                        agreements[column].append(choice < len(shown) and shown[choice] in keys)
+        copies = [column for column, agrees in agreements.items() if is_the_key(column, agrees)]
+        self.models = [model for model in self._found.models if model not in copies] or self._found.models
+        self.model_count = self._found.model_count - len(self._found.models) + len(self.models)
+        for column in copies:
+            outcome = (
+                "It is taken for a model, since the table has no other."
+                if column in self.models
+                else "It is no member. If it is a model, list it under the member's `models`."
+            )
+            self.notes.append(f"{self.path.name}: column `{column}` equals the key. {outcome}")
+
+    def _report_unused(self, matcher: Matcher, used: set[AnswerRow]) -> None:
+        # Results may hold two answers to an item, one with the source's options and one with the release's.
+        answered = {(row.own_id, *row.choices) for row in used if row.fingerprint}
+        stale: list[AnswerRow] = []
+        unmatched: list[AnswerRow] = []
+        for row in self._found.rows:
+            if row not in used and (row.own_id or row.wordings) and (row.own_id, *row.choices) not in answered:
+                is_known = any(question in matcher.option_orders for question, _ in row.wordings)
+                is_stale = is_known or matcher.ids[row.own_id] == 1 or matcher.goes_by_question_id(row)
+                (stale if is_stale else unmatched).append(row)
+        self.unused = len(stale) + len(unmatched)
+        for rows, state in (
+            (stale, "stale (given to other wording, options or option order than the item now has)"),
+            (unmatched, "unmatched (for no single item of the source)"),
+        ):
+            if rows and self._reports_gaps:
+                self.notes.append(
+                    f"{self.path.name}: {counted(len(rows), 'row')} of answers {state} and not counted, such as "
+                    f"{rows[0].where}."
+                )

@@ -1,0 +1,1 @@
+"""Files as tables of records, before any column has a meaning."""

@@ -1,0 +1,149 @@
+"""Finds the data files under a path, also inside archives, and reads each format into tables."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.text import decode, read_bytes
+from benchrefresh.sources.formats.archives import Allowance, decompress, untar, unzip
+from benchrefresh.sources.formats.delimited import grid_records, split_rows
+from benchrefresh.sources.formats.frames import arrow_rows
+from benchrefresh.sources.formats.json_files import json_parts
+from benchrefresh.sources.formats.records import IsHeader, Table, is_split, numbered, split_name, split_of
+from benchrefresh.sources.formats.workbook import read_sheets
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
+PACKED_SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".zst")
+SUFFIXES = (*TEXT_SUFFIXES, ".parquet", ".arrow", ".xlsx", ".xlsm", ".eval", *PACKED_SUFFIXES)
+# Read only when named: in a folder these are nearly always notes.
+NAMED_ONLY_SUFFIXES = (".txt", ".tab", "")
+# Never passed over in silence, since they are likely to hold items.
+UNREADABLE_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers")
+# Files that travel with a dataset or a log but hold no records.
+COMPANIONS = re.compile(
+    r"(readme|licen[cs]e)\b.*|(dataset_infos?|dataset_dict|state|manifest|eval-set|logs|listing)\.json|~\$.*",
+    re.IGNORECASE,
+)
+HELM_RUN = "scenario_state.json"
+RELEASE_SIGNS = ("full.parquet", "panel.lock.yaml")
+RELEASE_ITEMS = ("full.parquet", "validation.parquet")  # its other tables repeat these items, or are about them
+MAX_ARCHIVE_DEPTH = 3
+SET_ENCODING = "If its letters are wrong, set `encoding` (or --encoding), such as cp1250, gb18030 or mac_roman."
+OWN_SOURCE = "If its letters are wrong, read it apart from the other files, with no `encoding`."
+
+
+class DataFile(NamedTuple):
+    name: str  # for messages
+    path: PurePath  # from the source's own name down, through any archives
+    content: bytes
+    sibling: Callable[[str], bytes | None]  # the content of a file beside it
+
+
+def data_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder. Check the path.")
+        # lm-evaluation-harness spreads one run over a results file and a samples file for each task.
+        run = re.fullmatch(r"results_([\dT.-]+)\.json", path.name)
+        return [path, *(sorted(path.parent.glob(f"samples_*_{run[1]}.jsonl")) if run else ())]
+    return [path / file for file in _with_data((file.relative_to(path) for file in _walk(path)), str(path))]
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Follows links to folders, each once, so that no record is left out unseen."""
+    seen = set()
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders.sort()
+        yield from (Path(parent, name) for name in names)
+
+
+def _with_data(files: Iterable[PurePath], holder: str) -> list[PurePath]:
+    present = set(files)
+    releases = {
+        file.parent for file in present if file.name == RELEASE_SIGNS[0] and file.with_name(RELEASE_SIGNS[1]) in present
+    }
+    found = [
+        file
+        for file in present
+        if (releases.isdisjoint(file.parents) or (file.parent in releases and file.name in RELEASE_ITEMS))
+        and file.suffix.lower() in SUFFIXES + UNREADABLE_SUFFIXES
+        and not COMPANIONS.fullmatch(file.name)
+        and not any(part.startswith((".", "__MACOSX")) for part in file.parts)
+    ]
+    helm_runs = {file.parent for file in found if file.name == HELM_RUN}
+    found = [file for file in found if file.name == HELM_RUN or file.parent not in helm_runs or file.suffix != ".json"]
+    if not found:
+        raise InputError(f"{holder}: holds no data file. Expected files ending in {', '.join(SUFFIXES)}.")
+    return sorted(found, key=lambda file: file.parts)
+
+
+def opened_files(path: Path) -> Iterator[DataFile]:
+    for file in data_files(path):
+
+        def sibling(name: str, folder: Path = file.parent) -> bytes | None:
+            return read_bytes(folder / name) if (folder / name).is_file() else None
+
+        content = read_bytes(file)
+        inner = PurePath(path.absolute().name, file.relative_to(path)) if path.is_dir() else PurePath(file.name)
+        yield from _unpacked(DataFile(str(file), inner, content, sibling), Allowance(str(file), len(content)), 0)
+
+
+def _unpacked(file: DataFile, allowance: Allowance, depth: int) -> Iterator[DataFile]:
+    suffix = file.path.suffix.lower()
+    if suffix not in PACKED_SUFFIXES:
+        yield file
+        return
+    if depth == MAX_ARCHIVE_DEPTH:
+        raise InputError(f"{file.name}: archives are nested over the limit of {MAX_ARCHIVE_DEPTH}. Unpack it.")
+    if suffix not in (".zip", ".tar"):
+        inner = file.path.with_suffix(".tar" if suffix == ".tgz" else "")
+        content = decompress(file.content, file.name, allowance)
+        yield from _unpacked(file._replace(path=inner, content=content), allowance, depth + 1)
+        return
+    unpack = unzip if suffix == ".zip" else untar
+    members = {PurePath(name): content for name, content in unpack(file.content, file.name, allowance).items()}
+    for member in _with_data(members, file.name):
+
+        def sibling(name: str, folder: PurePath = member.parent) -> bytes | None:
+            return members.get(folder / name)
+
+        inside = DataFile(f"{file.name}/{member}", file.path.with_suffix("") / member, members[member], sibling)
+        yield from _unpacked(inside, allowance, depth + 1)
+
+
+def read_tables(file: DataFile, is_header: IsHeader, encoding: str | None = None) -> list[Table]:
+    """One table for most files; one for each sheet of a workbook, or each list of a JSON object."""
+    suffix = file.path.suffix.lower()
+    if suffix not in SUFFIXES + NAMED_ONLY_SUFFIXES or file.content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(
+            f"{file.name}: cannot read this kind of file. Save it as CSV, xlsx (with no password), JSONL or Parquet."
+        )
+    notes: list[str] = []
+    if suffix in (".parquet", ".arrow") or file.content.startswith(b"PAR1"):
+        parts = {"": numbered(arrow_rows(file.content, file.name, is_parquet=suffix != ".arrow"))}
+    elif suffix in (".xlsx", ".xlsm") or file.content.startswith(b"PK\x03\x04"):
+        sheets = read_sheets(file.content, file.name, is_header, notes)
+        parts = {title: grid_records(rows, is_header, file.name, "row", notes) for title, rows in sheets.items()}
+    else:
+        text, guessed, caution = decode(file.content, file.name, encoding)
+        if caution:
+            notes.append(f"{caution} {SET_ENCODING if guessed else OWN_SOURCE}")
+        if "json" in suffix or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
+            parts = json_parts(text, file.name, is_header)
+        else:
+            parts = {"": grid_records(split_rows(text), is_header, file.name, "line", notes)}
+    tables: list[Table] = []
+    for part, records in parts.items():
+        table = Table(file.name, file.path.stem, records, split_of(file.path), [] if tables else notes)
+        if len(parts) > 1:
+            table.name, table.stem = f"{file.name} ({part})", f"{file.path.stem}_{part}"
+            table.split = split_name(part) if is_split(part) else table.split
+        tables.append(table)
+    return tables

@@ -1,0 +1,1 @@
+"""Finding the question, the options and the key in a record."""

@@ -1,0 +1,322 @@
+"""Finds the question, the options and the key fields in a record."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from benchrefresh.common.items import LETTERS, option_id
+from benchrefresh.common.text import tidy
+from benchrefresh.sources.formats.records import BadRecord, Shown, as_text, as_texts, column_name
+from benchrefresh.sources.layout import labels, names
+from benchrefresh.sources.layout.option_lists import OptionList, is_mark, option_columns, option_list
+from benchrefresh.sources.options.structure import is_positional
+
+MARKED = "marked"  # the key column of a record whose options say themselves which is right
+LETTER_KEY = re.compile(r"\([A-Za-z]\)|[A-ZＡ-Ｚ][).]?")
+SEVERAL_KEYS = re.compile(r"[A-H](?:[ ,;、，/]+[A-H])+|(?=..)A?B?C?D?E?")
+# One label or several, in any script: c, ②, [B], Option 3, "A, C".
+LABEL_KEY = re.compile(
+    r"(?i:(?:option|choice|answer)[ _:]*)?[(（\[]?(?:[^\W\d_\u3400-\u9fff]|[甲乙丙丁①-⑳]|(?P<number>\d\d?))[)）\].]?"
+    f"|{SEVERAL_KEYS.pattern}"
+)
+PADDING = "N/A"
+PADDED_LENGTH = 10
+MAPPING_HINT = "set the source's `columns` (or --column)"
+
+_PLAIN = (str, int, float)
+
+Columns = Mapping[str, Any]
+
+
+class NoOptions(BadRecord):
+    """In a file of such records, the answers are open."""
+
+
+class Draft(NamedTuple):
+    """A record's parts, with its key not yet read and its options not yet trimmed."""
+
+    question: str
+    options: list[str]
+    labels: list[str]  # the source's own option labels, if it has any
+    keys: dict[str, str]  # by column
+    layout: str = ""  # where the parts were found, for people
+    is_cut: bool = False  # a stray separator would have shifted its options
+    used: tuple[str, ...] = ()  # the columns that it was made of
+
+
+def by_column(fields: Mapping[str, Any]) -> dict[str, Any]:
+    columns = {column_name(name): value for name, value in fields.items()}
+    if len(columns) < len(fields):  # `Answer` beside `answer`: they may share a name only if they agree
+        for name, value in fields.items():
+            if (plain := column_name(name)) in names.KNOWN and plain and value not in (None, "", columns[plain]):
+                if columns[plain] not in (None, ""):
+                    raise BadRecord(f"it has two fields called `{name}`. Remove one, or {MAPPING_HINT}")
+                columns[plain] = value
+    if isinstance(nested := columns.get("question"), Mapping):
+        inner = {column_name(name): value for name, value in nested.items()}
+        return columns | {"question": inner.get("text")} | inner
+    return columns
+
+
+def is_header(cells: list[str]) -> bool:
+    if len(cells) > 500 or any(len(cell) > 100 or (cell.endswith("?") and " " in cell) for cell in cells[:2]):
+        return False
+    columns = tuple(map(column_name, cells))
+    has_key = any(name in (*names.SHORT_ANSWER, *names.RIGHT_ANSWER, *names.SOLUTION) for name in columns)
+    try:
+        has_options = any(name in names.OPTIONS for name in columns) or bool(option_columns(columns))
+    except BadRecord:
+        has_options = True
+    return has_key + has_options + any(name in names.QUESTION for name in columns) >= 2
+
+
+@lru_cache(maxsize=1024)
+def _present(columns: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in wanted if name in columns)
+
+
+def first_filled(columns: Columns, wanted: tuple[str, ...]) -> str | None:
+    return next((name for name in wanted if name in columns and not is_blank(columns[name])), None)
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or value != value or value == [] or (isinstance(value, str) and not value.strip())
+
+
+def first_text(columns: Columns, wanted: Sequence[str]) -> str:
+    for name in wanted:
+        if (
+            name in columns
+            and isinstance(value := columns[name], _PLAIN)
+            and (text := tidy(as_text(value, f"`{name}`")))
+        ):
+            return text
+    return ""
+
+
+def own_id(columns: Columns, wanted: Sequence[str] = names.ID) -> str:
+    """A column of whole numbers with a gap in it comes out of pandas as 7.0."""
+    text = first_text(columns, wanted)
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
+
+
+def needs_picture(columns: Columns) -> bool:
+    return any(
+        not is_blank(columns[name]) and str(columns[name])[:9].lower() not in ("none", "null", "false", "0", "no", "[]")
+        for name in _picture_columns(tuple(columns))
+    )
+
+
+@lru_cache(maxsize=256)
+def _picture_columns(columns: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(filter(names.PICTURE.fullmatch, columns))
+
+
+def cells_as_columns(cells: Sequence[Any]) -> dict[str, Any]:
+    """A row with no header, in MMLU's order."""
+    if len(cells) < 4:
+        raise BadRecord(
+            f"a row with no header needs a question, two or more options, and the key. Add a header, or {MAPPING_HINT}"
+        )
+    return {"question": cells[0], "options": list(cells[1:-1]), "answer": cells[-1]}
+
+
+def read_question(columns: Columns, beside: Sequence[str] = ()) -> tuple[str, str]:
+    """The question with its passage, and the column that it came from."""
+    name = next((name for name in names.QUESTION if name in columns and columns[name] is not None), None)
+    if name is None:
+        # Whatever it is called, the one text left over is the question.
+        unknown = [
+            name
+            for name, value in columns.items()
+            if type(value) in (str, Shown) and name not in beside and (name not in names.KNOWN or name in names.PASSAGE)
+        ]
+        if len(unknown) != 1 or not beside or any(name in columns for name in names.QUESTION):
+            raise BadRecord(f"it has no `question`. Add one, or {MAPPING_HINT}")
+        name = unknown[0]
+    question = tidy(as_text(columns[name], "its question"))
+    if not question:
+        raise BadRecord("its question is empty. Fill it in")
+    passage_name = first_filled(columns, names.PASSAGE)
+    if passage_name and passage_name != name:
+        given = columns[passage_name]
+        parts = given if isinstance(given, list) else [given]  # the turns of a dialogue, say
+        passage = "\n".join(filter(None, (tidy(as_text(part, f"`{passage_name}`")) for part in parts)))
+        if passage not in question:
+            return f"{passage}\n\n{question}", f"`{passage_name}` and `{name}`"
+    return question, f"`{name}`"
+
+
+def read_options(columns: Columns) -> tuple[OptionList, tuple[str, ...]]:
+    """The options as text, and the columns that they came from."""
+    listed, used = _find_options(columns)
+    values = listed.values
+    while values and is_blank(values[-1]):
+        values.pop()
+    if not values:
+        raise NoOptions(f"it has no options. Give it a list called `options`, or columns A, B, C, or {MAPPING_HINT}")
+    if len(values) > len(LETTERS):
+        raise BadRecord(f"it has {len(values)} options, over the limit of {len(LETTERS)}. Remove some")
+    return listed._replace(values=as_texts(values, "an option")), used
+
+
+def _find_options(columns: Columns) -> tuple[OptionList, tuple[str, ...]]:
+    name = first_filled(columns, names.OPTIONS)
+    if name and (name != "answers" or key_column(columns) or _is_marked(columns[name])):
+        return option_list(columns[name], scored=name in names.SCORED_OPTIONS), (name,)
+    wrong = tuple(filter(names.WRONG_ANSWER.fullmatch, columns))
+    right = first_filled(columns, names.RIGHT_ANSWER) if wrong else None
+    if used := option_columns(tuple(columns), usual_only=bool(right)):
+        return OptionList([columns[name] for name in used], []), used
+    if right:
+        return _right_and_wrong(columns, right, wrong), (right, *wrong)
+    # Under any other name, options are the one list that the key points into.
+    lists = [name for name, value in columns.items() if name not in names.KNOWN and _holds_key(value, columns)]
+    return (option_list(columns[lists[0]]), (lists[0],)) if len(lists) == 1 else (OptionList([], []), ())
+
+
+def _is_marked(value: Any) -> bool:
+    try:
+        return option_list(value).marks is not None
+    except BadRecord:
+        return False
+
+
+def _holds_key(value: Any, columns: Columns) -> bool:
+    if not isinstance(value, list | Mapping) or len(value) < 2:
+        return False
+    key = first_filled(columns, names.SHORT_ANSWER)
+    if key is None:
+        return _is_marked(value)
+    given = unwrapped(columns[key])
+    return bool(LETTER_KEY.fullmatch(str(given))) or (isinstance(value, list) and given in value)
+
+
+def unwrapped(key: Any) -> Any:
+    """Benchmarks that allow several right answers write even one as a list."""
+    if isinstance(key, str) and key[:1] == "[" and (match := re.fullmatch(r"""\[['"](\w)['"]\]""", key)):
+        return match[1]  # such a list, printed into a cell
+    return key[0] if isinstance(key, list) and len(key) == 1 else key
+
+
+def key_as_text(key: Any) -> str:
+    key = unwrapped(key)
+    return (",".join(map(str, key)) if isinstance(key, list) else str(key)).strip()
+
+
+def key_column(columns: Columns) -> str | None:
+    return first_filled(columns, names.KEY + names.LOOSE_KEY) or _likely_key(tuple(columns))
+
+
+@lru_cache(maxsize=256)
+def _likely_key(columns: tuple[str, ...]) -> str | None:
+    likely = list(filter(names.LIKELY_KEY.search, columns))
+    if len(likely) > 1:  # `correct_answers` beside `number_of_correct_answers`
+        likely = list(filter(names.LIKELY_KEY.match, likely))
+    return likely[0] if len(likely) == 1 else None
+
+
+def _right_and_wrong(columns: Columns, right: str, wrong: Sequence[str]) -> OptionList:
+    values = []
+    for name in wrong:
+        if not is_blank(columns[name]):
+            values += option_list(columns[name]).values if name.endswith("s") else [columns[name]]
+    return in_own_order(as_text(columns[right], f"`{right}`"), values)
+
+
+def in_own_order(key: str, wrong: Sequence[Any]) -> OptionList:
+    """A right answer beside wrong ones has no order of its own, and the key must not always come first."""
+    texts = [key, *(as_text(value, "an option") for value in wrong)]
+    texts.sort(key=lambda text: (is_positional(text), option_id(tidy(text) + tidy(key))))
+    return OptionList(list(texts), [], [place == texts.index(key) for place in range(len(texts))])
+
+
+def read_draft(columns: Columns, *, is_key_stated: bool = False) -> Draft:
+    try:
+        listed, used = read_options(columns)
+    except NoOptions:
+        name = first_filled(columns, names.KEY + names.LOOSE_KEY)
+        is_letter = name and (LETTER_KEY.fullmatch(key := key_as_text(columns[name])) or SEVERAL_KEYS.fullmatch(key))
+        if name and is_letter and (draft := _inline_draft(columns, name, labels.inline_options)):
+            return draft
+        raise
+    question, found_in = read_question(columns, used)
+    rest = {name: value for name, value in columns.items() if name not in used} if len(used) > 1 else columns
+    marks = listed.marks or columns.get("multiplechoicescores")
+    is_overruled = is_key_stated and "answer" in rest
+    keys = _marked_key(marks) if isinstance(marks, list) and not is_overruled else {}
+    keys = keys or _keys(rest, names.KEY) or _keys(rest, names.LOOSE_KEY) or _keys(rest, names.SOLUTION[:1], short=True)
+    if not keys:
+        others = tuple(name for name in rest if name not in used)
+        likely = _likely_key(others) or ("answers" if "answers" in others else "")
+        found = _keys(rest, (likely,)) if likely else {}
+        keys = {name: key for name, key in found.items() if len(key) <= 3 or key in listed.values}
+    if not keys:
+        raise BadRecord(f"it has no key. Give it an `answer`, or {MAPPING_HINT}")
+    options_in = f"`{used[0]}`" if len(used) == 1 else f"columns from `{used[0]}` on"
+    found_in = f"question in {found_in}, options in {options_in}"
+    return Draft(question, listed.values, listed.labels, keys, found_in, listed.is_cut, (*used, *keys))
+
+
+def _inline_draft(columns: Columns, key: str, find: Callable[[str], labels.Listed | None]) -> Draft | None:
+    question, found_in = read_question(columns)
+    listed = find(question)
+    if not listed or not listed.stem:
+        return None
+    own = [] if not listed.labels or listed.labels[0].isascii() else listed.labels
+    used = (key, *(name for name, value in columns.items() if isinstance(value, str) and tidy(value) in question))
+    return Draft(
+        listed.stem, listed.options, own, _keys(columns, (key,)), f"question and options in {found_in}", False, used
+    )
+
+
+def read_loose_draft(columns: Columns) -> Draft | None:
+    """For a question with a list of any kind in it, where the key could point into that list."""
+    name = key_column(columns)
+    draft = _inline_draft(columns, name, labels.loose_inline_options) if name else None
+    if not name or not draft or not (key := draft.keys.get(name)):
+        return None
+    label = LABEL_KEY.fullmatch(key)
+    is_label = label and int(label["number"] or 0) <= len(draft.options)
+    is_text = key in draft.options or key[1:].lstrip(".): ") in draft.options or key[3:].strip() in draft.options
+    return draft if is_label or is_text else None
+
+
+def is_plainly_listed(draft: object, columns: Columns) -> bool:
+    if not isinstance(draft, Draft):
+        return False
+    question = read_question(columns)[0]
+    is_text_key = all(key in draft.options for key in draft.keys.values())
+    return labels.has_heading(question) or (is_text_key and bool(labels.inline_options(question)))
+
+
+def _marked_key(marks: Sequence[Any]) -> dict[str, str]:
+    if not all(map(is_mark, marks)):
+        raise BadRecord("its options have scores other than 0 and 1. Score the key 1 and the others 0")
+    right = [place for place, mark in enumerate(marks) if float(mark)]
+    if len(right) != 1:
+        raise BadRecord(f"{len(right)} of its options are marked right. Mark exactly one")
+    return {MARKED: str(right[0])}
+
+
+def _keys(columns: Columns, wanted: tuple[str, ...], *, short: bool = False) -> dict[str, str]:
+    keys = {}
+    for name in _present(tuple(columns), wanted):
+        value = unwrapped(columns[name])
+        if isinstance(value, list):
+            if value:
+                raise BadRecord(f"`{name}` lists {len(value)} answers. Only items with one right answer are read")
+            continue
+        text = as_text(value, f"`{name}`").strip()
+        if text and not (short and len(text) > 3):
+            keys[name] = text
+    return keys
+
+
+def without_padding(texts: list[str], key: int = 0) -> list[str]:
+    """MMLU-Pro fills short items up to ten with N/A. One N/A in a shorter list is a real option."""
+    if len(texts) == PADDED_LENGTH or texts[-2:] == [PADDING, PADDING]:
+        while len(texts) > key + 1 and texts[-1] == PADDING:
+            texts = texts[:-1]
+    return texts

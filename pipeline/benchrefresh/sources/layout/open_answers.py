@@ -1,0 +1,170 @@
+"""Records with no options: a short answer, or only a worked solution."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.settings.source import KeyFormat
+from benchrefresh.common.text import tidy
+from benchrefresh.common.wording import excerpt
+from benchrefresh.sources.formats.records import BadRecord, Table, as_text
+from benchrefresh.sources.layout import fields as layout
+from benchrefresh.sources.layout import labels, names
+
+LONGEST_SHORT_ANSWER = 200
+MOST_POINTING = 0.8
+MANY_LETTERS = 0.3  # of a file's answers; a few can be elements or vitamins
+FEWEST_SMALL_NUMBERS = 20
+STATE_OPEN = "If the answers are open, set `columns: {options: []}` (or --column options=)"
+TWO_WAY = (("True", "False"), ("Yes", "No"))
+_LETTERS = re.compile(rf"\([A-Za-z]\)|[A-JＡ-Ｊ①-⑳][).]?|{layout.SEVERAL_KEYS.pattern}")
+_SYMBOL = re.compile("[i-zζ-ω]")  # such as x or π
+_A_THEN_B = re.compile(r"(?<![A-Za-z])[AＡ] ?[).:：）．、].{1,2000}?(?<![A-Za-z])[BＢ] ?[).:：）．、]|①", re.DOTALL)
+_BOX = re.compile(r"\\(?:boxed|fbox)\{")
+_POWER_OF_TEN = re.compile(r"(\$?)\s*(?=(?:\\mathrm\{)?10\s*\^)")
+_NUMBER = re.compile(r"([-+]?\d{0,20}\.?\d{1,20})(?:\\times10\^\{?(-?\d\d?)\}?)?|\\frac\{(\d{1,9})\}\{([1-9]\d{0,9})\}")
+
+
+class OpenDraft(NamedTuple):
+    question: str
+    answer: str  # empty where there is only a solution
+    solution: str
+    layout: str
+    doubt: str | None = None
+    used: tuple[str, ...] = ()  # the columns of its answer
+
+
+def options_for(answer: str) -> tuple[list[str], int]:
+    """The options and the key's place. A yes or a no brings its own distractor."""
+    for pair in TWO_WAY:
+        if (word := answer.capitalize().removesuffix(".")) in pair and answer != "NO":  # NO is also a gas
+            return list(pair), pair.index(word)
+    return [answer], 0
+
+
+def read_open(columns: layout.Columns) -> OpenDraft:
+    question, found_in = layout.read_question(columns)
+    name = layout.first_filled(columns, names.SHORT_ANSWER)
+    answer = _answer_text(columns[name], name) if name else ""
+    solution = layout.first_text(columns, names.SOLUTION)
+    if len(answer) > LONGEST_SHORT_ANSWER or "\n" in answer or "####" in answer or _BOX.search(answer):
+        answer, solution = "", answer
+    if not answer and not (solution := solution or layout.first_text(columns, names.REASONING)):
+        raise BadRecord(f"it has no options, no `answer` and no `solution`. Add them, or {layout.MAPPING_HINT}")
+    source = f"`{name}`" if answer else "the solution"
+    answer = answer or _marked_answer(solution)
+    doubt = _disagreement(answer, layout.first_text(columns, ("answerlatex",)))
+    if answer and (unit := " ".join(layout.first_text(columns, names.UNIT).split())):
+        answer = _with_unit(answer, unit)
+    return OpenDraft(
+        question,
+        answer,
+        solution,
+        f"question in {found_in}, open answer in {source}",
+        doubt,
+        (name or "", "answerlatex"),
+    )
+
+
+def _answer_text(value: Any, name: str) -> str:
+    if isinstance(value, list):
+        if all(type(part) is str for part in value):
+            if len(value) == 1:
+                return tidy(as_text(value[0], f"`{name}`"))
+            raise BadRecord(f"`{name}` lists {len(value)} texts, which could be parts or alternatives. Make it one")
+        parts = (_answer_text(part, name) if isinstance(part, list) else as_text(part, f"`{name}`") for part in value)
+        return f"[{', '.join(parts)}]"
+    return tidy(as_text(value, f"`{name}`"))
+
+
+def _marked_answer(solution: str) -> str:
+    """The answer that a solution itself sets apart: after #### on its last line, or in its only box."""
+    if match := re.search(r"(?:^|\s)####[ \t]*([^\n#]{1,80})\Z", solution):
+        return match[1].strip()
+    if len(boxes := list(_BOX.finditer(solution))) == 1:
+        inside, depth = solution[boxes[0].end() :], 1
+        for brace in re.finditer(r"\\.|[{}]", inside):
+            depth += {"{": 1, "}": -1}.get(brace[0], 0)
+            if not depth:
+                answer = inside[: brace.start()].strip()
+                return f"${answer}$" if re.search(r"[\\^_]", answer) else answer
+    return ""
+
+
+def _with_unit(answer: str, unit: str) -> str:
+    if answer.endswith(f" {unit}"):
+        return answer
+    if "\\" in unit and "$" not in unit:
+        unit = f"${unit}$"
+    # SciBench keeps the power of ten with the unit: 3.51 and $10^{15} m$.
+    if match := _POWER_OF_TEN.match(unit):
+        return f"{answer} $\\times {unit[match.end() :]}" if match[1] else f"{answer} × {unit}"
+    return f"{answer} {unit}"
+
+
+def _value(text: str) -> float | None:
+    match = _NUMBER.fullmatch(re.sub(r"[\s$]", "", text))
+    if match is None:
+        return None
+    return float(match[1]) * 10.0 ** int(match[2] or 0) if match[1] else int(match[3]) / int(match[4])
+
+
+def _disagreement(answer: str, typeset: str) -> str | None:
+    one, other = _value(answer), _value(typeset)
+    if one is None or other is None or math.isclose(one, other, rel_tol=0.02):
+        return None
+    return f"the source gives its answer as {excerpt(answer)} and as {excerpt(typeset)}"
+
+
+def label_doubts(
+    rows: Mapping[int, layout.Columns], table: Table, key_format: KeyFormat | None
+) -> dict[int, BadRecord | str]:
+    """Options that were not found must not turn their key, such as C or 2, into an open answer.
+
+    Stops where the whole table looks like that. Otherwise gives, by place, a refusal or a doubt.
+    """
+    answers = {place: _as_key(columns) for place, columns in rows.items()}
+    is_index = key_format in ("index0", "index1")
+    pointing = sum(_points(answers[place], columns, is_index) for place, columns in rows.items())
+    if pointing >= MOST_POINTING * len(rows):
+        raise InputError(
+            f"{table.name}: its answers seem to point at options, but no options were found. Call them `options`, or "
+            f"A, B, C, or {layout.MAPPING_HINT}; there, `options: []` says that the answers are open."
+        )
+    if len(rows) >= FEWEST_SMALL_NUMBERS and set(answers.values()) <= set("012345"):
+        table.notes.append(
+            f"{table.name}: every answer is a number up to 5, as keys are, but no options were found. {STATE_OPEN}."
+        )
+    lettered = {place: answer for place, answer in answers.items() if _LETTERS.fullmatch(answer)}
+    are_many = len(lettered) >= max(3, MANY_LETTERS * len(rows))
+    doubts: dict[int, BadRecord | str] = {}
+    for place, answer in lettered.items():
+        question = layout.first_text(rows[place], names.QUESTION)
+        has_list = any(isinstance(value, list | dict) for value in _others(rows[place]))
+        if are_many or answer[0] == "(" or has_list or labels.has_heading(question) or _A_THEN_B.search(question):
+            doubts[place] = BadRecord(
+                f"its answer is the letter {answer}, but no options were found. Give it a list called `options`"
+            )
+        else:
+            doubts[place] = f"its open answer {excerpt(answer)} looks like an option's label"
+    return doubts
+
+
+def _as_key(columns: layout.Columns) -> str:
+    name = layout.first_filled(columns, names.SHORT_ANSWER)
+    return layout.key_as_text(columns[name]) if name else ""
+
+
+def _others(columns: layout.Columns) -> list[Any]:
+    return [value for name, value in columns.items() if name not in names.KNOWN and not layout.is_blank(value)]
+
+
+def _points(answer: str, columns: layout.Columns, is_index: bool) -> bool:
+    others = _others(columns)
+    has_room = len(others) > 1 or any(isinstance(value, list | dict) or str(value)[0] == "[" for value in others)
+    label = layout.LABEL_KEY.fullmatch(answer)
+    if label and (is_index or not (answer.removesuffix(".").isdecimal() or _SYMBOL.fullmatch(answer))):
+        return True
+    return has_room and ((len(answer) == 1 and answer.isalnum()) or answer in others)

@@ -1,0 +1,138 @@
+"""What the stages made when they last ran, for commands that look into a project."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import pyarrow.compute as pc
+
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.items import Decision, Finding, Item, Vote
+from benchrefresh.common.wording import excerpt
+from benchrefresh.distractors.candidates import Candidate
+from benchrefresh.panel.live import MissingVote
+from benchrefresh.panel.project import Project
+from benchrefresh.release.lock import Lock
+from benchrefresh.release.tables import ReleaseTables
+from benchrefresh.review.audit.queue import Suspect
+from benchrefresh.stages.audit import AUDIT
+from benchrefresh.stages.carry import CARRY
+from benchrefresh.stages.catalogue import STAGES
+from benchrefresh.stages.context import Shared
+from benchrefresh.stages.decide import DECIDE
+from benchrefresh.stages.filter import FILTER
+from benchrefresh.stages.ingest import INGEST
+from benchrefresh.stages.lint import LINT
+from benchrefresh.stages.runner.summary import summarise
+from benchrefresh.stages.select import SELECT
+from benchrefresh.stages.stage import Stage, always
+from benchrefresh.stages.vote import VOTE
+from benchrefresh.stages.work import stale_work
+
+R = TypeVar("R")
+
+
+class LastRun:
+    def __init__(self, project: Project) -> None:
+        shared = Shared(project)
+        self._work = shared.work
+        if not self._work.folder(INGEST).exists():
+            raise InputError(f"{project.root.resolve()} has not been run yet. Start with `benchrefresh run`.")
+        for stage in STAGES:
+            # The settings may have come to ask for a stage since that run.
+            if not shared.skip(stage) and stage.used is not always and not self._work.folder(stage).exists():
+                self._work.hold(stage, stage.result())
+
+    def result(self, stage: Stage[R]) -> R:
+        return self._work.load(stage)
+
+    def rows(self, stage: Stage[Any], name: str) -> list[Any]:
+        return self._work.rows(stage, name)
+
+    def folder(self, stage: Stage[Any]) -> Path:
+        return self._work.folder(stage)
+
+    def gathered(self, name: str, until: Stage[Any]) -> list[Any]:
+        """The lists of that name, such as `fates`, of the stages up to and with `until`."""
+        return self._work.gathered(STAGES[: STAGES.index(until) + 1], name)
+
+    def source_id(self, given: str | int) -> str:
+        """Takes a `question_id` or a `source_id`."""
+        name = str(given).strip()
+        items: list[Item] = self.rows(INGEST, "items")
+        # Duplicates share a question_id, and the first of them is the one released.
+        numbered = next((item.source_id for item in items if str(item.question_id) == name), None)
+        named = name if name in self.rows(INGEST, "source_ids") else None
+        if named and numbered and named != numbered:
+            raise InputError(
+                f"{name} is one record's `source_id` and the `question_id` of {numbered}. Give that `source_id` for "
+                "the second, and the `question_id` for the first."
+            )
+        if found := named or numbered:
+            return found
+        raise InputError(f"no record has the id {excerpt(name)}. Give a `question_id` or a `source_id`.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class History:
+    """What `explain` returns."""
+
+    source_id: str
+    source: str  # its name
+    fate: str  # as in the ledger
+    reason: str  # for a released item, why it is or is not hard
+    rule: str
+    as_read: Item | None  # None for a record that could not be read
+    item: Item | None  # as released or held; None where it got no further than the source
+    carried: bool  # from the previous version
+    too_easy_to_expand: bool
+    findings: list[Finding]
+    candidates: list[Candidate]  # what the writer offered
+    votes: list[Vote]
+    gaps: list[MissingVote]
+    decisions: list[Decision]  # in force
+    lapsed: list[Decision]
+    suspicion: Suspect | None
+    outdated: tuple[str, ...]  # what has changed since the run that this describes
+
+
+class _OfARecord(Protocol):
+    @property
+    def source_id(self) -> str: ...
+
+
+T = TypeVar("T", bound=_OfARecord)
+
+
+def history_of(project: Project, given: str | int) -> History:
+    last = LastRun(project)
+    source_id = last.source_id(given)
+
+    def own(*lists: list[T]) -> list[T]:
+        return [row for rows in lists for row in rows if row.source_id == source_id]
+
+    folder = last.folder(SELECT)
+    if not (lock := Lock.last_in(folder)):
+        raise stale_work(folder)
+    ledger = ReleaseTables.read(folder).ledger
+    (entry,) = ledger.filter(pc.equal(ledger["source_id"], source_id)).to_pylist()
+    ingested, settled, voted = last.result(INGEST), last.result(DECIDE), last.result(VOTE)
+    return History(
+        source_id=source_id,
+        source=entry["source"],
+        fate=entry["fate"],
+        reason=entry["reason"],
+        rule=lock.rule.sentence(len(lock.members)),
+        as_read=next(iter(own(ingested.items, ingested.shots, ingested.validation)), None),
+        item=next(iter(own(settled.items, settled.held, last.rows(LINT, "held"))), None),
+        carried=bool(own(last.rows(CARRY, "items"))),
+        too_easy_to_expand=source_id in last.rows(FILTER, "easy"),
+        findings=own(last.rows(AUDIT, "findings")),
+        candidates=own(last.gathered("candidates", until=DECIDE)),
+        votes=own(voted.votes),
+        gaps=own(voted.gaps),
+        decisions=own(settled.applied),
+        lapsed=own(settled.lapsed),
+        suspicion=next(iter(own(last.rows(AUDIT, "suspects"))), None),
+        outdated=summarise(project).outdated,
+    )

@@ -1,1 +1,0 @@
-"""Collecting a panel's votes, live or recorded."""

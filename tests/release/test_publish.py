@@ -1,0 +1,229 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from click.testing import CliRunner
+from ruamel.yaml import YAML
+
+from benchrefresh import InputError
+from benchrefresh.cli import cli
+from benchrefresh.common.hashing import file_digest
+from benchrefresh.release.contents import ReleaseContents
+from helpers import command, records, snapshot
+from standin_hub import TOKEN, StandInHub, refusal
+
+
+@pytest.fixture
+def released(project, server):
+    """Nothing is flagged, as two members in three are right. All get q3 right, and q6 repeats q0."""
+    server.script = lambda call: f"Answer: {call.letter_of('right')}" if "number 3?" in call.prompt else None
+    project.panel["max_correct"] = 2
+    project.panel["members"][1]["model"] = "gemini/strong-2"
+    project.params["sources"][0] |= {"credit": "Model-written <sample>", "license": "CC BY 4.0"}
+    project.set_source([*records(6), records(1)[0] | {"id": "q6"}])
+    project.run()
+    return project
+
+
+@pytest.fixture
+def shelf(tmp_path):
+    return tmp_path / "shelf"
+
+
+@pytest.fixture
+def to_shelf(released, shelf):
+    def publish(version, *flags, release=released.release):
+        arguments = ["publish", str(release), "--folder", str(shelf), "--version", version, *flags]
+        return CliRunner().invoke(cli, arguments, catch_exceptions=False).output
+
+    return publish
+
+
+@pytest.fixture
+def hub():
+    with StandInHub() as standin:
+        yield standin
+
+
+@pytest.fixture
+def to_hub(released, hub, tmp_path):
+    def publish(version, *flags, **env):
+        arguments = ["benchrefresh", "publish", "--hub", hub.name, "--version", version, *flags]
+        return command(*arguments, cwd=released.root, env=hub.environment(tmp_path / "home") | env)
+
+    return publish
+
+
+def drop_an_item(project):
+    project.set_source(records(5))
+    project.run()
+
+
+def test_a_published_folder_is_a_release_with_its_version_credit_and_id_map(released, to_shelf, shelf):
+    assert "Published 6 items, 5 of them hard" in to_shelf("v1.0")
+    assert ReleaseContents.read(shelf / "v1.0").full.to_pylist() == released.rows("full")
+    card = (shelf / "v1.0" / "README.md").read_text()
+    assert YAML(typ="safe").load(card.split("---\n")[1])["license"] == "cc-by-4.0"
+    for part in ("version v1.0", r"Model-written \<sample\>", "not comparable with scores on the source", "| chat"):
+        assert part in card
+    assert "provisional" not in card
+    mapped = {row["source_id"]: row["question_id"] for row in pq.read_table(shelf / "v1.0/id_map.parquet").to_pylist()}
+    numbers = {name: row["question_id"] for name, row in released.by_id().items()}
+    assert mapped == numbers | {"q6": numbers["q0"]}
+
+
+def test_a_dry_run_lists_the_files_and_writes_nothing(to_shelf, shelf):
+    assert "id_map.parquet" in to_shelf("v1", "--dry-run")
+    assert not shelf.exists()
+
+
+def test_a_version_is_never_overwritten_but_publishing_it_again_is_harmless(released, to_shelf, shelf):
+    to_shelf("v1")
+    before = snapshot(shelf)
+    assert "already holds this release" in to_shelf("v1")
+    assert "already holds this release" in to_shelf("v1", release=shelf / "v1")
+    drop_an_item(released)
+    for name in ("v1", "V1"):
+        with pytest.raises(InputError, match="never overwritten"):
+            to_shelf(name)
+    assert snapshot(shelf) == before
+    assert "Published 5 items" in to_shelf("v2")
+
+
+def test_a_published_panel_cannot_change_under_its_name(released, to_shelf):
+    to_shelf("v1")
+    released.panel["max_correct"] = 3
+    released.run()
+    with pytest.raises(InputError, match="panel `v1` was published"):
+        to_shelf("v2")
+
+
+@pytest.mark.parametrize("name", ["../v1", "main", "a b", "v1.", "v1..2", "v1.lock", "v" * 65])
+def test_a_version_that_could_not_be_a_tag_or_a_folder_is_refused(name):
+    with pytest.raises(InputError, match="cannot name a version"):
+        CliRunner().invoke(cli, ["publish", "--folder", "shelf", "--version", name], catch_exceptions=False)
+
+
+def test_pending_findings_need_provisional_and_the_pages_say_so(released, to_shelf, shelf):
+    released.set_source([*records(5), records(6)[5] | {"answer": "D"}])
+    released.run()
+    with pytest.raises(InputError, match="1 flagged item still awaits review"):
+        to_shelf("v1")
+    to_shelf("v1", "--provisional")
+    for page in ("README.md", "report.html"):
+        assert "This version is provisional" in (shelf / "v1" / page).read_text()
+
+
+def test_a_missing_licence_is_warned_of_and_none_is_claimed(released, to_shelf, shelf):
+    del released.params["sources"][0]["license"]
+    released.run()
+    assert "states no `license`" in to_shelf("v1")
+    assert "license:" not in (shelf / "v1" / "README.md").read_text()
+
+
+def test_a_change_to_any_file_is_refused_by_name(released, to_shelf, shelf):
+    for name, content in snapshot(released.release).items():
+        (released.release / name).write_bytes(content + b"!")
+        with pytest.raises(InputError, match=name):
+            to_shelf("v1")
+        (released.release / name).write_bytes(content)
+    assert not shelf.exists()
+
+
+def test_an_edit_with_a_matching_hash_is_refused_if_the_release_contradicts_itself(released, to_shelf, tmp_path):
+    def unmarked(table):
+        return table.set_column(table.column_names.index("hard"), "hard", pa.array([False] * table.num_rows))
+
+    for name, edit in {"full.parquet": unmarked, "hard.parquet": lambda table: table.slice(1)}.items():
+        copy = shutil.copytree(released.release, tmp_path / name)
+        pq.write_table(edit(pq.read_table(copy / name)), copy / name)
+        manifest = json.loads((copy / "manifest.json").read_text())
+        manifest["files"][name] = file_digest(copy / name)
+        (copy / "manifest.json").write_text(json.dumps(manifest))
+        with pytest.raises(InputError, match=f"{name}: .*hard"):
+            to_shelf("v1", release=copy)
+
+
+def test_the_hub_gets_the_same_files_as_a_folder_and_keeps_each_version(released, to_hub, hub, to_shelf, shelf):
+    assert (to_hub("v1", "--dry-run").returncode, hub.head) == (0, None)
+    assert to_hub("v1", "--private").returncode == 0
+    to_shelf("v1")
+    first = {".gitattributes": hub.files()[".gitattributes"], **snapshot(shelf / "v1")}
+    assert (hub.files("v1"), hub.private) == (first, True)
+    assert not any(TOKEN.encode() in content for content in first.values())
+    assert "already holds" in to_hub("v1").stdout
+
+    drop_an_item(released)
+    refused = to_hub("v1")
+    assert (refused.returncode, hub.files()) == (2, first)
+    assert to_hub("v2").returncode == 0
+    assert hub.files("v1") == first != hub.files("v2") == hub.files()
+
+
+@pytest.mark.parametrize("step", ["commit", "tag"])
+def test_an_upload_that_fails_leaves_no_version_and_the_next_sends_nothing_twice(to_hub, hub, step):
+    hub.script = lambda now: refusal(500) if now == step else None
+    failed = to_hub("v1")
+    assert (failed.returncode, hub.tags) == (1, {})
+    assert "Run the same command again" in failed.stderr
+    assert "Traceback" not in failed.stderr
+    hub.script = lambda now: None
+    assert to_hub("v1").returncode == 0
+    assert "full.parquet" in hub.files("v1")
+    assert (len(hub.commits), set(hub.uploads.values())) == (2, {1})
+
+
+def test_a_publisher_killed_between_files_leaves_the_last_version_and_can_resume(released, to_hub, hub, tmp_path):
+    to_hub("v1")
+    first, sent, killed = hub.files(), hub.steps["upload"], threading.Event()
+    drop_an_item(released)
+
+    def kill_at_the_second_file(step):
+        if step == "upload" and hub.steps["upload"] > sent + 1:
+            process.kill()
+            killed.set()
+            return refusal(500)
+        return None
+
+    hub.script = kill_at_the_second_file
+    arguments = [sys.executable, "-m", "benchrefresh", "publish", "--hub", hub.name, "--version", "v2"]
+    process = subprocess.Popen(arguments, cwd=released.root, env=os.environ | hub.environment(tmp_path / "home"))
+    assert (process.wait(120), killed.is_set()) == (-signal.SIGKILL, True)
+    assert (hub.files(), list(hub.tags)) == (first, ["v1"])
+    hub.script = lambda step: None
+    assert to_hub("v2").returncode == 0
+    assert json.loads(hub.files("v2")["manifest.json"])["counts"]["full"] == 5
+    assert set(hub.uploads.values()) == {1}
+
+
+def test_a_file_that_differs_on_the_hub_is_not_tagged(to_hub, hub):
+    def damage(step):
+        if step == "tree":
+            hub.files()["votes.parquet"] = b"other"
+
+    hub.script = damage
+    result = to_hub("v1")
+    assert (result.returncode, hub.tags) == (1, {})
+    assert "votes.parquet is missing or different" in result.stderr
+
+
+def test_a_commit_by_someone_else_meanwhile_is_not_overwritten(to_hub, hub):
+    hub.script = lambda step: hub.add_commit({"theirs": b""}) if step == "commit" else None
+    assert "someone else changed it" in to_hub("v1").stderr
+    assert (hub.files(), hub.tags) == ({"theirs": b""}, {})
+
+
+def test_the_wrong_repository_or_token_is_refused_with_its_mend(to_hub, hub):
+    denied = to_hub("v1", HF_TOKEN="hf_other_token")
+    assert (denied.returncode, "Set HF_TOKEN" in denied.stderr, "hf_other" in denied.stderr) == (2, True, False)
+    hub.add_commit({"train.csv": b"a,b"})
+    assert "is public already" in to_hub("v1", "--private").stderr
+    assert "such as train.csv" in to_hub("v1").stderr
+    assert len(hub.commits) == 1

@@ -1,0 +1,341 @@
+import json
+import re
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from scipy.special import logit
+
+import benchrefresh
+from benchrefresh.common.items import Finding, Opinions, Signals, Vote
+from benchrefresh.common.settings.params import ReviewSettings
+from benchrefresh.release.review_record import ERRATA, audit_rows, audit_table, review_figures
+from benchrefresh.review.audit.estimate import SampledItem, remaining_error
+from benchrefresh.review.audit.learning import Review
+from benchrefresh.review.audit.queue import fill_queue
+from benchrefresh.review.audit.ranking import audit
+from helpers import SHARED, command, item, needs_shared, read_csv, records, succeed, write_jsonl
+
+
+def panel(patterns, subject=""):
+    """Items keyed A and their votes, from a letter for each member. `-` is an outage."""
+    items = [item(name, f"{name:>12}?", subject=subject) for name in patterns]
+    votes = [
+        Vote(each.source_id, f"m{member}", each.content_hash, "error")
+        if letter == "-"
+        else Vote(each.source_id, f"m{member}", each.content_hash, "answered", each.options["ABCD".index(letter)].id)
+        for each in items
+        for member, letter in enumerate(patterns[each.source_id])
+    ]
+    return items, votes
+
+
+def many(prefix, pattern, count):
+    return {f"{prefix}{n}": pattern for n in range(count)}
+
+
+def scores(*arguments):
+    return {suspect.source_id: suspect.score for suspect in audit(*arguments)}
+
+
+def test_a_united_miss_outranks_a_hard_item_and_is_explained():
+    items, votes = panel({"hard": "BCDBCA", "miskeyed": "CCCCCC", "split": "AAABBB", **many("q", "AAAAAA", 30)})
+    first, *rest = audit(items, votes, [])
+    assert (first.source_id, first.fault, first.flagged) == ("miskeyed", "wrong_key", True)
+    assert first.suggested_option == items[1].options[2].id
+    assert first.reason == "6 of 6 answers are 'wrong 2', and 0 the key"
+    assert {each.source_id: each.fault for each in rest[:2]} == {"hard": "none_correct", "split": "several_correct"}
+    assert not any(each.flagged or each.suggested_option for each in rest[2:])
+
+
+def test_an_outage_is_no_evidence():
+    found = audit(*panel({"down": "------", "half": "AAA---", **many("q", "AAAAAA", 30)}), [])
+    assert not any(each.flagged for each in found)
+    assert (found[0].source_id, found[0].reason) == ("down", "no answers")
+    assert found[0].score < 0.15
+
+
+def test_abler_members_weigh_more():
+    found = scores(*panel({"able": "BBAA", "weak": "AABB", **many("e", "AAAA", 40), **many("h", "AACD", 30)}), [])
+    assert found["able"] > found["weak"]
+
+
+def test_copies_of_one_model_share_a_vote():
+    generator = np.random.default_rng(0)
+    drawn = ["".join(generator.choice(list("ABCD"), 5, p=[0.7, 0.1, 0.1, 0.1])) for _ in range(400)]
+    patterns = {f"q{n}": letters + letters[-1] * 2 for n, letters in enumerate(drawn)}
+    found = scores(*panel({"strangers": "BBBAAAA", "copies": "AAAABBB", **patterns}), [])
+    assert found["strangers"] > 1.5 * found["copies"]
+
+
+def test_the_same_votes_mean_more_in_a_subject_full_of_wrong_keys():
+    sloppy = panel({"in sloppy": "BBBBAA", **many("s", "AAAAAA", 40), **many("w", "CCCCCC", 20)}, "sloppy")
+    careful = panel({"in careful": "BBBBAA", **many("c", "AAAAAA", 60)}, "careful")
+    found = scores(sloppy[0] + careful[0], sloppy[1] + careful[1], [])
+    assert found["in sloppy"] > 1.5 * found["in careful"]
+
+
+def test_the_judge_and_lint_count_without_a_panel():
+    items, _ = panel(many("q", "", 4))
+    other = items[1].options[3].id
+    findings = [
+        Finding("q0", "positional_option", "harmless"),
+        Finding("q1", "doubted_key", "the judge doubts the key", True),
+        Finding("q1", "doubted_option", "D could be right", True, other),
+        Finding("q2", "duplicate_option", "A and C are the same", True),
+    ]
+    found = audit(items, [], findings)
+    assert [(each.source_id, each.fault, each.suggested_option) for each in found[:2]] == [
+        ("q2", "unclear_options", None),
+        ("q1", "wrong_key", other),
+    ]
+    assert found[2].score == found[3].score < found[1].score
+
+
+def test_one_option_one_member_or_no_item_is_no_trouble():
+    lone = item("lone", options=["only"])
+    (suspect,) = audit([lone], [Vote("lone", "m", lone.content_hash, "answered", lone.key)], [])
+    assert 0 < suspect.score < 0.1
+    assert suspect.suggested_option is None
+    assert audit([], [], []) == []
+
+
+def test_reviews_teach_which_subjects_and_findings_to_trust():
+    parts = [panel(many(name, "BBBA", 20) | many(f"{name}-easy", "AAAA", 20), name) for name in ("x", "y")]
+    items, votes = (parts[0][at] + parts[1][at] for at in (0, 1))
+    doubt = [Finding("y1", "doubted_option", "a doubt", True)]
+    before = scores(items, votes, doubt)
+    assert before["x0"] == before["y0"]
+    reviews = [Review(item(subject=name), name == "y", Signals(0.3)) for name in "xy" for _ in range(10)]
+    reviews += [Review(item(subject="z"), False, Signals(0.5, flags=("doubted_option",)))] * 30
+    reviews += [Review(item(subject="z"), n % 2 == 0, Signals(0.5)) for n in range(30)]
+    after = scores(items, votes, doubt, reviews)
+    assert after["x0"] < before["x0"] < after["y0"]
+    assert logit(after["y1"]) - logit(after["y0"]) < (logit(before["y1"]) - logit(before["y0"])) / 2
+
+
+def test_the_queue_fills_the_budget_with_suspects_and_a_sample():
+    items, votes = panel(many("bad", "BBBB", 25) | many("q", "AAAA", 200))
+    items[0] = replace(items[0], reviewed_hash=items[0].content_hash)
+    suspects = audit(items, votes, [])
+    queue = fill_queue(suspects, {"q7"}, ReviewSettings(budget=30), seed=0)
+    picked = [each.source_id for each in queue if not each.signals.sampled]
+    assert picked == ["q7", *(f"bad{n}" for n in range(1, 20))]
+    assert len({each.source_id for each in queue}) == 30
+    assert queue != fill_queue(suspects, {"q7"}, ReviewSettings(budget=30), seed=1)
+    assert [each.source_id for each in fill_queue(suspects, {"q7"}, ReviewSettings(budget=0), 0)] == ["q7"]
+
+
+def test_the_interval_covers_the_truth_when_the_audit_is_overconfident():
+    generator = np.random.default_rng(0)
+    priors = generator.beta(0.5, 20, 3000).clip(0.001)
+    faulty = generator.random(3000) < 0.04 + 2 * priors
+    covered = 0
+    for _ in range(40):
+        sample, rest = np.split(generator.permutation(3000), [100])
+        cases = [SampledItem(priors[at], faulty[at], not faulty[at]) for at in sample]
+        estimate = remaining_error(cases, [SampledItem(prior) for prior in priors[rest]], 3000)
+        covered += estimate.low <= faulty[rest].sum() / 3000 <= estimate.high
+        assert estimate.high - estimate.low < 0.17
+    assert covered >= 36
+
+
+def test_a_clean_or_small_sample_claims_little():
+    clean, unreviewed = SampledItem(0.001, sound=1), SampledItem(0.001)
+    assert remaining_error([clean] * 29, [unreviewed] * 1000, 1029) is None
+    assert 0.03 < remaining_error([clean] * 100, [unreviewed] * 10_000, 10_100).high < 0.045
+    assert remaining_error([], [clean] * 8, 10) == (0, 0, 0)
+    assert remaining_error([], [], 0) is None
+
+
+def test_the_estimate_allows_for_reviewers_who_err():
+    generator = np.random.default_rng(0)
+    faulty = generator.random(1000) < 0.1
+    found = generator.binomial(2, np.where(faulty, 0.85, 0.15))
+    cases = [SampledItem(0.05, count, 2 - count) for count in found]
+    estimate = remaining_error(cases, [SampledItem(0.05)] * 10_000, 10_000)
+    assert estimate.low < 0.1 < estimate.high < found.mean() / 2
+    # Items that reviewers passed may still be faulty, though less often.
+    passed = remaining_error(cases, [SampledItem(0.05, 1, 2)] * 10_000, 10_000)
+    assert 0 < passed.rate < estimate.rate
+
+
+def test_a_generated_option_that_outvotes_the_key_is_flagged():
+    items, votes = panel({"tempting": "DDBCA", "source's": "BBDCA", "tied": "DDAAB", **many("q", "AAAAA", 30)})
+    items = [replace(each, options=(*each.options[:3], replace(each.options[3], origin="generated"))) for each in items]
+    (flagged,) = [each for each in audit(items, votes, []) if each.flagged]
+    assert (flagged.source_id, flagged.fault) == ("tempting", "several_correct")
+    assert flagged.suggested_option == items[0].options[3].id
+    assert flagged.reason == "2 of 5 answers are the generated option 'wrong 3', and 1 the key"
+
+
+def test_a_confirmed_key_is_flagged_again_only_by_an_option_that_came_later():
+    items, votes = panel({"old rival": "BBBBB", "new rival": "DDDAA", **many("q", "AAAAA", 30)})
+    items = [replace(each, unreviewed=(each.options[3].id,)) for each in items]
+    first, *rest = audit(items, votes, [Finding("q0", "missing_figure", "people saw this", True)])
+    assert (first.source_id, first.flagged, first.suggested_option) == ("new rival", True, items[1].options[3].id)
+    assert not any(each.flagged or each.score > 0.02 for each in rest)
+
+
+def test_options_that_the_panel_never_saw_change_no_score():
+    items, votes = panel({"split": "AABBC", "miskeyed": "CCCCC", **many("q", "AAAAA", 30)})
+    extra = item(options=[f"unseen {n}" for n in range(6)]).options
+    expanded = [replace(each, options=(*extra, *each.options)) for each in items]
+    assert scores(expanded, votes, []) == scores(items, votes, [])
+
+
+def test_a_subject_that_is_only_hard_gets_no_lift():
+    split = {f"s{n}": "".join(np.roll(list("AABBCD"), n)) for n in range(42)}
+    hard = panel({"in hard": "BBBBBB", **split, **many("w", "CCCCCC", 20)}, "hard")
+    easy = panel({"in easy": "BBBBBB", **many("c", "AAAAAA", 60)}, "easy")
+    found = scores(hard[0] + easy[0], hard[1] + easy[1], [])
+    assert found["in hard"] == found["in easy"]
+
+
+def queued(suspects, opinions=(), hard=(), **settings):
+    queue = fill_queue(suspects, (), ReviewSettings(**settings), 0, hard=hard, opinions=opinions)
+    return [[each.source_id for each in queue if each.signals.sampled == drawn] for drawn in (False, True)]
+
+
+def test_flagged_items_come_before_higher_scores_and_focus_keeps_to_the_hard_subset():
+    items, votes = panel(many("scattered", "BCD", 20) | many("q", "AAA", 40))
+    suspects = audit(items, votes, [Finding("q0", "unverified", "no verdict", True)])
+    assert suspects[0].source_id == "scattered0"
+    assert queued(suspects, budget=3, random_share=0)[0] == ["q0", "scattered0", "scattered1"]
+    hard = {f"q{n}" for n in range(10, 22)}
+    picked, drawn = queued(suspects, hard=hard, budget=9, focus="hard")
+    assert (len(picked), len(drawn), hard >= {*picked, *drawn}) == (6, 3, True)
+    picked, drawn = queued(suspects, hard=hard, budget=30, focus="hard")
+    assert (set(picked[:12]), picked[12], len(picked), drawn) == (hard, "q0", 30, [])
+
+
+def test_a_begun_item_stays_in_the_queue_and_a_disputed_one_leaves():
+    suspects = audit(*panel(many("bad", "BBB", 10) | many("q", "AAA", 40)), [])
+    opinions = [
+        Opinions("bad0", "", Signals(0.3), 1, 1, 0, "disputed"),
+        Opinions("q5", "", Signals(0.1), 0, 1, 0, "waiting"),
+        Opinions("q6", "", Signals(0.1, sampled=True), 0, 1, 0, "waiting"),
+    ]
+    assert queued(suspects, opinions, budget=3) == [["q5", "bad1"], ["q6"]]
+    assert queued(suspects, opinions, budget=0) == [["q5"], ["q6"]]
+
+
+def test_the_command_ranks_every_item_and_imports_nothing_heavy(tmp_path):
+    source = write_jsonl(tmp_path / "quiz.jsonl", records(3))
+    answers = tmp_path / "answers.csv"
+    answers.write_text("id,one,two,three\nq0,A,A,A\nq1,C,C,C\nq2,A,B,\n")
+    arguments = ["audit", source, "--answers", answers, "-o"]
+    result = command(sys.executable, "-X", "importtime", "-m", "benchrefresh", *arguments, tmp_path / "out.csv")
+    rows = read_csv(tmp_path / "out.csv")
+    assert list(rows[0])[:4] == ["source_id", "score", "suggested_answer", "reason"]
+    assert [(row["source_id"], row["suggested_answer"]) for row in rows] == [("q1", "C"), ("q2", ""), ("q0", "")]
+    assert not [name for name in ("sklearn", "prefect", "great_expectations", "argilla.") if name in result.stderr]
+    assert command("benchrefresh", *arguments, answers).returncode == 2
+
+    answers.write_text("id,one,tokens\nq0,1,90\nq1,1,80\nq2,4,70\n")
+    succeed("benchrefresh", *arguments, tmp_path / "out.csv", "--model", "one", "--answer-format", "index1")
+    assert [row["suggested_answer"] for row in read_csv(tmp_path / "out.csv")] == ["D", "", ""]
+
+
+def quiz(folder):
+    """The panel is against the keys of q1 and q2, and divided on q3."""
+    (folder / "answers.csv").write_text("id,one,two,three\nq0,A,A,A\nq1,C,C,C\nq2,B,B,B\nq3,A,B,B\nq4,A,A,A\n")
+    return write_jsonl(folder / "quiz.jsonl", records(5)), folder / "answers.csv"
+
+
+def test_the_function_takes_and_gives_tables(tmp_path):
+    source, answers = quiz(tmp_path)
+    found = benchrefresh.audit(pd.DataFrame(records(5)), pd.read_csv(answers))
+    assert found.items == benchrefresh.audit(source, answers).items
+    assert pd.DataFrame(found.items)["suggested_answer"].tolist() == ["C", "B", "B", "", ""]
+    assert (found.models, found.flagged) == (["one", "two", "three"], 3)
+    with pytest.raises(benchrefresh.InputError, match="are for a judge"):
+        benchrefresh.audit(source, answers, top=3)
+
+
+def test_a_judge_reads_the_top_suspects_blind_and_they_are_ranked_again(tmp_path, server):
+    def script(call):
+        asked.append(call.prompt)
+        right = {"number 1?": "A", "number 2?": "B"}.get(re.search(r"number \d\?", call.prompt)[0])
+        verdicts = [
+            {"letter": letter, "reason": f"on {letter}", "verdict": "correct" if letter == right else "wrong"}
+            for letter in "ABCD"
+        ]
+        return json.dumps({"verdicts": verdicts if right else []})
+
+    server.script, asked = script, []
+    (tmp_path / "judge.yaml").write_text(json.dumps(server.model("openai/judge")))
+    source, answers = quiz(tmp_path)
+    before = {row["source_id"]: row["score"] for row in benchrefresh.audit(source, answers).items}
+    settings = {"judge": tmp_path / "judge.yaml", "top": 3, "replies": tmp_path / "replies.sqlite"}
+    found = benchrefresh.audit(source, answers, **settings)
+    doubted, unread, cleared, *_ = found.items
+    assert [row["source_id"] for row in (doubted, unread, cleared)] == ["q2", "q3", "q1"]
+    assert (doubted["suggested_answer"], doubted["likely_fault"]) == ("B", "wrong_key")
+    assert "could be right (correct: on B)" in doubted["reason"]
+    assert cleared["reason"].endswith("the judge accepts the key (correct: on A)")
+    assert unread["score"] == before["q3"]
+    assert "read the top 3 and doubts 1. It gave no verdict on the key of 1" in str(found)
+    assert all(
+        json.loads(prompt[prompt.rindex('{\n "question"') :]).keys() == {"question", "options"} for prompt in asked
+    )
+
+    flags = [part for name, value in settings.items() for part in (f"--{name}", str(value))]
+    succeed("benchrefresh", "audit", source, "--answers", answers, *flags, "-o", tmp_path / "out.csv")
+    assert [row["reason"] for row in read_csv(tmp_path / "out.csv")] == [row["reason"] for row in found.items]
+    assert len(asked) == 3
+
+
+def test_under_focus_a_run_queues_only_hard_items(project, server):
+    project.set_source(
+        [row | {"question": f"{row['question']} It is shown in Figure A."} for row in records(3)] + records(6)[3:]
+    )
+    server.script = lambda call: (
+        f"Answer: {call.letter_of('right')}" if re.search("number [0-2]", call.prompt) else None
+    )
+    project.params["review"] = {"budget": 3, "focus": "hard"}
+    project.run()
+    assert set(project.queue()) == set(project.by_id("hard")) == {"q3", "q4", "q5"}
+
+
+def test_a_release_counts_disputed_items_and_a_sample_of_hard_ones_speaks_only_for_those():
+    suspects = audit(*panel(many("q", "AAAB", 200)), [])
+    full = pa.table({"source_id": [each.source_id for each in suspects], "hard": [True] * 100 + [False] * 100})
+
+    def figures(focused):
+        signals = Signals(0.03, sampled=True, focused=focused)
+        opinions = [Opinions(f"q{n}", "", signals, 1, 1, 0, "disputed") for n in range(10)]
+        opinions += [Opinions(f"q{n}", "", signals, 0, 2, 0, "decided") for n in range(10, 40)]
+        return review_figures(audit_table(audit_rows(suspects, [], opinions), suspects), ERRATA.empty_table(), full)
+
+    assert figures(False)["sampled"] == figures(True)["sampled_from_hard"] == 40
+    assert figures(False)["remaining_error"]["full"]["high"] > 0.05
+    assert figures(True)["remaining_error"] == figures(False)["remaining_error"] | {"full": None}
+
+
+def average_precision(hits):
+    return (hits.cumsum() / np.arange(1, len(hits) + 1))[hits].mean()
+
+
+@needs_shared
+def test_it_finds_the_faults_that_people_found_in_mmlu(tmp_path):
+    output = tmp_path / "audit.csv"
+    succeed("benchrefresh", "audit", SHARED / "mmlu/test", "--answers", SHARED / "mmlu_answers", "-o", output)
+    labels = {row["source_id"]: row["error_type"] for row in read_csv(SHARED / "mmlu_redux_labels.csv")}
+    rows = read_csv(output)
+    ranked = np.array([labels[row["source_id"]] for row in rows if row["source_id"] in labels])
+    assert len(rows) == 14_042
+    assert average_precision(ranked != "ok") >= 0.33
+    assert average_precision(ranked[np.isin(ranked, ["ok", "wrong_groundtruth"])] != "ok") >= 0.48
+
+
+@needs_shared
+def test_it_finds_the_faults_that_physicians_found_in_medqa(tmp_path):
+    output, data = tmp_path / "audit.csv", SHARED / "medqa"
+    succeed("benchrefresh", "audit", data / "items.csv", "--answers", data / "answers.csv", "-o", output)
+    faulty = {row.pop("id"): "1" in row.values() for row in read_csv(data / "labels.csv")}
+    ranked = np.array([faulty[row["source_id"]] for row in read_csv(output) if row["source_id"] in faulty])
+    assert average_precision(ranked) >= 0.45

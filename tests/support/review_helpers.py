@@ -1,0 +1,66 @@
+"""A small project with recorded answers, and the review commands run in it."""
+
+import csv
+import json
+from contextlib import chdir
+
+from click.testing import CliRunner
+
+from benchrefresh.cli import cli
+from benchrefresh.common.items import Signals
+from benchrefresh.common.settings.params import ReviewSettings
+from benchrefresh.review.assignments import Assignments
+from benchrefresh.review.tasks import Task
+from helpers import ProjectFolder, item, records
+
+AWKWARD_QUESTION = "If x<y and z>w, is List<T> worth $5 and $10?"
+AWKWARD_OPTIONS = ["=1+1", "-2", "1/2", "<b>a</b> &amp; **b** é"]
+
+
+def task(options=("right", "wrong 1", "wrong 2", "wrong 3"), key=0, source_id="q", question="Which?"):
+    made = item(source_id, question, options, key)
+    texts = {option.id: option.text for option in made.options}
+    return Task(source_id, "subject", "category", question, texts, made.key, "Current key: A", Signals(0.1))
+
+
+def reviewed_project(root, count=6):
+    """Every model answers A. q0 is keyed B, so it is miskeyed and hard; q1 has text that displays badly."""
+    project = ProjectFolder(root)
+    rows = [row | {"subject": "odd" if n % 2 else "even"} for n, row in enumerate(records(count))]
+    rows[0]["answer"] = "B"
+    rows[1] |= {"question": AWKWARD_QUESTION, "choices": AWKWARD_OPTIONS}
+    project.set_source(rows)
+    answers = "id,one,two,three\n" + "".join(f"{row['id']},A,A,A\n" for row in rows)
+    (root / "data/answers/panel.csv").write_text(answers)
+    project.panel["members"] = [{"answers": "data/answers/panel.csv"}]
+    return project
+
+
+def invoke(project, *arguments):
+    """Runs a command in this process. Its errors are raised."""
+    with chdir(project.root):
+        result = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def review(project, *arguments):
+    return invoke(project, "review", *arguments)
+
+
+def journal(project, name):
+    path = project.root / "review" / f"{name}.jsonl"
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def task_ids(project):
+    """By source_id."""
+    return {each.source_id: each.id for each in Assignments(project.root, ReviewSettings()).tasks.values()}
+
+
+def write_rows(path, rows, encoding="utf-8", **dialect):
+    with path.open("w", newline="", encoding=encoding, errors="replace") as file:
+        writer = csv.DictWriter(file, list(rows[0]), **dialect)
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
