@@ -204,6 +204,8 @@ def fixed_rule(selection: Selection, member_count: int) -> VoteRule | None:
 
 
 def solve_rule(selection: Selection, matrix: VoteMatrix) -> Rule:
+    if reason := selection.why_all_hard(len(matrix.members)):
+        raise InputError(reason)
     for name in selection.max_correct_by_category:
         if name not in matrix.category_names:
             known = suggestion(name, matrix.category_names) if any(matrix.category_names) else "The items have none."

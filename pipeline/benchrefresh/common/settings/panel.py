@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, mod
 
 from benchrefresh.common.settings.loading import Settings
 from benchrefresh.common.settings.model import ModelSettings
+from benchrefresh.common.wording import counted
 
 NonAnswer = Literal["unparsed", "truncated", "refused", "error", "missing"]
 _SHARE = re.compile(r"([0-9]{1,3}(?:\.[0-9]{1,20})?)\s*%")
@@ -52,6 +53,14 @@ class Selection(Settings):
             raise ValueError("`rule: irt` has one cut for every category. Remove `max_correct_by_category`.")
         return self
 
+    def why_all_hard(self, member_count: int) -> str | None:
+        if self.max_correct is None or as_count(self.max_correct, member_count) < member_count:
+            return None
+        return (
+            f"`max_correct` is {self.max_correct} and the panel has {counted(member_count, 'member')}, "
+            f"so every item would be hard. Set it below {member_count}, such as to 50%."
+        )
+
 
 AnswerFormat = Literal["index0", "index1"]
 Order = Literal["source", "release"]
@@ -90,6 +99,9 @@ def _member(given: Any) -> Settings:
     return LiveMember.model_validate(given)
 
 
+Entry = Annotated[SerializeAsAny[Settings], PlainValidator(_member)]
+
+
 class Panel(Selection):
     ignored_keys = ("reader_version",)
 
@@ -97,7 +109,20 @@ class Panel(Selection):
     sees: Literal["expanded", "original"] = "expanded"
     protocol: str = "chat"
     stop_early: bool = False
-    members: list[Annotated[SerializeAsAny[Settings], PlainValidator(_member)]] = Field(min_length=1)
+    members: list[Entry] = Field(min_length=1)
+    observers: list[Entry] = Field(default=[])  # scored on every set, and select nothing
+    without_pictures: list[Entry] = Field(default=[])  # shown the text alone
+    matcher: ModelSettings | None = None  # says whether an open answer is the key, where rules cannot
+
+    @property
+    def entries(self) -> list[Settings]:
+        """Members, observers and those without pictures."""
+        return [*self.members, *self.observers, *self.without_pictures]
+
+    def of(self, entries: list[Settings]) -> Self:
+        """A panel that asks these alone, each about every item."""
+        update = {"members": entries, "observers": [], "without_pictures": [], "stop_early": False}
+        return self.model_copy(update=update)
 
     @property
     def live(self) -> list[LiveMember]:
@@ -109,9 +134,13 @@ class Panel(Selection):
 
     @model_validator(mode="after")
     def _check_members(self) -> Self:
-        for label, count in Counter(member.label for member in self.live).items():
-            if count > 1:
-                raise ValueError(f"{count} members are called `{label}`. Give each its own `name`.")
+        # A member may also be asked without pictures, under its own name.
+        for entries in ([*self.members, *self.observers], self.without_pictures):
+            for label, count in Counter(member.label for member in self.of(entries).live).items():
+                if count > 1:
+                    raise ValueError(f"{count} members are called `{label}`. Give each its own `name`.")
+        if not self.recorded and (reason := self.why_all_hard(len(self.members))):
+            raise ValueError(reason)
         return self
 
     @model_validator(mode="after")
