@@ -27,7 +27,7 @@ DATA = Path(__file__).parents[2] / "shared" / "data"
 # A model on one CPU core reads and writes a few tokens a second.
 LONGEST_QUESTION, LONGEST_OPTION = 200, 40
 TUNED_ON = 28
-PROMPTS = ["writer-2", "judge-2", "writer-1", "judge-1"]
+PROMPTS = ["writer-2", "judge-2"]
 
 
 def mmlu_items(count):
@@ -94,7 +94,7 @@ def measure_judge(version, model, client, labelled):
     seen = Counter()
     for (item, marked), ruling in zip(labelled, judge.judge([item for item, _ in labelled]), strict=True):
         seen["left alone"] += bool(ruling.description.doubt)
-        for option, (verdict, _) in zip(item.options, ruling.judgements, strict=True):
+        for option, (verdict, *_) in zip(item.options, ruling.judgements, strict=True):
             seen["key" if option.id == item.key else "right too" if option.text in marked else "wrong", verdict] += 1
     caught, false_alarms = seen["right too", "doubted"], seen["wrong", "doubted"]
     print(f"\njudge-{version}: {len(labelled)} items")

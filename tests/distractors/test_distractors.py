@@ -1,4 +1,4 @@
-"""The second prompts, replacing unpicked options, and the validation split."""
+"""Prompts, flags, replacing unpicked options, and the validation split."""
 
 import json
 import shutil
@@ -7,7 +7,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchrefresh import InputError
-from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import Vote, option_id
 from benchrefresh.common.settings.params import ExpandSettings, VerifySettings
 from benchrefresh.distractors.candidates import Refusal
@@ -15,7 +14,7 @@ from benchrefresh.distractors.examples import worked_examples
 from benchrefresh.distractors.expansion import Expander, expand
 from benchrefresh.distractors.judge import Judge
 from benchrefresh.distractors.replacement import Replacer, unpicked
-from benchrefresh.distractors.tally import tally, yield_notes
+from benchrefresh.distractors.tally import role_notes, tally, yield_notes
 from benchrefresh.distractors.verification import verify
 from benchrefresh.models.client import Client
 from helpers import item, records, write_jsonl
@@ -45,17 +44,50 @@ def kinds(*results):
     return [finding.kind for result in results for finding in result.findings]
 
 
-def test_a_project_that_names_no_defaults_sends_what_the_first_release_sent(server, client):
-    writer = Expander(ExpandSettings(**server.model("openai/writer")), client, 0)
-    judge = Judge(VerifySettings(**server.model("openai/judge")), client)
-    verify(expand([item(question="Which is NOT so?")], writer).items, judge, writer)
-    sent = [[call.body["messages"], call.body["response_format"]] for call in server.calls]
-    assert digest(json.dumps(sent))[:16] == "ea5b7cbd8345784a"  # computed with the first release
+def test_settings_that_name_a_retired_prompt_get_its_successor(server, client, expander, judge):
+    writer = Expander(ExpandSettings(**server.model("openai/writer", prompt="writer-1")), client, 0).writer
+    assert writer.prompt == expander.writer.prompt
+    assert Judge(VerifySettings(**server.model("openai/judge", prompt="judge-1")), client).prompt == judge.prompt
 
 
-def test_a_stated_prompt_outranks_the_defaults(server):
-    assert ExpandSettings(**server.model("openai/w", prompt="writer-1")).prompt_name == "writer-1"
-    assert ExpandSettings(model="hf/small").prompt_name == "writer-small-1"
+def test_instructions_with_no_format_line_stop_only_a_run_that_needs_them(server, client):
+    (client.root / "prompts").mkdir()
+    (client.root / "prompts" / "mine.txt").write_text("Judge.\n---\nWell.")
+    judge = Judge(VerifySettings(**server.model("openai/judge", prompt="mine")), client)
+    assert verify([], judge, None).items == []
+    with pytest.raises(InputError, match=r"mine.txt.* the line `format: 2`.*judge-2.txt"):
+        verify([item()], judge, None)
+    assert server.calls == []
+
+
+@pytest.mark.parametrize(
+    ("said", "after"), [(["arguable", "arguable"], ["doubted", "doubted"]), (["wrong", "correct"], ["approved"] * 2)]
+)
+def test_the_judges_own_word_outlives_a_new_key(server, judge, said, after):
+    entries = [{"letter": letter, "verdict": word} for letter, word in zip("AB", said, strict=True)]
+    server.script = lambda call: json.dumps({"verdicts": entries})
+    (judged,) = verify([item(options=["one", "two"])], judge, None).items
+    assert [(each.verdict, each.ruling) for each in judged.options] == [("doubted", word) for word in said]
+    assert [each.verdict for each in judged.rekeyed(option_id("two")).options] == after
+
+
+def test_a_small_writers_candidate_may_not_point_at_the_others(server, client):
+    server.script = lambda call: "1. All the cities listed above\n2. Oslo"
+    writer = Expander(ExpandSettings(**server.model("openai/w", prompt="writer-small-1")), client, 0)
+    assert [each.refusal for each in expand([item()], writer).candidates][:2] == [Refusal.REFERS_TO_OTHERS, None]
+
+
+@pytest.mark.parametrize(
+    ("writer", "judge", "same"),
+    [
+        ("gemini/gemini-3-pro", "openai/google/gemini-3-pro-preview", True),
+        ("openai/gpt-5-2025-08-07", "openai/gpt-5-2026-01-01", True),
+        ("openai/gpt-5", "openai/gpt-5-mini", False),
+        ("openai/deepseek-v2", "openai/deepseek-v3", False),
+    ],
+)
+def test_one_model_under_two_names_is_one_model(writer, judge, same):
+    assert bool(role_notes(writer, judge, {})) == same
 
 
 def test_the_writer_must_give_as_many_as_are_wanted_and_is_told_no_guess_of_negation(server, expander):
@@ -239,7 +271,7 @@ def test_a_new_project_ships_a_validation_split_and_its_next_version_keeps_it(fu
     source = full_project.root / "data" / "source" / "bench"
     write_jsonl(source / "test.jsonl", records(3))
     write_jsonl(source / "dev.jsonl", records(5)[3:])
-    full_project.params |= {"defaults": 2, "sources": ["data/source/bench"], "verify": server.model("openai/judge")}
+    full_project.params |= {"sources": ["data/source/bench"], "verify": server.model("openai/judge")}
     server.script = solving(lambda call: "It follows.")
     full_project.run()
     rows = pq.read_table(full_project.release / "validation.parquet").to_pylist()

@@ -1,13 +1,14 @@
 """Every option that the writer offered, and what became of it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
 from benchrefresh.common.items import Option
-from benchrefresh.distractors.structured import json_object
+from benchrefresh.distractors.prompts import FLAGS
+from benchrefresh.distractors.structured import FLAG
 
-# Each is named by an example. Asked whether options were "cross-referring", a small model said yes to most items.
-FIELDS = {name: {"type": "boolean"} for name in ("like_both_a_and_b", "like_true_or_false", "negated")}
+DESCRIPTION = dict.fromkeys(FLAGS, FLAG)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +25,9 @@ class Description:
         return "its options are a closed set" if self.closed else None
 
 
-def read_description(reply: str) -> Description:
+def read_description(content: Mapping[str, object]) -> Description:
     """A server that follows no schema may word a flag otherwise, and whatever is not plainly no is a yes."""
-    said = (json_object(reply, name).get(name) or False for name in FIELDS)
+    said = (content.get(name) or False for name in FLAGS)
     return Description(*(str(each).strip().lower() not in ("false", "no", "0") for each in said))
 
 

@@ -7,15 +7,13 @@ from dataclasses import dataclass, field, replace
 
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import LETTERS, Item
-from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.common.wording import excerpt
 from benchrefresh.distractors.expansion import Expander, expand
 from benchrefresh.distractors.judge import Judge
 from benchrefresh.distractors.prompts import load_prompt
-from benchrefresh.distractors.structured import TEXT, as_data, json_object, object_schema
+from benchrefresh.distractors.structured import FLAG, TEXT, TOKENS_TO_WRITE, JsonQuery, ask_json
 from benchrefresh.distractors.verification import FEWEST_OPTIONS, verify
-from benchrefresh.distractors.writer import DEFAULT_MAX_TOKENS, mended
-from benchrefresh.models.calls import Generate, Message
+from benchrefresh.distractors.writer import mended
 from benchrefresh.sources.options.equivalence import plain_form
 
 # MMLU-Pro's wording, which the harnesses' prompts and readers look for.
@@ -96,8 +94,8 @@ def _take_source_of(example: Item, waiting: dict[str, list[Item]]) -> Item | Non
     return None
 
 
-def _gist(item: Item) -> tuple[str, str]:
-    return " ".join(item.question.casefold().split()), plain_form(item.key_text)
+def _gist(item: Item) -> object:
+    return " ".join(item.question.casefold().split()), plain_form(item.key_text), item.pictures
 
 
 def _fault(item: Item) -> str | None:
@@ -128,15 +126,15 @@ def _add_solved(result: Examples, items: Sequence[Item], expander: Expander, jud
 
 def _drafts(items: Sequence[Item], objections: dict[str, str], attempt: int, expander: Expander) -> Iterator[Item]:
     """The items for which the writer gave steps that name no other answer than the key."""
-    writer = expander.writer
-    prompt = load_prompt("solution-1", writer.client.root).text
-    requests = []
+    writer, queries = expander.writer, []
     for item in items:
         extras = {"source_solution": item.cot_content, "objection_to_last_attempt": objections[item.source_id]}
         data = _data(item, correct_letter=item.letter_of(item.key), **{k: v for k, v in extras.items() if v})
-        requests.append(_request(prompt, data, object_schema(steps=TEXT), writer.settings, attempt))
-    for item, reply in zip(items, writer.client.ask(writer.label, writer.settings, requests), strict=True):
-        steps, letter = json_object(reply.text, "steps").get("steps"), item.letter_of(item.key)
+        queries.append(JsonQuery(data, {"steps": TEXT}, item.pictures, attempt))
+    prompt = load_prompt("solution-1", writer.client.root)
+    answers = ask_json(writer.client, writer.label, writer.settings, prompt, queries, TOKENS_TO_WRITE)
+    for item, (content, _) in zip(items, answers, strict=True):
+        steps, letter = content.get("steps"), item.letter_of(item.key)
         if isinstance(steps, str) and set(_STATED_ANSWER.findall(steps)) <= {letter}:
             steps = mended(steps)
             closing = [match for match in _STATED_ANSWER.finditer(steps) if match.end() == len(steps)]
@@ -145,19 +143,14 @@ def _drafts(items: Sequence[Item], objections: dict[str, str], attempt: int, exp
 
 
 def _objections(items: Sequence[Item], judge: Judge) -> Iterator[str | None]:
-    prompt = load_prompt("check-solution-1", judge.client.root).text
-    schema = object_schema(reason=TEXT, sound={"type": "boolean"})
-    data = [_data(item, solution=item.cot_content.removeprefix(OPENING).strip()) for item in items]
-    requests = [_request(prompt, each, schema, judge.settings, 0) for each in data]
-    for reply in judge.client.ask(judge.label, judge.settings, requests):
-        found = json_object(reply.text, "sound")
+    prompt, fields = load_prompt("check-solution-1", judge.client.root), {"reason": TEXT, "sound": FLAG}
+    queries = [
+        JsonQuery(_data(item, solution=item.cot_content.removeprefix(OPENING).strip()), fields, item.pictures)
+        for item in items
+    ]
+    for found, _ in ask_json(judge.client, judge.label, judge.settings, prompt, queries, TOKENS_TO_WRITE):
         yield None if found.get("sound") is True else mended(str(found.get("reason") or "it gave no verdict."))[:500]
 
 
-def _data(item: Item, **more: str) -> str:
-    return as_data(question=item.question, options=dict(zip(LETTERS, item.texts, strict=False)), **more)
-
-
-def _request(prompt: str, data: str, schema: dict[str, object], settings: ModelSettings, attempt: int) -> Generate:
-    turns, budget = (Message("system", prompt), Message("user", data)), settings.max_tokens or DEFAULT_MAX_TOKENS
-    return Generate(turns, budget, settings.temperature, None if settings.is_local else schema, attempt)
+def _data(item: Item, **more: str) -> dict[str, object]:
+    return {"question": item.question, "options": dict(zip(LETTERS, item.texts, strict=False)), **more}

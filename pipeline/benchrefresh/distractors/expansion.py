@@ -16,7 +16,6 @@ from benchrefresh.distractors.structured import CallResult, all_unreadable
 from benchrefresh.distractors.writer import Writer, WriterRequest
 from benchrefresh.models.client import Client
 from benchrefresh.sources.options.arrangement import Arrangement, arrangement, plainly_negated
-from benchrefresh.sources.options.structure import is_negated
 
 # After replies on this many items with no list among them, further attempts would only cost money.
 HOPELESS_ITEMS = 20
@@ -61,7 +60,7 @@ class Expander:
         original = item.original
         if reason := self.arrangement(original).why_left_alone:
             return reason
-        if self.writer.prompt.is_template and not item.open_answer and self._looks_negated(item.question):
+        if self.writer.prompt.is_template and not item.open_answer and plainly_negated(item.question):
             return "its question is negated, which the prompt for small writers does not handle"
         return writers_doubt(self.pools.get(item.source_id))
 
@@ -83,7 +82,7 @@ class Expander:
 
     def new_pool(self, item: Item, needed: int, taken: Sequence[str] = ()) -> Pool:
         barred = self.as_read(item) if item.corrected else ()
-        return Pool(self._without_last(item), needed, barred, taken, self.writer.prompt.format)
+        return Pool(self._without_last(item), needed, barred, taken)
 
     def write_for(
         self, pools: Iterable[Pool], next_order: Callable[[Pool], WriterRequest | None] = Pool.next_order
@@ -130,10 +129,6 @@ class Expander:
             item.options, key=lambda each: (last.get(each.id, -1), digest([self.seed, source_hash, each.id]))
         )
         return replace(item, options=tuple(options))
-
-    def _looks_negated(self, question: str) -> bool:
-        """The first release's pattern has many false alarms, but its projects keep the items that they have."""
-        return plainly_negated(question) or (not self.settings.extend and is_negated(question))
 
     def _needs_writer(self, item: Item) -> bool:
         is_short = len(item.options) < self.settings.options

@@ -1,24 +1,31 @@
 """Where a source has only a worked solution, one model copies out the answer and another checks the copy."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchrefresh.common.errors import BenchrefreshError, InputError
 from benchrefresh.common.items import Fate, Item, source_options
 from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.common.text import tidy, without_surrogates
 from benchrefresh.common.wording import counted, excerpt
-from benchrefresh.distractors.prompts import prompt
-from benchrefresh.distractors.structured import TEXT, as_data, json_object, object_schema
-from benchrefresh.models.calls import Generate, Message, Reply
+from benchrefresh.distractors.prompts import load_prompt
+from benchrefresh.distractors.structured import FLAG, TEXT, TOKENS_TO_WRITE, JsonQuery, Schema, ask_json
 from benchrefresh.models.client import Client
 from benchrefresh.sources.account import Ingested
 from benchrefresh.sources.layout.open_answers import LONGEST_SHORT_ANSWER, options_for
 
-DEFAULT_MAX_TOKENS = 8192  # room for a reasoning model to think
-ANSWER_SCHEMA = object_schema(final_answer=TEXT)
-CHECK_SCHEMA = object_schema(reason=TEXT, faithful={"type": "boolean"})
+
+class Step(NamedTuple):
+    label: str
+    prompt: str
+    fields: Mapping[str, Schema]
+    kind: type  # of the last field
+    setting: str
+
+
+EXTRACTION = Step("extractor", "extract-1", {"final_answer": TEXT}, str, "expand")
+CHECK = Step("extraction judge", "check-extraction-1", {"reason": TEXT, "faithful": FLAG}, bool, "verify")
 
 
 def check_extractable(unsolved: Sequence[Item], writer: ModelSettings, judge: ModelSettings | None) -> None:
@@ -33,9 +40,7 @@ def check_extractable(unsolved: Sequence[Item], writer: ModelSettings, judge: Mo
 def with_extracted_answers(ingested: Ingested, writer: ModelSettings, judge: ModelSettings, client: Client) -> Ingested:
     failures: dict[str, str] = {}
     answered = []
-    label = f"extractor {writer.model}"
-    requests = [_request("extract-1", writer, ANSWER_SCHEMA, item) for item in ingested.unsolved]
-    replies = _read(client.ask(label, writer, requests), "final_answer", str, label, "expand")
+    replies = _ask(EXTRACTION, writer, client, [_data(item) for item in ingested.unsolved])
     for item, reply in zip(ingested.unsolved, replies, strict=True):
         answer = tidy(without_surrogates(reply.get("final_answer", "")))
         if not reply:
@@ -46,11 +51,7 @@ def with_extracted_answers(ingested: Ingested, writer: ModelSettings, judge: Mod
             answered.append((item, answer))
 
     items = list(ingested.items)
-    label = f"extraction judge {judge.model}"
-    requests = [
-        _request("check-extraction-1", judge, CHECK_SCHEMA, item, copied_answer=text) for item, text in answered
-    ]
-    rulings = _read(client.ask(label, judge, requests), "faithful", bool, label, "verify")
+    rulings = _ask(CHECK, judge, client, [_data(item, copied_answer=text) for item, text in answered])
     for (item, answer), ruling in zip(answered, rulings, strict=True):
         if ruling.get("faithful"):
             texts, key = options_for(answer)
@@ -78,10 +79,10 @@ def with_extracted_answers(ingested: Ingested, writer: ModelSettings, judge: Mod
 
 def with_published_answers(ingested: Ingested, published: Iterable[Item]) -> Ingested:
     """An answer that was extracted for an earlier version stands, while its question and solution do."""
-    known = {(item.question, item.cot_content): item for item in published}
+    known = {(item.question, item.cot_content, item.pictures): item for item in published}
     items, unsolved = list(ingested.items), []
     for item in ingested.unsolved:
-        if old := known.get((item.question, item.cot_content)):
+        if old := known.get((item.question, item.cot_content, item.pictures)):
             items.append(replace(item, options=old.options, key=old.key, open_answer=len(old.options) == 1))
         else:
             unsolved.append(item)
@@ -96,20 +97,19 @@ def with_guessed_answers(ingested: Ingested) -> Ingested:
     return replace(ingested, items=[*ingested.items, *guessed], unsolved=[])
 
 
-def _request(name: str, model: ModelSettings, schema: dict[str, Any], item: Item, **more: str) -> Generate:
-    data = as_data(question=item.question, solution=item.cot_content, **more)
-    messages = (Message("system", prompt(name)), Message("user", data))
-    return Generate(messages, model.max_tokens or DEFAULT_MAX_TOKENS, model.temperature, schema)
+def _data(item: Item, **more: str) -> dict[str, str]:
+    return {"question": item.question, "solution": item.cot_content, **more}
 
 
-def _read(replies: Sequence[Reply], name: str, kind: type, label: str, setting: str) -> list[dict[str, Any]]:
-    """Each reply's JSON, or nothing where it lacks the field."""
-    contents = [
-        content if isinstance((content := json_object(reply.text, name)).get(name), kind) else {} for reply in replies
-    ]
+def _ask(step: Step, model: ModelSettings, client: Client, data: Sequence[Mapping[str, str]]) -> list[dict[str, Any]]:
+    """Each reply's JSON, or nothing where it lacks the answer."""
+    label, name = f"{step.label} {model.model}", [*step.fields][-1]
+    queries = [JsonQuery(each, step.fields) for each in data]
+    answers = ask_json(client, label, model, load_prompt(step.prompt, client.root), queries, TOKENS_TO_WRITE)
+    contents = [content if isinstance(content.get(name), step.kind) else {} for content, _ in answers]
     if len(contents) > 1 and not any(contents):
         raise BenchrefreshError(
             f"{label}: none of its replies holds `{name}`. Use a model and server that follow a JSON schema, or "
-            f"raise `max_tokens` under `{setting}`."
+            f"raise `max_tokens` under `{step.setting}`."
         )
     return contents

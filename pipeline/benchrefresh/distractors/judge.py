@@ -1,39 +1,44 @@
 """Asks a second model, which is not told the key, whether each option could be right."""
 
-import json
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, get_args
 
 from benchrefresh.common.errors import BenchrefreshError, InputError
-from benchrefresh.common.items import LETTERS, Item, Verdict
+from benchrefresh.common.items import LETTERS, Item, Ruling, Verdict
 from benchrefresh.common.settings.params import VerifySettings
 from benchrefresh.common.text import without_surrogates
-from benchrefresh.distractors.candidates import FIELDS, Description, is_new, read_description
+from benchrefresh.distractors.candidates import DESCRIPTION, Description, is_new, read_description
 from benchrefresh.distractors.prompts import load_prompt
 from benchrefresh.distractors.structured import (
     TEXT,
+    TOKENS_TO_JUDGE,
     CallResult,
+    JsonQuery,
     all_unreadable,
-    as_data,
-    json_list,
+    ask_json,
     list_schema,
-    object_schema,
 )
-from benchrefresh.models.calls import Generate, Message, Reply, Score
+from benchrefresh.models.calls import Reply, Score
 from benchrefresh.models.client import Client
 from benchrefresh.sources.options.equivalence import meaning
 from benchrefresh.sources.options.structure import reference
 
-DEFAULT_MAX_TOKENS = 16384
-RULINGS = ("correct", "arguable", "wrong")
-RULING = {"type": "string", "enum": list(RULINGS)}
+RULINGS: dict[str, Ruling] = {each: each for each in get_args(Ruling)}
 YES_OR_NO = (" yes", " no")
 
 
 class Judgement(NamedTuple):
     verdict: Verdict  # `approved`: the judge agrees with the option's role, as key or as distractor
     reason: str
+    ruling: Ruling | None = None
+
+    def followed_by(self, later: "Judgement") -> "Judgement":
+        """A doubt, once raised, stands, and an option that is ruled two ways is arguable."""
+        if self.ruling is None or later.ruling is None:
+            return later if later.ruling else self
+        kept = self if self.verdict == "doubted" and later.verdict != "doubted" else later
+        return kept if self.ruling == later.ruling else kept._replace(ruling="arguable")
 
 
 SILENCE = Judgement("unverified", "the judge gave no verdict")
@@ -70,14 +75,17 @@ class Judge:
             raise InputError(f"{self.prompt.where}: the judge must not be told the key. Move `${{key}}` below a `---`.")
 
     def judge(self, items: Sequence[Item]) -> list[ItemJudgement]:
+        if items:
+            self.prompt.check_format("judge")
         if self.prompt.is_template:
             rulings = [
                 ItemJudgement(judgements, CallResult(item.source_id, "judge", _spoke(judgements)))
                 for item, judgements in zip(items, self._score(items), strict=True)
             ]
         else:
-            replies = self.client.ask(self.label, self.settings, [self._request(item) for item in items])
-            rulings = [_read(item, reply) for item, reply in zip(items, replies, strict=True)]
+            queries = [_query(item) for item in items]
+            answers = ask_json(self.client, self.label, self.settings, self.prompt, queries, TOKENS_TO_JUDGE)
+            rulings = [_read(item, *answer) for item, answer in zip(items, answers, strict=True)]
         return [
             ruling._replace(judgements=_allowing_for_key(item, ruling.judgements))
             for item, ruling in zip(items, rulings, strict=True)
@@ -90,24 +98,14 @@ class Judge:
                 "JSON schema, or raise `max_tokens` under `verify`."
             )
 
-    def _request(self, item: Item) -> Generate:
-        settings = self.settings
-        fields = {"question": item.question, "options": dict(zip(LETTERS, item.texts, strict=False))}
-        if self.prompt.format == 1:
-            verdicts = list_schema(letter=TEXT, reason=TEXT, verdict=RULING)
-            data, schema = as_data(**fields), object_schema(solution=TEXT, verdicts=verdicts)
-        else:
-            count = len(item.options)
-            verdicts = list_schema(letter=TEXT | {"enum": list(LETTERS[:count])}, reason=TEXT, verdict=RULING)
-            one_each = verdicts | {"minItems": count, "maxItems": count}
-            data = json.dumps(fields, ensure_ascii=False)
-            schema = object_schema(**FIELDS, solution=TEXT, verdicts=one_each)
-        turns, budget = (*self.prompt.turns(), Message("user", data)), settings.max_tokens or DEFAULT_MAX_TOKENS
-        return Generate(turns, budget, settings.temperature, None if settings.is_local else schema)
-
     def _score(self, items: Sequence[Item]) -> list[list[Judgement]]:
         questions = [[self._questions(item, place) for place in range(len(item.options))] for item in items]
-        scores = [Score(text, YES_OR_NO) for by_option in questions for texts in by_option for text in texts]
+        scores = [
+            Score(text, YES_OR_NO, pictures=item.pictures)
+            for item, by_option in zip(items, questions, strict=True)
+            for texts in by_option
+            for text in texts
+        ]
         odds = map(_log_odds, self.client.ask(self.label, self.settings, scores))
         return [
             _read_odds(item, [[next(odds) for _ in texts] for texts in by_option])
@@ -126,23 +124,26 @@ def _spoke(judgements: Sequence[Judgement]) -> bool:
     return any(each != SILENCE for each in judgements)
 
 
-def _read(item: Item, reply: Reply) -> ItemJudgement:
-    judgements = _read_verdicts(item, reply)
-    call = CallResult.of(item.source_id, "judge", reply, readable=_spoke(judgements))
-    return ItemJudgement(judgements, call, read_description(reply.text))
+def _query(item: Item) -> JsonQuery:
+    options = dict(zip(LETTERS, item.texts, strict=False))
+    letter, ruling = TEXT | {"enum": list(options)}, TEXT | {"enum": list(RULINGS)}
+    verdicts = list_schema(len(options), letter=letter, reason=TEXT, verdict=ruling)
+    fields = {**DESCRIPTION, "solution": TEXT, "verdicts": verdicts}
+    return JsonQuery({"question": item.question, "options": options}, fields, item.pictures)
 
 
-def _read_verdicts(item: Item, reply: Reply) -> list[Judgement]:
+def _read(item: Item, content: Mapping[str, object], reply: Reply) -> ItemJudgement:
     found: dict[str, Judgement] = {}
-    key_letter = item.letter_of(item.key)
-    for entry in json_list(reply.text, "verdicts") or ():
-        if isinstance(entry, dict) and (ruling := str(entry.get("verdict")).strip().lower()) in RULINGS:
+    for entry in entries if isinstance(entries := content.get("verdicts"), list) else ():
+        if isinstance(entry, dict) and (ruling := RULINGS.get(str(entry.get("verdict")).strip().lower())):
             letter = str(entry.get("letter")).strip("(). ").upper()
-            agrees = ruling == ("correct" if letter == key_letter else "wrong")
+            agrees = ruling == ("correct" if letter == item.letter_of(item.key) else "wrong")
             reason = without_surrogates(f"{ruling}: {str(entry.get('reason', ''))[:500]}")
-            if letter not in found or not agrees:  # of two verdicts on one option, the doubt stands
-                found[letter] = Judgement("approved" if agrees else "doubted", reason)
-    return [found.get(letter, SILENCE) for letter in LETTERS[: len(item.options)]]
+            judgement = Judgement("approved" if agrees else "doubted", reason, ruling)
+            found[letter] = found.get(letter, SILENCE).followed_by(judgement)
+    judgements = [found.get(letter, SILENCE) for letter in LETTERS[: len(item.options)]]
+    call = CallResult.of(item.source_id, "judge", reply, readable=_spoke(judgements))
+    return ItemJudgement(judgements, call, read_description(content))
 
 
 def _log_odds(reply: Reply) -> float:
@@ -161,13 +162,13 @@ def _read_odds(item: Item, answers: Sequence[Sequence[float]]) -> list[Judgement
         if math.isnan(value):
             judgement = SILENCE
         elif place == item.key_index:
-            judgement = Judgement("approved" if value > 0 else "doubted", reason)
+            judgement = Judgement("approved", reason, "correct") if value > 0 else Judgement("doubted", reason, "wrong")
         elif value > 0 and value >= key_odds:
-            judgement = Judgement("doubted", f"{reason}, and {_percent(key_odds)} of the key")
+            judgement = Judgement("doubted", f"{reason}, and {_percent(key_odds)} of the key", "correct")
         elif max(restates, default=0) > 0:
-            judgement = Judgement("doubted", f"{_percent(max(restates))} sure that it restates the key")
+            judgement = Judgement("doubted", f"{_percent(max(restates))} sure that it restates the key", "arguable")
         else:
-            judgement = Judgement("approved", reason)
+            judgement = Judgement("approved", reason, "wrong")
         judgements.append(judgement)
     return judgements
 
@@ -192,5 +193,5 @@ def _allowing_for_key(item: Item, ruling: list[Judgement]) -> list[Judgement]:
         other = reference(item.texts, place)
         is_part = (other.affirms and set(other.places) < set(key.places)) if other else place in key.places
         if is_part and judgement.verdict == "doubted":
-            ruling[place] = Judgement("approved", "it is part of the key")
+            ruling[place] = judgement._replace(verdict="approved", reason="it is part of the key")
     return ruling

@@ -11,7 +11,7 @@ from benchrefresh.distractors.choice import plan_for
 from benchrefresh.distractors.structured import CallResult
 from benchrefresh.distractors.writer import Offer, WriterRequest, Written
 from benchrefresh.sources.options.equivalence import passes_for, plain_form
-from benchrefresh.sources.options.structure import is_positional, refers_to_others
+from benchrefresh.sources.options.structure import refers_to_others
 
 # A second label, as in "(I) and (IV)", shows that the first is part of the answer.
 _LABEL = re.compile(r"^(?:\([A-Z]\)|[A-Z]\))\s+(?!.*\b[A-Z]{1,4} ?\))", re.DOTALL)
@@ -25,6 +25,12 @@ _TELLS_ON_ITSELF = re.compile(
 # A candidate this many times longer than any source option is an explanation, not an option.
 LONGEST_RATIO = 3
 SHORTEST_LIMIT = 60
+SPARE_CANDIDATES = 3
+MOST_WANTED = 12
+# A side of the key that lacks this many options is worth another call.
+SHORTFALL_WORTH_ASKING = 2
+# There is little room for wrong answers that are shorter still.
+SHORT_KEY = 12
 
 
 def in_style(candidate: str, source_texts: Sequence[str]) -> str:
@@ -68,16 +74,13 @@ def _with_figures_alike(text: str, source_texts: Sequence[str]) -> str:
     return before + whole + (f".{decimals}" if decimals else "") + after
 
 
-def objection(text: str, item: Item, others: Iterable[str], prompt_format: int = 1) -> Refusal | None:
-    """Why a candidate cannot join `item`, beside `others`.
-
-    What is refused shapes the next request, so a stricter rule holds only from the format that brought it.
-    """
+def objection(text: str, item: Item, others: Iterable[str]) -> Refusal | None:
+    """Why a candidate cannot join `item`, beside `others`."""
     if not plain_form(text) or CONTROL_CHARACTERS.search(text):
         return Refusal.NOT_READABLE
     if len(text) > max(SHORTEST_LIMIT, LONGEST_RATIO * max(map(len, item.texts))):
         return Refusal.TOO_LONG
-    if is_positional(text) or (prompt_format > 1 and refers_to_others(text)):
+    if refers_to_others(text):
         return Refusal.REFERS_TO_OTHERS
     if _TELLS_ON_ITSELF.search(text):
         return Refusal.GIVES_ITSELF_AWAY
@@ -88,25 +91,14 @@ def objection(text: str, item: Item, others: Iterable[str], prompt_format: int =
     return None
 
 
-SPARE_CANDIDATES = 3
-MOST_WANTED = 12
-# A side of the key that lacks this many options is worth another call.
-SHORTFALL_WORTH_ASKING = 2
-# There is little room for wrong answers that are shorter still.
-SHORT_KEY = 12
-
-
 class Pool:
     """No two usable candidates are equal, so a withheld one is gone."""
 
-    def __init__(
-        self, item: Item, needed: int, barred: Sequence[str], taken: Sequence[str], prompt_format: int
-    ) -> None:
+    def __init__(self, item: Item, needed: int, barred: Sequence[str], taken: Sequence[str]) -> None:
         """Texts that are `barred` or `taken` are refused, and the writer is told of those that are `taken`."""
         self.item = item
         self.plan = plan_for(item)
         self.needed = needed
-        self.prompt_format = prompt_format
         self.barred = (*barred, *taken)
         self.offered = list(taken)
         self.candidates: list[Candidate] = []
@@ -145,7 +137,7 @@ class Pool:
 
     def _screened(self, offer: Offer) -> Candidate:
         text = in_style(offer.text, self.item.texts)
-        refusal = objection(text, self.item, [*self.usable, *self.barred], self.prompt_format)
+        refusal = objection(text, self.item, [*self.usable, *self.barred])
         if refusal is None and text != offer.text:  # added zeros would hide that 3.1 is 3.14 rounded
             refusal = objection(offer.text, self.item, ())
         return Candidate(self.item.source_id, text, offer.mistake, refusal)
@@ -170,8 +162,8 @@ class Pool:
         return self._order(*(count + 1 if count > 0 else 0 for count in lacking))
 
     def _wanted(self, lacking: int) -> int:
-        """From format 2, a writer whose candidates were often refused is asked for more of them."""
-        if self.prompt_format == 1 or not self.candidates:
+        """A writer whose candidates were often refused is asked for more of them."""
+        if not self.candidates:
             return lacking + SPARE_CANDIDATES
         tries = math.ceil(lacking * len(self.candidates) / max(len(self.usable), 1))
         return min(tries + SPARE_CANDIDATES, MOST_WANTED)

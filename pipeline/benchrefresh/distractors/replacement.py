@@ -119,17 +119,13 @@ class Replacer:
             if item.source_id in restored:
                 yield judged
                 continue
-            verdicts = {option.id: option.verdict for option in judged.options}
-            withheld = [option for option in draft.options if option.id not in verdicts]
+            now = {option.id: option for option in judged.options}
             approved = {
-                replace(new, verdict="approved"): old
-                for new, old in swaps.items()
-                if verdicts.get(new.id) == "approved"
+                now[new.id]: old for new, old in swaps.items() if new.id in now and now[new.id].verdict == "approved"
             }
-            options = [
-                replace(option, verdict="doubted") if verdicts.get(option.id) == "doubted" else option
-                for option in _without(item, withheld).options
-            ]
+            doubted = {option.id: option for option in judged.options if option.verdict == "doubted"}
+            withheld = [option for option in draft.options if option.id not in now]
+            options = [doubted.get(option.id, option) for option in _without(item, withheld).options]
             yield self._swapped(replace(item, options=tuple(options)), approved)
 
     def _swapped(self, item: Item, swaps: Mapping[Option, Option]) -> Item:

@@ -1,17 +1,18 @@
 """How the writer and the judge did, in figures and in warnings."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from benchrefresh.common.findings import FindingKind
 from benchrefresh.common.items import Finding
+from benchrefresh.common.settings.panel import Panel
+from benchrefresh.common.settings.params import Params
 from benchrefresh.common.wording import counted
 from benchrefresh.distractors.candidates import is_new
 from benchrefresh.distractors.expansion import Expanded
 from benchrefresh.distractors.verification import FEWEST_OPTIONS, Verified
+from benchrefresh.models.names import same_model
 
 # Good writers fill nearly every place, so a share below this points at the model or the prompt.
 FEW_FILLED = 0.8
@@ -87,35 +88,23 @@ def finding_notes(findings: Sequence[Finding]) -> list[str]:
     return notes
 
 
-if TYPE_CHECKING:
-    from benchrefresh.common.settings.panel import Panel
-    from benchrefresh.common.settings.params import Params
-
-_SNAPSHOT = re.compile(r"[-@](?:\d{4}-\d\d-\d\d|\d{8}|\d{3,4}|latest)$")
-
-
-def shared_model_notes(params: "Params", panel: "Panel", recorded_members: Iterable[str] = ()) -> list[str]:
+def shared_model_notes(params: Params, panel: Panel, recorded_members: Iterable[str] = ()) -> list[str]:
     writer, judge = (each.model if each else None for each in (params.expand, params.verify))
     models = {name: name for name in recorded_members} | {member.label: member.model for member in panel.live}
     return role_notes(writer, judge, models)
 
 
-def role_notes(writer_model: str | None, judge_model: str | None, models: Mapping[str, str]) -> list[str]:
+def role_notes(writer: str | None, judge: str | None, models: Mapping[str, str]) -> list[str]:
     """`models` has each panel member's model, by the member's name."""
-    writer, judge = (_family(each) if each else None for each in (writer_model, judge_model))
-    members = {_family(model): name for name, model in models.items()}
     notes = []
-    if writer and writer == judge:
-        notes.append(f"{writer_model} is both writer and judge, so it may approve its own mistakes.")
-    if writer in members:
-        notes.append(f"the writer is also panel member {members[writer]}, which may know its own distractors.")
-    if judge in members and writer:
-        notes.append(
-            f"the judge is also panel member {members[judge]}, and withholds the distractors that would tempt it."
-        )
+    if writer and judge and same_model(writer, judge):
+        notes.append(f"{writer} is both writer and judge, so it may approve its own mistakes.")
+    if member := _member_like(writer, models):
+        notes.append(f"the writer is also panel member {member}, which may know its own distractors.")
+    if writer and (member := _member_like(judge, models)):
+        notes.append(f"the judge is also panel member {member}, and withholds the distractors that would tempt it.")
     return notes
 
 
-def _family(model: str) -> str:
-    """The name without its back end, owner or date."""
-    return _SNAPSHOT.sub("", model.rstrip("/").rpartition("/")[2].lower())
+def _member_like(model: str | None, models: Mapping[str, str]) -> str | None:
+    return next((name for name, other in models.items() if model and same_model(model, other)), None)

@@ -12,8 +12,6 @@ from benchrefresh.distractors.judge import SILENCE, ItemJudgement, Judge, Judgem
 from benchrefresh.distractors.structured import CallResult
 from benchrefresh.sources.options.arrangement import arrangement
 
-# A later verdict replaces an earlier one only if it is at least as serious: a doubt, once raised, stands.
-_WEIGHT = {"unverified": 0, "approved": 1, "doubted": 2}
 FEWEST_OPTIONS = 4
 
 
@@ -43,8 +41,7 @@ class _Case:
         self.calls.append(ruling.call)
         self.negated |= ruling.description.negated
         for option, judgement in zip(item.options, ruling.judgements, strict=True):
-            if _WEIGHT[judgement.verdict] >= _WEIGHT[self.judgements.get(option.id, SILENCE).verdict]:
-                self.judgements[option.id] = judgement
+            self.judgements[option.id] = self.judgements.get(option.id, SILENCE).followed_by(judgement)
         doubted = [each for each in item.options if is_new(each) and self.judgements[each.id].verdict == "doubted"]
         self.withheld += (
             Candidate(item.source_id, each.text, each.mistake, Refusal.WITHHELD, self.judgements[each.id].reason)
@@ -131,14 +128,16 @@ def bare_item_findings(items: Sequence[Item]) -> Iterator[Finding]:
 
 
 def _record(result: Verified, item: Item, judgements: Mapping[str, Judgement], last: CallResult) -> None:
-    options = tuple(replace(option, verdict=judgements[option.id].verdict) for option in item.options)
+    options = tuple(
+        replace(each, verdict=judgements[each.id].verdict, ruling=judgements[each.id].ruling) for each in item.options
+    )
     result.items.append(replace(item, options=options))
     result.findings += _doubts(item, judgements, last)
 
 
 def _doubts(item: Item, judgements: Mapping[str, Judgement], last: CallResult) -> Iterator[Finding]:
     for option in item.options:
-        verdict, reason = judgements[option.id]
+        verdict, reason, _ = judgements[option.id]
         if verdict == "doubted" and option.id == item.key:
             yield Finding(item.source_id, FindingKind.DOUBTED_KEY, f"the judge doubts the key ({reason})", True)
         elif verdict == "doubted":

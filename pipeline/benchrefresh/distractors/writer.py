@@ -1,25 +1,21 @@
 """Asks a model for candidate distractors."""
 
-import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.items import Item
 from benchrefresh.common.settings.params import ExpandSettings
 from benchrefresh.common.text import without_surrogates
-from benchrefresh.distractors.candidates import FIELDS, Description, read_description
+from benchrefresh.distractors.candidates import DESCRIPTION, Description, read_description
 from benchrefresh.distractors.choice import OptionMix
 from benchrefresh.distractors.prompts import load_prompt
-from benchrefresh.distractors.structured import TEXT, CallResult, as_data, json_list, list_schema, object_schema
+from benchrefresh.distractors.structured import TEXT, TOKENS_TO_WRITE, CallResult, JsonQuery, ask_json, list_schema
 from benchrefresh.models.calls import Generate, Message, Reply
 from benchrefresh.models.client import Client
-from benchrefresh.sources.options.structure import is_negated
 
-DEFAULT_MAX_TOKENS = 8192
 LONGEST_MISTAKE = 300
-DISTRACTORS = list_schema(mistake=TEXT, text=TEXT)
 SIDES = {"length": ("shorter", "longer"), "value": ("smaller", "greater")}
 _LIST_LINE = re.compile(r"^[ \t]*(?:\d{1,2}[.)]|[-*•])[ \t]+(.+)$", re.MULTILINE)
 # What JSON makes of \times, \text, \nu and the like when the model forgets to double the backslash.
@@ -74,60 +70,45 @@ class Writer:
             )
 
     def write(self, orders: Sequence[WriterRequest]) -> list[Written]:
-        request = self._list_request if self.prompt.is_template else self._json_request
-        replies = self.client.ask(self.label, self.settings, [request(order) for order in orders])
-        return [self._read(order.item, reply) for order, reply in zip(orders, replies, strict=True)]
-
-    def _read(self, item: Item, reply: Reply) -> Written:
-        offers = read_list(reply) if self.prompt.is_template else read_json(reply)
-        call = CallResult.of(item.source_id, "writer", reply, readable=offers is not None)
-        return Written(offers or [], call, read_description(reply.text), reply.is_gap and reply.finish != "refused")
-
-    def _json_request(self, order: WriterRequest) -> Generate:
-        settings = self.settings
-        if self.prompt.format == 1:
-            data, schema = _first_format(order), object_schema(distractors=DISTRACTORS)
+        self.prompt.check_format("writer")
+        if self.prompt.is_template:
+            replies = self.client.ask(self.label, self.settings, [self._list_request(order) for order in orders])
+            read = [(read_list(reply), Description(), reply) for reply in replies]
         else:
-            # Without a least number, a small model stops after as many as the shortest example has.
-            counted = DISTRACTORS | {"minItems": order.wanted, "maxItems": order.wanted}
-            data, schema = _second_format(order), object_schema(**FIELDS, distractors=counted)
-        turns, budget = (*self.prompt.turns(), Message("user", data)), settings.max_tokens or DEFAULT_MAX_TOKENS
-        temperature = 0.0 if order.is_check else settings.temperature
-        return Generate(turns, budget, temperature, None if settings.is_local else schema, order.attempt)
+            queries = [_query(order) for order in orders]
+            answers = ask_json(self.client, self.label, self.settings, self.prompt, queries, TOKENS_TO_WRITE)
+            read = [(read_json(content), read_description(content), reply) for content, reply in answers]
+        return [
+            Written(
+                offers or [],
+                CallResult.of(order.item.source_id, "writer", reply, readable=offers is not None),
+                description,
+                reply.is_gap and reply.finish != "refused",
+            )
+            for order, (offers, description, reply) in zip(orders, read, strict=True)
+        ]
 
     def _list_request(self, order: WriterRequest) -> Generate:
         """Small models follow an example, where they would lose their way in rules and JSON."""
         item, wanted = order.item, order.wanted
         side = SIDES[order.plan.measure][bool(order.above)]
         is_pointed = order.attempt and not (order.below and order.above)
-        messages = self.prompt.turns(
+        *examples, last = self.prompt.turns(
             question=item.question,
             key=item.key_text,
             taken="; ".join(_taken(order)) or "(none yet)",
             wanted=wanted,
             request=f" Each must be {side} than the correct answer." if is_pointed else "",
         )
+        messages = (*examples, Message("user", last.content, item.pictures))
         # About three characters to a token, and a few tokens for each line's number.
-        budget = wanted * (6 + max(map(len, item.texts)) // 3) if self.settings.is_local else DEFAULT_MAX_TOKENS
+        budget = wanted * (6 + max(map(len, item.texts)) // 3) if self.settings.is_local else TOKENS_TO_WRITE
         return Generate(messages, self.settings.max_tokens or budget, self.settings.temperature, sample=order.attempt)
 
 
-def _first_format(order: WriterRequest) -> str:
-    """Stored replies are found by these bytes, so `negated` stays, though its pattern is often wrong."""
+def _query(order: WriterRequest) -> JsonQuery:
     item = order.item
-    return as_data(
-        question=item.question,
-        negated=is_negated(item.question),
-        correct_answer=item.key_text,
-        taken=_taken(order),
-        wanted=order.wanted,
-        spread=order.spread,
-    )
-
-
-def _second_format(order: WriterRequest) -> str:
-    item = order.item
-    fields = {
+    data = {
         "question": item.question,
         "options": item.texts,
         "correct_answer": item.key_text,
@@ -135,7 +116,8 @@ def _second_format(order: WriterRequest) -> str:
         "spread": order.spread,
         "wanted": order.wanted,
     }
-    return json.dumps(fields, ensure_ascii=False)
+    fields = {**DESCRIPTION, "distractors": list_schema(order.wanted, mistake=TEXT, text=TEXT)}
+    return JsonQuery(data, fields, item.pictures, order.attempt, likeliest=order.is_check)
 
 
 def _taken(order: WriterRequest) -> list[str]:
@@ -148,8 +130,8 @@ def read_list(reply: Reply) -> list[Offer] | None:
     return [Offer(line.strip()) for line in lines] or None
 
 
-def read_json(reply: Reply) -> list[Offer] | None:
-    if (entries := json_list(reply.text, "distractors")) is None:
+def read_json(content: Mapping[str, object]) -> list[Offer] | None:
+    if not isinstance(entries := content.get("distractors"), list):
         return None
     named = [entry if isinstance(entry, dict) else {"text": entry} for entry in entries]
     return [

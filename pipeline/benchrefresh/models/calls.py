@@ -33,6 +33,7 @@ class Score:
     context: str
     continuations: tuple[str, ...]
     max_context_tokens: int | None = None
+    pictures: tuple[Picture, ...] = ()  # only a local model takes them
 
 
 Request = Generate | Score

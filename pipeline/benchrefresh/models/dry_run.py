@@ -12,6 +12,9 @@ from benchrefresh.models.costs import estimated_input_tokens
 from benchrefresh.models.orders import Backend, Order
 from benchrefresh.models.store.replies import Key, ReplyStore, Usage
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 # The length assumed for a reply until the model has given some.
 GUESSED_OUTPUT_TOKENS = 400
 
@@ -93,10 +96,6 @@ def _forecast(line: Line, store: ReplyStore) -> Forecast:
         cost=price.of(input_tokens, output_tokens) if price else None,
         cost_at_most=sum(map(price.at_most, requests)) if price else None,
     )
-
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)

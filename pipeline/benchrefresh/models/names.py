@@ -9,13 +9,18 @@ _GEMINI = re.compile(r"gemini-(?:(\d+(?:\.\d+)?)(-flash-lite)?|[a-z-]+-latest)")
 _DECORATION = re.compile(r"\d{3,}|v\d+|latest|preview|gguf|i?q\d\w*|b?fp?\d+")
 
 
+def same_model(one: str, other: str) -> bool:
+    """Whether two names differ only in back end, owner, snapshot or spelling."""
+    apart = _parts(one) ^ _parts(other)
+    return all(map(_DECORATION.fullmatch, apart)) and sum(part.startswith("v") for part in apart) < 2
+
+
 @cache
 def served_differs(asked: str, served: str) -> bool:
-    """Whether `served` is another model than `asked`, as against a snapshot or another spelling of it."""
+    """Whether `served` is another model than `asked`, or not the snapshot that was asked for."""
     if not served or asked.startswith("hf/"):
         return False
-    wanted, given = _parts(asked) - {"latest"}, _parts(served)
-    return not (wanted <= given and all(map(_DECORATION.fullmatch, given - wanted)))
+    return not (same_model(asked, served) and _parts(asked) - {"latest"} <= _parts(served))
 
 
 def served_instead(asked: str, served: Iterable[str]) -> list[str]:
@@ -23,7 +28,7 @@ def served_instead(asked: str, served: Iterable[str]) -> list[str]:
 
 
 def _parts(name: str) -> set[str]:
-    name = name.lower().rpartition("/")[2].removesuffix(".gguf")
+    name = name.lower().rstrip("/").rpartition("/")[2].removesuffix(".gguf")
     name = re.sub(r":(?:free|nitro|floor|online)$", "", name)  # a router's choice of provider
     name = re.sub(r"(20\d\d)-(\d\d)-(\d\d)|(?<=-)(\d\d)-(\d\d|20\d\d)\b", lambda date: date[0].replace("-", ""), name)
     return set(re.split(r"[-:@ ]", re.sub(r"(?<=-\d)-(?=\d(?:-|$))", ".", name)))

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
 from importlib.resources import files
 from itertools import cycle
 from pathlib import Path
@@ -17,7 +16,10 @@ PROMPTS = "prompts"
 MAX_PROMPT_BYTES = 1_000_000
 _DIVIDER = re.compile(r"^---[ \t]*$", re.MULTILINE)
 _FIELD = re.compile(r"\$\{(\w+)\}")
-NEWEST_FORMAT = 2
+FORMAT = 2
+_SUCCESSORS = {"writer-1": "writer-2", "judge-1": "judge-2"}  # stored settings may name these
+# Each is named by an example. Asked whether options were "cross-referring", a small model said yes to most items.
+FLAGS = ("like_both_a_and_b", "like_true_or_false", "negated")
 _FORMAT_LINE = re.compile(r"format:[ \t]*(\d{1,3})[ \t]*\r?\n")
 _ROLES: tuple[Literal["user", "assistant"], ...] = ("user", "assistant")
 
@@ -28,7 +30,7 @@ class Prompt:
 
     where: str
     text: str
-    format: int = 1  # which JSON is sent and expected; a first line `format: 2` sets it, and is not sent
+    format: int | None = None  # by a first line such as `format: 2`, which is not sent
 
     @property
     def is_template(self) -> bool:
@@ -39,8 +41,8 @@ class Prompt:
         return [_FIELD.sub(lambda match: str(fields[match[1]]), part.strip()) for part in _DIVIDER.split(self.text)]
 
     def turns(self, **fields: object) -> tuple[Message, ...]:
-        """The system turn, then the user's and the assistant's in turn. Instructions of format 1 are never divided."""
-        system, *others = self.parts(**fields) if self.is_template or self.format > 1 else [self.text]
+        """The system turn, then the user's and the assistant's in turn."""
+        system, *others = self.parts(**fields)
         return (Message("system", system), *map(Message, cycle(_ROLES), others))
 
     def check_fields(self, required: set[str], optional: set[str]) -> None:
@@ -48,16 +50,19 @@ class Prompt:
         if unknown := used - required - optional:
             name = min(unknown)
             raise InputError(f"{self.where}: `${{{name}}}` is not a field. {suggestion(name, required | optional)}")
-        if not used and len(self.turns()) % 2 == 0:
+        if self.format and not used and len(self.turns()) % 2 == 0:
             raise InputError(f"{self.where}: its last example has no reply. Add one below a line of `---`.")
         if used and (missing := required - used):
             raise InputError(f"{self.where}: this template lacks `${{{min(missing)}}}`. Add it.")
 
-
-@cache
-def prompt(name: str) -> str:
-    """The text of a built-in prompt."""
-    return (files(__name__) / f"{name}.txt").read_text(encoding="utf-8").strip()
+    def check_format(self, role: str) -> None:
+        """For a writer or a judge that is about to be asked. A project that needs no call keeps its old prompt."""
+        if not self.is_template and self.format != FORMAT:
+            raise InputError(
+                f"{self.where}: a {role}'s instructions must open with the line `format: {FORMAT}`, and explain the "
+                f"flags {', '.join(FLAGS)}. Copy both from {files(__name__) / f'{role}-{FORMAT}.txt'}, or remove "
+                "`prompt` from params.yaml."
+            )
 
 
 def load_prompt(name: str, root: Path) -> Prompt:
@@ -69,14 +74,16 @@ def load_prompt(name: str, root: Path) -> Prompt:
         if not found.text:
             raise InputError(f"{own} is empty. Write the prompt in it, or remove it.")
         return found
+    if name in _SUCCESSORS:
+        return load_prompt(_SUCCESSORS[name], root)
     if name not in built_in:
         known = [*built_in, *(path.stem for path in own.parent.glob("*.txt"))]
         raise InputError(f"params.yaml: prompt: there is no {own}. {suggestion(name, known)}")
-    return _parsed(f"prompt {name}", prompt(name))
+    return _parsed(f"prompt {name}", (files(__name__) / f"{name}.txt").read_text(encoding="utf-8").strip())
 
 
 def _parsed(where: str, text: str) -> Prompt:
     if not (line := _FORMAT_LINE.match(text)):
         return Prompt(where, text)
-    refuse_newer(where, int(line[1]), NEWEST_FORMAT)
+    refuse_newer(where, int(line[1]), FORMAT)
     return Prompt(where, text[line.end() :].strip(), int(line[1]))

@@ -24,6 +24,8 @@ from benchrefresh.models.store.replies import Key, Received
 BACK_OFF = 0.7
 RECOVERY_PER_REPLY = 0.25
 RECHECK_SECONDS = 0.5
+LONGEST_HINT_SECONDS = 300
+BUDGET_POLL_SECONDS = 0.05
 
 
 class _Pace:
@@ -83,10 +85,6 @@ class Throttle:
             self._backed_off_at = now
         if wait_seconds:
             self._paused_until = max(self._paused_until, now + wait_seconds)
-
-
-LONGEST_HINT_SECONDS = 300
-BUDGET_POLL_SECONDS = 0.05
 
 
 class Caller:

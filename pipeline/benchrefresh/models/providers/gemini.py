@@ -5,17 +5,17 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from google import genai
-from google.genai import types
-
 from benchrefresh.models.calls import CallFailed, Generate
 from benchrefresh.models.costs import Bill
 from benchrefresh.models.providers.errors import Spoken
 from benchrefresh.models.providers.hosted import BatchApi, BatchState, HostedBackend, Send
 from benchrefresh.models.providers.limits import FittedRequest
 
-if TYPE_CHECKING:
-    from google.genai import Client
+if TYPE_CHECKING:  # the SDK takes a second to import, and only a call needs it
+    from google.genai import Client, types
+
+ENDED = ("SUCCEEDED", "PARTIALLY_SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED")
+INVALID_ARGUMENT = 3  # a gRPC status code
 
 
 class GeminiBackend(HostedBackend):
@@ -118,7 +118,7 @@ class GeminiBatches:
     max_requests = 50_000
     max_bytes = 15_000_000  # of the 20 MB allowed
 
-    def __init__(self, backend: "GeminiBackend", client: genai.Client) -> None:
+    def __init__(self, backend: GeminiBackend, client: "Client") -> None:
         self.backend = backend
         self.client = client
 
@@ -141,7 +141,7 @@ class GeminiBatches:
         description = f"{state.lower()}: {job.error.message}" if job.error else state.lower()
         return BatchState(state in ENDED, description, self._results(responses))
 
-    def _results(self, responses: list[types.InlinedResponse]) -> Iterator[tuple[str, str | CallFailed]]:
+    def _results(self, responses: list["types.InlinedResponse"]) -> Iterator[tuple[str, str | CallFailed]]:
         # Their order is unreliable, so a response that has lost its key is of no use.
         for each in responses:
             name = (each.metadata or {}).get("key", "")

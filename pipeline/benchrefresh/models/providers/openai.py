@@ -3,10 +3,8 @@
 import json
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import httpx2
-import openai
 import orjson
 
 from benchrefresh.models.calls import CallFailed, Score
@@ -15,6 +13,10 @@ from benchrefresh.models.providers.errors import Spoken, failure_inside
 from benchrefresh.models.providers.hosted import BatchApi, BatchState, HostedBackend, Send
 from benchrefresh.models.providers.limits import FittedRequest
 
+if TYPE_CHECKING:  # the SDK takes a second to import, and only a call needs it
+    import openai
+
+TOP_LOGPROBS = 20
 ENDED = ("completed", "failed", "expired", "cancelled")
 NEVER_TRIED = ("batch_expired", "batch_cancelled")
 
@@ -23,7 +25,7 @@ class OpenAIBatches:
     max_requests = 50_000
     max_bytes = 150_000_000  # of the 200 MB allowed
 
-    def __init__(self, backend: "OpenAIBackend", client: openai.OpenAI) -> None:
+    def __init__(self, backend: "OpenAIBackend", client: "openai.OpenAI") -> None:
         self.backend = backend
         self.client = client
 
@@ -69,15 +71,15 @@ class OpenAIBatches:
 
     @contextmanager
     def _typed_failures(self) -> Iterator[None]:
+        import httpx2
+        import openai
+
         try:
             yield
         except openai.APIStatusError as error:
             raise self.backend.endpoint.http_failure(error.status_code, error.response.text, {}) from None
         except (openai.APIError, httpx2.HTTPError, ValueError, AttributeError) as error:
             raise self.backend.endpoint.unreachable(error) from None
-
-
-TOP_LOGPROBS = 20
 
 
 class OpenAIBackend(HostedBackend):
