@@ -110,10 +110,6 @@ class GeminiBackend(HostedBackend):
         return Spoken(candidate.get("finishReason"), text)
 
 
-ENDED = ("SUCCEEDED", "PARTIALLY_SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED")
-INVALID_ARGUMENT = 3  # a gRPC status code
-
-
 class GeminiBatches:
     max_requests = 50_000
     max_bytes = 15_000_000  # of the 20 MB allowed

@@ -223,7 +223,7 @@ class ReplyStore:
                 )
 
     def open_batches(self, model: str) -> list[OpenBatch]:
-        query = f"SELECT {', '.join(OpenBatch._fields)} FROM batches WHERE model = ? ORDER BY rowid"
+        query = "SELECT token, remote_id, reserved, tokens, quirks, keys FROM batches WHERE model = ? ORDER BY rowid"
         batches = []
         for token, remote_id, reserved, tokens, server_limits, keys in self.connection.execute(query, (model,)):
             named = {name: Key(model, *key) for name, key in orjson.loads(keys).items()}
