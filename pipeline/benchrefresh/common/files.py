@@ -5,14 +5,16 @@ import filecmp
 import io
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import orjson
 
 from benchrefresh.common.errors import InputError
+from benchrefresh.common.hashing import digest, file_digest
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 # What people wrote or paid for in a project, as against what a run can write again.
@@ -20,6 +22,33 @@ PROJECT_OWN = (
     *("params.yaml", "dvc.yaml", "panels", "prompts", "protocols", "review"),
     *("data/source", "data/answers", "data/replies"),
 )
+
+
+class Output:
+    """A file that a user names for a command's result. It replaces only what that command wrote there before."""
+
+    def __init__(self, path: str | os.PathLike[str], command: str) -> None:
+        self.path, self._command = Path(path), command
+        self._note = user_cache() / "outputs" / digest(os.fsencode(self.path.resolve()).hex())[:32]
+        is_taken = self.path.is_file() and self.path.stat().st_size
+        if is_taken and not (self._note.is_file() and self._note.read_bytes() == self._signature()):
+            raise InputError(
+                f"{path} exists, and is not as `{command}` last wrote it, so it was not overwritten. Name another "
+                "output file, or delete that one."
+            )
+
+    def write(self, content: bytes) -> None:
+        write_bytes(self.path, content)
+        if self.path.is_file():
+            with suppress(OSError):  # without the note, the file is only kept from being replaced
+                write_bytes(self._note, self._signature())
+
+    def _signature(self) -> bytes:
+        return f"{self._command} {file_digest(self.path)}".encode()
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "benchrefresh"
 
 
 def check_output(path: Path, *inputs: Path) -> None:
@@ -53,7 +82,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         with path.open("wb") as stream:
             yield stream
         return
-    path = path.resolve()
+    # A link leads to the file that is meant, unless that is read-only, as those in DVC's cache are.
+    if not (path.is_symlink() and path.exists() and not path.stat().st_mode & stat.S_IWUSR):
+        path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
@@ -72,6 +103,10 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 def json_bytes(value: object) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+
+
+def json_lines(rows: Iterable[object]) -> bytes:
+    return b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
 
 
 def write_json_lines(path: Path, rows: Iterable[object]) -> None:

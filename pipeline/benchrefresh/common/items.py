@@ -77,6 +77,8 @@ class Item:
     reviewed_hash: str | None = None  # the content that the last of those decisions left
     unreviewed: tuple[str, ...] = ()  # ids of the options that came after people confirmed the key
     pictures: tuple[Picture, ...] = ()
+    was: tuple[str, ...] = ()  # content hashes of the other wordings that its source record has had
+    may_have_been: tuple[str, ...] = ()  # likewise, of records that left the source, where nothing can tell
 
     @property
     def content(self) -> Content:
@@ -179,6 +181,7 @@ class Basis:
     expanded: bool = False  # whether the writer had already been paid for the item
     alike: tuple[str, ...] = ()  # content hashes of the other records that it could be taken for
     nearest: float = 0.0  # how like it the likest of those was, from 0 to 1
+    pictures: tuple[Picture, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,6 +200,7 @@ class Decision:
     signals: Signals | None = None
     replaces: tuple[str, ...] = ()  # ids of decisions that no longer count
     note: str | None = None
+    labels: str | None = None  # the table of labels that it came from
     basis: Basis | None = None  # None until the content behind `content_hash` has been found
 
 

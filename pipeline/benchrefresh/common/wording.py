@@ -1,6 +1,7 @@
-"""Small helpers for messages."""
+"""Small helpers for text and messages."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -31,3 +32,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 def printable(text: str) -> str:
     """Keeps text from files and servers from steering the terminal."""
     return CONTROL_CHARACTERS.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def as_typed(text: str) -> str:
+    """The same for texts that differ only as files do: in how accents are composed, and in no-break spaces."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")

@@ -81,27 +81,28 @@ def _sight(item: Item) -> Sight:
 
 
 class KnownVotes:
-    def __init__(self, context: Context, seen: Sequence[Item], held_out: HeldOut) -> None:
+    def __init__(self, context: Context, panel: Panel, seen: Sequence[Item], held_out: HeldOut) -> None:
         self._context = context
-        previous = previous_release(context) if context.panel.live else None
+        previous = previous_release(context) if panel.live else None
         published = previous and PublishedVotes(previous)
         # Shots are chosen by an item's subject and wording, so all that a prompt can hold is in its key.
-        self._keys = {item.source_id: _key(item) for item in seen} if context.panel.live else {}
+        self._keys = {item.source_id: _key(item) for item in seen} if panel.live else {}
         others = [
             [_key(item).decode() for item in items] for items in (held_out.dev, held_out.validation, held_out.fitting)
         ]
         shared = digest([others, context.read(PREVIOUS, PREVIOUS.state)])
         self._memos: dict[str, tuple[Memo, dict[bytes, bytes]]] = {}
         self.by_member: dict[str, Known] = {}
-        for member in context.panel.live:
-            protocol = protocol_of(context.panel, member, context.protocols)
+        self._protocols = {each.label: protocol_of(panel, each, context.protocols).hash for each in panel.live}
+        for member in panel.live:
+            protocol = protocol_of(panel, member, context.protocols)
             gaps_too = not context.client.retry_gaps
             known = published.known(member, protocol, seen, gaps_too=gaps_too) if published else Known()
             self._recall(member.label, digest([shared, member.model_dump(), protocol.hash]), known)
             self.by_member[member.label] = known
 
     def _recall(self, name: str, basis: str, known: Known) -> None:
-        memo = self._context.memo(f"votes-{digest(name)[:12]}", basis)
+        memo = self._context.memo(f"votes-{digest([name, self._protocols[name]])[:12]}", basis)
         self._memos[name] = memo, (lines := memo.read())
         outcome = cache(_OUTCOME.validate_json)
         recalled = {source_id: outcome(lines[key]) for source_id, key in self._keys.items() if key in lines}
@@ -130,16 +131,17 @@ def recorded_answers(project: Project) -> list[RecordedAnswers]:
     return read_recorded(project.panel, project.root)
 
 
-def poll(context: Context, shown: Sequence[Item], released: Sequence[Item] = ()) -> Voted:
+def poll(context: Context, shown: Sequence[Item], released: Sequence[Item] = (), panel: Panel | None = None) -> Voted:
     """Every member's vote on the items as they are given. Those of a source with `filter: false` get none.
 
     `released` has the items as the release will show them, for letters that stand beside a `question_id`.
     """
-    ingested, panel = context.result(INGEST), context.panel
+    ingested, panel = context.result(INGEST), panel or context.panel
     seen = [item for item in shown if item.filtered]
     # Recorded answers come first: a fault in them should stop the run before any call is paid for.
-    answers = context.read(ANSWERS, recorded_answers)
-    refuse_moved_rows(context, answers, ingested.items)
+    answers = context.read(ANSWERS, recorded_answers) if panel is context.panel else read_recorded(panel, context.root)
+    if panel is context.panel:
+        refuse_moved_rows(context, answers, ingested.items)
     recorded = recorded_votes(seen, ingested.items, panel, answers, released)
     live = _live_votes(context, seen, panel, recorded)
     members = [*recorded.members, *live.members]
@@ -155,7 +157,7 @@ def count_every_call(context: Context, shown: Sequence[Item]) -> None:
 
 def _live_votes(context: Context, seen: list[Item], panel: Panel, recorded: Voted) -> Voted:
     held_out = held_out_for(context.result(INGEST), seen)
-    known = KnownVotes(context, seen, held_out)
+    known = KnownVotes(context, panel, seen, held_out)
     voted = live_votes(seen, held_out, panel, context.protocols, context.client, recorded, known.by_member)
     known.save()
     return voted

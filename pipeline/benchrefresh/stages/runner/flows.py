@@ -20,7 +20,7 @@ from benchrefresh.common.errors import BenchrefreshError, InputError
 # Prefect's own temporary server migrates a database in the user's home for up to 20 seconds, dies with the run on
 # Ctrl-C before the run can report that, and outlives a run that is killed. This one does none of these.
 
-SERVE = "from benchrefresh.running.flows import serve_temporarily; serve_temporarily()"
+SERVE = "from benchrefresh.stages.runner.flows import serve_temporarily; serve_temporarily()"
 
 
 class TemporaryServer:
