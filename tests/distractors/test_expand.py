@@ -58,7 +58,7 @@ def test_fewer_good_options_beat_filler(server, expander):
 
 @pytest.mark.parametrize(
     "options",
-    [["2", "4", "All of the above"], ["cats", "dogs", "Both A and B"], ["(A) up", "(B) down"]],
+    [["All of the above", "2", "4"], ["cats", "dogs", "Both A and B"], ["(A) up", "(B) down"]],
 )
 def test_positional_options_are_neither_extended_nor_shuffled(server, expander, options):
     originals = [item(f"q{n}", f"Which {n}?", options) for n in range(8)]

@@ -94,7 +94,7 @@ def test_a_reasoning_model_gets_what_it_accepts_and_the_release_says_so(project,
         return web.json_response({"choices": [{"message": message, "finish_reason": "stop"}]})
 
     server.script = picky
-    project.panel["members"] = [server.model("openai/thinker", reasoning="low")]
+    project.panel |= {"max_correct": 0, "members": [server.model("openai/thinker", reasoning="low")]}
     first = project.run()
     assert server.calls[-1].body["reasoning_effort"] == "low"
     assert {vote["answer"] for vote in project.rows("votes")} == {"A"}
@@ -137,14 +137,17 @@ def completion(logprobs):
 def test_a_server_can_vote_by_logprobs(project, server, logprobs):
     no_letter = {"top_logprobs": [{" The": -0.1}]}
     server.script = lambda call: completion(no_letter if "number 0" in call.prompt else logprobs)
-    project.panel["members"] = [server.model("openai/base", protocol="mmlu-original", shots=0)]
+    project.panel |= {"max_correct": 0, "members": [server.model("openai/base", protocol="mmlu-original", shots=0)]}
     project.run()
     assert [vote["answer"] for vote in project.rows("votes")] == [None, *"BBBBB"]
 
 
 def test_a_server_that_ignores_logprobs_is_named(project, server):
     server.script = lambda call: completion(None)
-    project.panel["members"] = [server.model("openai/base", protocol="mmlu-original", concurrency=1)]
+    project.panel |= {
+        "max_correct": 0,
+        "members": [server.model("openai/base", protocol="mmlu-original", concurrency=1)],
+    }
     with pytest.raises(BenchrefreshError, match="sent no logprobs"):
         project.run()
     assert len(server.calls) == 1
@@ -200,7 +203,7 @@ def test_a_plan_counts_the_calls_that_the_run_then_makes(full_project, server):
 
 
 def test_a_run_stops_at_its_budget_and_the_summary_shows_the_spend(project, server):
-    project.panel["members"] = [server.model("openai/strong", price=PRICE, max_tokens=10)]
+    project.panel |= {"max_correct": 0, "members": [server.model("openai/strong", price=PRICE, max_tokens=10)]}
     project.params["budget"] = 0.6
     with pytest.raises(BenchrefreshError, match="Raise `budget`"):
         project.run()

@@ -27,7 +27,7 @@ def test_faults_leave_no_trace_in_the_release(full_project, server):
 def with_a_new_member(project, server, count):
     """A finished project whose vote stage has `count` calls to make again."""
     project.set_source(records(count))
-    project.panel["members"] = [server.model("openai/strong")]
+    project.panel |= {"max_correct": 0, "members": [server.model("openai/strong")]}
     project.run()
     project.panel["members"].append(server.model("openai/weak", concurrency=4))
     project.save()

@@ -1,7 +1,7 @@
 """The reply store's tables, and the way to them from each earlier format."""
 
 import sqlite3
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import orjson
@@ -21,6 +21,14 @@ _FIELDS = {
 }
 
 
+@dataclass(slots=True)
+class _TextTurn:
+    """A dataclass is hashed with its fields in this order, where a dict's keys would be sorted."""
+
+    role: str
+    content: str
+
+
 def is_local(model: str) -> bool:
     return model.startswith("hf/")
 
@@ -32,7 +40,7 @@ def content_of(request: Request, *, local: bool) -> dict[str, object]:
     }
     if isinstance(request, Generate):
         content["messages"] = [
-            each if each.pictures else {"role": each.role, "content": each.content} for each in request.messages
+            each if each.pictures else _TextTurn(each.role, each.content) for each in request.messages
         ]
     return content
 
