@@ -64,6 +64,8 @@ class Manifest(_Part):
     previous: Previous | None = None
     canary: str | None = None
     private: bool | None = None  # True for the items that `holdout` keeps back
+    held_out: int | None = None  # how many source records the private release has
+    build: str | None = None  # a hash of the code that wrote it
     shaped_by: list[str] | None = None  # the members whose votes decided which options were replaced
     served_instead: dict[str, list[str]] | None = None  # for the writer's or judge's model, others that answered
     derived_from: list[PanelIdentity] | None = None

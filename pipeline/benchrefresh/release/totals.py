@@ -23,7 +23,7 @@ def totals(contents: ReleaseContents) -> dict[str, int]:
         "unexpanded_hard": int((passed_over(contents) & contents.is_hard).sum()),
         "replaced_options": len(replaced) - replaced.null_count,
         "validation": pq.read_metadata(pa.BufferReader(examples)).num_rows if examples else 0,
-        "held_out": fates["held_out"],
+        "held_out": contents.manifest.held_out or fates["held_out"],
     }
     return {
         "source_records": contents.ledger.num_rows,

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, field_validator, model_validator
 
 from benchrefresh.common.settings.loading import Settings
 from benchrefresh.common.settings.model import ModelSettings
@@ -86,6 +86,7 @@ class LiveMember(ModelSettings):
     name: str | None = Field(default=None, min_length=1)
     protocol: str | None = None
     shots: int | None = Field(default=None, ge=0, le=32)
+    pictures: bool = True  # False for those under `without_pictures`
 
     @property
     def label(self) -> str:
@@ -113,6 +114,13 @@ class Panel(Selection):
     observers: list[Entry] = Field(default=[])  # scored on every set, and select nothing
     without_pictures: list[Entry] = Field(default=[])  # shown the text alone
     matcher: ModelSettings | None = None  # says whether an open answer is the key, where rules cannot
+
+    @field_validator("without_pictures")
+    @classmethod
+    def _hide_pictures(cls, entries: list[Settings]) -> list[Settings]:
+        return [
+            each.model_copy(update={"pictures": False}) if isinstance(each, LiveMember) else each for each in entries
+        ]
 
     @property
     def entries(self) -> list[Settings]:
