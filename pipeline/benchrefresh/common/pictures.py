@@ -13,6 +13,7 @@ from pathlib import Path
 from benchrefresh.common.errors import BenchrefreshError
 
 MARK = re.compile(r"<image (\d{1,3})>")  # counts an item's pictures from 1
+WRITTEN_MARK = re.compile(r"<(?:image|img)[ _]?(\d{0,3})>", re.IGNORECASE)  # as sources have it
 MAX_BYTES = 20_000_000  # hosted models take no more in one request
 MAX_PIXELS = 50_000_000
 
@@ -101,3 +102,8 @@ def in_places(text: str, pictures: Sequence[Picture]) -> list[str | Picture]:
             parts += [text[start : mark.end()], picture]
             start = mark.end()
     return [part for part in (*unplaced.values(), *parts, text[start:]) if part]
+
+
+def without_marks(text: str) -> str:
+    """With every mark spelt alike, for comparing an item with what a log quotes of it."""
+    return WRITTEN_MARK.sub("<image>", text) if "<" in text else text

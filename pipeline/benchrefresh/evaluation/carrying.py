@@ -16,7 +16,7 @@ from benchrefresh.scoring.answers.reading import AnswerSet
 from benchrefresh.scoring.answers.recorded import RecordedAnswers
 from benchrefresh.scoring.logs.evaluate_results import cell_samples, results_in
 from benchrefresh.scoring.logs.samples import in_known_shape
-from benchrefresh.scoring.protocols.asking import Answer
+from benchrefresh.scoring.marking import Answer
 from benchrefresh.sources.formats.files import opened_files
 from benchrefresh.sources.options.arrangement import may_move
 

@@ -9,7 +9,7 @@ from typing import Any
 from benchrefresh.common.items import Item
 from benchrefresh.common.settings.panel import LiveMember
 from benchrefresh.panel.analysis.scores import Accuracy, Marks
-from benchrefresh.scoring.protocols.asking import Answer
+from benchrefresh.scoring.marking import Answer
 from benchrefresh.scoring.protocols.measuring import Measured
 from benchrefresh.scoring.protocols.protocol import Protocol
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from benchrefresh.common.errors import BenchrefreshError
 from benchrefresh.common.items import Item, Vote
@@ -11,24 +11,32 @@ from benchrefresh.common.wording import counted
 from benchrefresh.models.client import Client
 from benchrefresh.panel.members import Member, counts
 from benchrefresh.panel.rules import fixed_rule
+from benchrefresh.scoring.marking import Answer, awaits_matcher, is_open, is_right
 from benchrefresh.scoring.protocols.measuring import (
     EvaluationJob,
     HeldOut,
     Measured,
     Outcome,
     applied,
+    ask_matcher,
     measure,
     outcome_notes,
     protocol_as_run,
     served_by,
     shots_used,
 )
-from benchrefresh.scoring.protocols.members import protocol_of
+from benchrefresh.scoring.protocols.members import open_protocol, protocol_of, with_own_settings
 from benchrefresh.scoring.protocols.protocol import Protocol
 from benchrefresh.sources.account import Ingested
 
+# A member that stops early may be left with too few items to say that it cannot answer at all.
+FEWEST_JUDGED_OF_A_PART = 8
+NOT_ASKED = Outcome("missing")
 
-class OpenItems:
+
+class UndecidedItems:
+    """For `stop_early`."""
+
     def __init__(self, seen: Sequence[Item], panel: Panel, member_count: int) -> None:
         rule = fixed_rule(panel, member_count)
         assert rule, "settings refuse `stop_early` with a rule that needs every vote"
@@ -41,19 +49,14 @@ class OpenItems:
     def count(self, votes: Iterable[Vote]) -> None:
         for vote in votes:
             if counts(vote.status, self._unsolved):
-                is_right = vote.option == self._items[vote.source_id].key
-                (self._until_easy if is_right else self._until_hard)[vote.source_id] -= 1
+                right = is_right(self._items[vote.source_id], vote.option)
+                (self._until_easy if right else self._until_hard)[vote.source_id] -= 1
 
     def next_wave(self, waiting: int) -> tuple[list[Item], int]:
-        """The open items, and how many members can be asked about them side by side with no call wasted."""
+        """The undecided items, and how many members can be asked about them side by side with no call wasted."""
         needed = {name: min(self._until_easy[name], self._until_hard[name]) for name in self._items}
         items = [item for name, item in self._items.items() if needed[name] > 0]
         return items, min((needed[item.source_id] for item in items), default=waiting)
-
-
-# A member that stops early may be left with too few items to say that it cannot answer at all.
-FEWEST_JUDGED_OF_A_PART = 8
-NOT_ASKED = Outcome("missing")
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,48 +111,91 @@ def live_votes(
     known = known or {member.label: Known() for member in panel.live}
     result = Voted()
     waiting = panel.live
-    open_items = None
+    undecided = None
     if panel.stop_early:
-        open_items = OpenItems(seen, panel, len(recorded.members) + len(waiting))
-        open_items.count(recorded.votes)
+        undecided = UndecidedItems(seen, panel, len(recorded.members) + len(waiting))
+        undecided.count(recorded.votes)
     saved = needed = 0
     while waiting:
-        items, size = open_items.next_wave(len(waiting)) if open_items else (seen, len(waiting))
+        items, size = undecided.next_wave(len(waiting)) if undecided else (seen, len(waiting))
         wave, waiting = waiting[:size], waiting[size:]
-        jobs = [_sitting(each, protocol_of(panel, each, protocols), items, known[each.label]) for each in wave]
-        for member, measured in zip(wave, measure(jobs, held_out, client), strict=True):
+        jobs = [job for each in wave for job in _jobs(each, panel, protocols, items, known[each.label])]
+        results = measure(jobs, held_out, client, panel.matcher)
+        for member, measured, asked_openly in zip(wave, results[::2], results[1::2], strict=True):
             (has := known[member.label]).add(measured)
+            has.add(asked_openly)
             outcomes = {item.source_id: has.outcomes[item.source_id] for item in items}
             votes = [_vote(member.label, item, outcomes.get(item.source_id, NOT_ASKED)) for item in seen]
             result.votes += votes
-            result.members.append(_locked(member, measured.protocol, outcomes, has, len(seen)))
-            result.notes += result.members[-1].notes
+            locked = _locked(member, measured.protocol, outcomes, has, len(seen))
+            if any(map(is_open, items)):
+                locked = _with_open(locked, protocol_as_run(asked_openly.protocol, outcomes.values()).record())
+            result.members.append(locked)
+            result.notes += locked.notes
             result.gaps += [MissingVote(name, member.label, each.said) for name, each in outcomes.items() if each.said]
             saved += (len(seen) - len(items)) * len(measured.rounds)
             needed += len(seen) * len(measured.rounds)
-            if open_items:
-                open_items.count(votes)
-    if open_items and needed:
+            if undecided:
+                undecided.count(votes)
+    if undecided and needed:
         result.notes.append(
             f"`stop_early` saved {saved:,} of {counted(needed, 'call')} ({saved / needed:.0%}). The votes not asked "
-            "for are missing, so later members' scores cover only the items that were still open, the audit has "
+            "for are missing, so later members' scores cover only the items that were still undecided, the audit has "
             "fewer votes to go by, and another threshold can leave items undecided."
         )
+    result.notes += _unmatched_notes(result.votes, panel)
     return result
 
 
-def _sitting(member: LiveMember, protocol: Protocol, items: Sequence[Item], known: Known) -> EvaluationJob:
-    unknown = [item for item in items if item.source_id not in known.outcomes]
-    return EvaluationJob(f"member {member.label}", member, protocol, unknown)
+def matched(voted: Voted, items: Sequence[Item], panel: Panel, client: Client) -> Voted:
+    """Recorded votes, with the matcher's verdict on the open answers that rules could not decide."""
+    if not (answering := {vote.member for vote in voted.votes if vote.text}):
+        return voted
+    by_id = {item.source_id: item for item in items}
+    pairs = [(by_id[vote.source_id], Answer(vote.status, vote.option, vote.text)) for vote in voted.votes]
+    votes = [
+        replace(vote, status=answer.status, option=answer.option) if answer.status != vote.status else vote
+        for vote, answer in zip(voted.votes, ask_matcher(pairs, panel.matcher, client), strict=True)
+    ]
+    reading = {"name": "open", "matcher": open_protocol(panel.matcher).matcher}
+    members = [_with_open(each, reading) if each.name in answering else each for each in voted.members]
+    return replace(voted, votes=votes, members=members, notes=[*voted.notes, *_unmatched_notes(votes, panel)])
+
+
+def _with_open(member: Member, protocol: Mapping[str, object]) -> Member:
+    return replace(member, protocol=member.protocol | {"open": protocol})
+
+
+def _unmatched_notes(votes: Iterable[Vote], panel: Panel) -> list[str]:
+    if not (waiting := [vote for vote in votes if awaits_matcher(vote.status, vote.text)]):
+        return []
+    why = "The matcher gave no yes or no." if panel.matcher else "Name a `matcher` in the panel to have them decided."
+    first = waiting[0]
+    return [
+        f"no vote for {counted(len(waiting), 'open answer')} that rules cannot match, such as {first.member}'s on "
+        f"{first.source_id}. {why}"
+    ]
+
+
+def _jobs(
+    member: LiveMember, panel: Panel, protocols: Mapping[str, Protocol], items: Sequence[Item], known: Known
+) -> list[EvaluationJob]:
+    """One for the items with options, and one for those without."""
+    unknown, label = [item for item in items if item.source_id not in known.outcomes], f"member {member.label}"
+    openly = with_own_settings(member, open_protocol(panel.matcher))
+    return [
+        EvaluationJob(label, member, protocol_of(panel, member, protocols), [i for i in unknown if not is_open(i)]),
+        EvaluationJob(label, member, openly, list(filter(is_open, unknown))),
+    ]
 
 
 def _vote(name: str, item: Item, outcome: Outcome) -> Vote:
-    return Vote(item.source_id, name, item.content_hash, outcome.status, outcome.option)
+    return Vote(item.source_id, name, item.content_hash, outcome.status, outcome.option, outcome.text)
 
 
 def _locked(member: LiveMember, protocol: Protocol, by_item: Mapping[str, Outcome], known: Known, total: int) -> Member:
     outcomes = by_item.values()
-    notes = _check_member(member, Counter(each.status for each in outcomes), total)
+    notes = _check_member(member, Counter("answered" if each.text else each.status for each in outcomes), total)
     return Member(
         name=member.label,
         model=member.model,
@@ -169,7 +215,6 @@ def _check_member(member: LiveMember, statuses: Mapping[str, int], item_count: i
     others = ", ".join(f"{count:,} {status}" for status, count in failed.items())
     asked = sum(count for status, count in statuses.items() if status != "missing")
     enough = asked >= (2 if asked == item_count else FEWEST_JUDGED_OF_A_PART)
-    # Unreadable replies count as unsolved, so a member that only gives those would make every item harder.
     if enough and "answered" not in statuses and set(failed) - {"missing"} != {"refused"}:
         raise BenchrefreshError(
             f"member {member.label}: not one reply holds an answer ({others}). Raise its `max_tokens` if they are "

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from benchrefresh.common.items import Item
 from benchrefresh.common.settings.panel import Order
+from benchrefresh.scoring.answers.cells import letter_choice
 from benchrefresh.scoring.answers.matching import Forms, Match, Matcher
 from benchrefresh.scoring.answers.rows import AnswerRow
 from benchrefresh.sources.formats.records import column_name
@@ -118,6 +119,10 @@ class BareRows:
         for forms in self._forms.values():
             for row in matcher.bare(forms):
                 certain = self._stated or matcher.certain_order(row)
+                if forms.source.open_answer and not _is_letter_on_release(row, forms, certain):
+                    if forms.source.question == forms.seen.question:  # a written answer outlives a new key
+                        yield forms.source.source_id, Match(row, forms.source.texts)
+                    continue
                 groups[certain or (self._usual if row.question_id else "source"), bool(certain)].append((row, forms))
         for (likely, is_certain), rows in groups.items():
             order = self._order_of(rows, likely, is_certain=is_certain)
@@ -167,6 +172,14 @@ class BareRows:
                 f"({fit.share_right:.0%}). Check that the ids and the option order have not changed since."
             )
         return order
+
+
+def _is_letter_on_release(row: AnswerRow, forms: Forms, order: Order | None) -> bool:
+    """An open item has options in its release, and a table may give their letters."""
+    are_letters = not any(texts and letter_choice(texts[0]) is None for texts in row.texts.values())
+    if order:
+        return order == "release" and are_letters
+    return are_letters and bool(row.question_id) and letter_choice(forms.source.key_text) is None
 
 
 def _keyed_alike(forms: Forms, order: Order) -> Item:

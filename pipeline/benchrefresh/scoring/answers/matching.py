@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from benchrefresh.common.items import Item, content_hash
+from benchrefresh.common.pictures import Picture, without_marks
 from benchrefresh.common.settings.panel import Order
 from benchrefresh.scoring.answers.rows import AnswerRow
 from benchrefresh.sources.options.arrangement import may_move
@@ -33,10 +34,12 @@ class Matcher:
         self._rows, self._source = rows, source
         self.ids: Counter[str | tuple[str, str]] = Counter()  # how many items each names
         self.option_orders: dict[str, set[tuple[str, ...]]] = defaultdict(set)  # by question
+        self._pictures: dict[str, set[tuple[Picture, ...]]] = defaultdict(set)  # likewise
         for item in source.values():
             self.ids[own_id := self._own_id(item)] += 1
             self.ids[own_id, item.subject] += 1
-            self.option_orders[item.question].add(item.texts)
+            self.option_orders[question := without_marks(item.question)].add(item.texts)
+            self._pictures[question].add(item.pictures)
         self._question_ids = {str(item.question_id) for item in released.values()}
         self._by_content: dict[str, list[Match]] = defaultdict(list)
         self._by_fingerprint: dict[str, list[AnswerRow]] = defaultdict(list)
@@ -52,7 +55,7 @@ class Matcher:
             if shown:
                 self._by_content[content_hash(question, shown)].append(Match(row, shown))
             else:
-                self._by_question[question].append(row)
+                self._by_question[without_marks(question)].append(row)
         if row.fingerprint:
             self._by_fingerprint[row.fingerprint.content_hash].append(row)
         elif self.goes_by_question_id(row):
@@ -78,6 +81,8 @@ class Matcher:
         """The rows that quote the item, or hold its fingerprint."""
         item = forms.seen
         matches = self._by_content.get(item.content_hash) or self._retyped(item)
+        if item.pictures:
+            matches = [match for match in matches if self._has_its_pictures(match.row, item)]
         if self._by_fingerprint:
             matches = [*matches, *self._fingerprinted(item)]
             if forms.released.content_hash != item.content_hash:
@@ -88,8 +93,12 @@ class Matcher:
             return [match for match in matches if match.shown in (texts, forms.released.texts)]
         return matches
 
+    def _has_its_pictures(self, row: AnswerRow, item: Item) -> bool:
+        """Where the same words are asked about several pictures, only an id tells the items apart."""
+        return len(self._pictures[without_marks(item.question)]) < 2 or row.own_id == item.source_id
+
     def _retyped(self, item: Item) -> list[Match]:
-        """Rows that differ from the item only as files do: in how accents are composed, and in no-break spaces."""
+        """Rows that differ from the item only as files do: in composed accents, no-break spaces, and marks."""
         texts = {_as_typed(text): text for text in item.texts}
         if not self._by_content or len(texts) < len(item.texts):
             return []
@@ -126,12 +135,15 @@ class Matcher:
         if own_id != item.source_id:
             rows += self._by_id.get(item.source_id, ())
         rows += self._by_question_id.get(str(forms.released.question_id), ())
+        question = without_marks(item.question)
         return rows + [
             row
-            for row in self._by_question.get(item.question, ())
-            if len(self.option_orders[item.question]) == 1 or row.own_id == item.source_id
+            for row in self._by_question.get(question, ())
+            if (len(self.option_orders[question]) == 1 and self._has_its_pictures(row, item))
+            or row.own_id == item.source_id
         ]
 
 
 def _as_typed(text: str) -> str:
+    text = without_marks(text)
     return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")

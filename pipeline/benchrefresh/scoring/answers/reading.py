@@ -36,6 +36,7 @@ class AnswerSet:
     models: list[str] = field(default_factory=list)  # those asked for
     model_count: int = 0  # in the files, asked for or not
     columns: set[str] = field(default_factory=set)  # the models that are so only by being a column of a wide table
+    numeric: set[str] = field(default_factory=set)  # the models whose answers are all numbers
     notes: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # for each record that could not be read, where and why
     unverified: set[str] = field(default_factory=set)  # see `Log.items_hash`
@@ -57,7 +58,7 @@ def read_rows(given: Answers, settings: TableSettings) -> AnswerSet:
         for table in tables_of(given, IN_MEMORY):
             _add(table, PurePath(IN_MEMORY), tables, found, is_alone=True)
     tables.settle()
-    found.rows = [*tables.rows, *logged]
+    found.rows, found.numeric = [*tables.rows, *logged], tables.numeric
     spellings = list(dict.fromkeys([*tables.cells, *(model for row in logged for model in row.choices)]))
     if not spellings:
         raise InputError(found.left_out[0] if found.left_out else f"{found.path}: holds no replies. {EXPECTED}")
@@ -123,5 +124,6 @@ def _choose_models(found: AnswerSet, spellings: list[str], settings: TableSettin
                     choice = row.choices.pop(other)
                     if row.choices.get(name, "missing") == "missing":
                         row.choices[name] = choice
+                        row.texts[name] = row.texts.get(other, ())
     wanted = set(found.models)
     found.rows = [row for row in found.rows if not wanted.isdisjoint(row.choices)]

@@ -1,12 +1,13 @@
 """Recorded answers as votes: each is joined to its item, and what does not join is reported."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.hashing import digest, file_digest
 from benchrefresh.common.items import Item, Vote, VoteStatus
+from benchrefresh.common.pictures import without_marks
 from benchrefresh.common.settings.panel import AnswerFormat, Order, RecordedMembers
 from benchrefresh.common.wording import counted
 from benchrefresh.scoring.answers.bare_rows import BareRows, is_named_as_key, is_the_key, moved_ids
@@ -14,13 +15,18 @@ from benchrefresh.scoring.answers.cells import Choice
 from benchrefresh.scoring.answers.matching import Forms, Match, Matcher
 from benchrefresh.scoring.answers.reading import Answers, AnswerSet, read_rows
 from benchrefresh.scoring.answers.rows import AnswerRow
-from benchrefresh.scoring.answers.tables import TableSettings
+from benchrefresh.scoring.answers.tables import TableSettings, holds_numbers
+from benchrefresh.scoring.marking import Answer, is_right, open_answer
+from benchrefresh.scoring.protocols.open_answers import final_answer
 from benchrefresh.scoring.protocols.reader import READER_VERSION
 from benchrefresh.sources.formats.files import data_files
+from benchrefresh.sources.options.equivalence import same_answer
 
 # Keys get corrected now and then. Past this share, the letters are more likely to mean other options.
 MOST_CONTRADICTED = 0.2
 FEWEST_CONTRADICTED = 5
+# A column with fewer answers than this holds something other than a model's answers.
+LEAST_SHARE_OF_ANSWERS = 0.2
 
 
 class Join:
@@ -42,12 +48,17 @@ class Join:
             row, shown = match
             choice = row.choices[model]
             assert choice is not None
+            self.protocols[model].add(row.protocol)
+            if item.open_answer and len(shown) == 1:
+                yield Vote(item.source_id, model, item.content_hash, *_written(item, row, model))
+                continue
             answered_on = item if shown == texts or sorted(shown) == sorted(texts) else forms.released
             if answered_on is not item:
                 self._on_more_options.add(model)
             status, option = _chosen(answered_on, shown, choice)
+            if status == "unparsed" and row.texts.get(model):
+                status, option = _named(answered_on, row.texts[model][0])
             yield Vote(item.source_id, model, item.content_hash, status, option)
-            self.protocols[model].add(row.protocol)
             if row.scored_right is not None and isinstance(choice, int) and option:
                 self._scored[model] += 1
                 if (shown[choice] == forms.source.key_text) != row.scored_right:
@@ -73,7 +84,8 @@ class Join:
                         f"({first.row.where}) and {match.row.protocol} ({match.row.where}). Give the files of one run."
                     )
                 earlier = first.row.choices[model]
-                if fit(first) == fit(match) and earlier != choice:
+                is_other = earlier != choice or first.row.texts.get(model) != match.row.texts.get(model)
+                if fit(first) == fit(match) and (is_other if item.open_answer else earlier != choice):
                     if earlier in ("error", "missing"):  # a retry
                         best[model] = match
                     elif choice not in ("error", "missing"):
@@ -98,7 +110,7 @@ class Join:
                 f"{name}: {', '.join(sorted(self._on_more_options))} chose among the release's options, which is "
                 "harder than among the source's, which this panel sees."
             )
-        voters = {vote.member for vote in votes if vote.status != "missing"}
+        voters = {vote.member for vote in votes if vote.status != "missing" or vote.text}
         if voters and (silent := [model for model in self.models if model not in voters]):
             notes.append(f"{name}: no answer of {', '.join(silent)} is to these items. Leave out with `models`.")
         for model, source_ids in self._contradicted.items():
@@ -123,16 +135,26 @@ def _chosen(item: Item, shown: tuple[str, ...], choice: Choice) -> tuple[VoteSta
     return "answered", same_text[shown[:choice].count(shown[choice])]
 
 
+def _written(item: Item, row: AnswerRow, model: str) -> Answer:
+    choice, texts = row.choices[model], row.texts.get(model)
+    if choice in ("error", "refused", "truncated") or not texts:
+        return Answer(choice if isinstance(choice, str) else "unparsed")
+    return open_answer(item, *texts)
+
+
+def _named(item: Item, text: str) -> tuple[VoteStatus, str | None]:
+    """A row that lists no options may still give the text of one, as "True" does. A bare 2 could be a place."""
+    text = final_answer(text, is_number=False)
+    same = [option.id for option in item.options if same_answer(option.text, text)]
+    return ("answered", same[0]) if len(same) == 1 and not text.isdecimal() else ("unparsed", None)
+
+
 def answers_hash(path: Path, entry: RecordedMembers) -> str:
     """Of the files, and of the settings that say how their letters are read."""
     base = path if path.is_dir() else path.parent
     # A file's name can say which model or subject it is for.
     files = [[file.relative_to(base).as_posix(), file_digest(file)] for file in data_files(path)]
     return digest([files, entry.answer_format, *filter(None, (entry.order, entry.encoding))])[:16]
-
-
-# A column with fewer answers than this holds something other than a model's answers.
-LEAST_SHARE_OF_ANSWERS = 0.2
 
 
 def read_answers(
@@ -145,7 +167,8 @@ def read_answers(
 ) -> "RecordedAnswers":
     found = read_rows(given, TableSettings(models, answer_format, encoding))
     answers = RecordedAnswers(found, order)
-    answers.refuse_unreadable()
+    if not any(row.texts for row in found.rows):  # or else only the items can say whether they are open answers
+        answers.refuse_unreadable()
     return answers
 
 
@@ -197,9 +220,14 @@ class RecordedAnswers:
                 row.choices[model] = row.read_reply(row.options)
                 self.protocols[model].add(f"default reader v{READER_VERSION}")
 
-    def refuse_unreadable(self) -> None:
+    def refuse_unreadable(self, open_rows: Collection[AnswerRow] = ()) -> None:
+        """`open_rows` are those to open items, where any text is an answer."""
         for model in self.models:
+            if any(row.texts.get(model) for row in open_rows):
+                continue
             rows = [row for row in self._found.rows if model in row.choices]
+            if model in self._found.numeric:
+                raise holds_numbers(rows[0].table.name, model)
             kinds = Counter("answered" if isinstance(c := row.choices[model], int) else c for row in rows)
             is_doubtful = model in self._found.columns
             if is_doubtful and kinds["answered"] <= LEAST_SHARE_OF_ANSWERS * kinds["unparsed"]:
@@ -249,6 +277,8 @@ class RecordedAnswers:
                 "expansion, set `sees: original` in the panel. If they name items by id and are in the release's "
                 "option order, set the member's `order: release`. Otherwise check that they are for this source."
             )
+        if any(row.texts for row in self._found.rows):
+            self.refuse_unreadable({row for found in matches.values() for row, shown in found if len(shown) == 1})
         self._leave_out_keys(forms, matches)
         join = Join(self.path, self.models)
         votes = [vote for name in seen for vote in join.votes_on(forms[name], matches[name])]
@@ -281,7 +311,9 @@ class RecordedAnswers:
             keys = (each.source.key_text, each.seen.key_text)
             for row, shown in matches[name][:1]:
                 for column, choice in row.choices.items():
-                    if isinstance(choice, int) and column in agreements:
+                    if column in agreements and len(shown) == 1 and row.texts.get(column):
+                        agreements[column].append(is_right(each.source, _written(each.source, row, column).option))
+                    elif isinstance(choice, int) and column in agreements:
                         agreements[column].append(choice < len(shown) and shown[choice] in keys)
         copies = [column for column, agrees in agreements.items() if is_the_key(column, agrees)]
         self.models = [model for model in self._found.models if model not in copies] or self._found.models
@@ -301,7 +333,7 @@ class RecordedAnswers:
         unmatched: list[AnswerRow] = []
         for row in self._found.rows:
             if row not in used and (row.own_id or row.wordings) and (row.own_id, *row.choices) not in answered:
-                is_known = any(question in matcher.option_orders for question, _ in row.wordings)
+                is_known = any(without_marks(question) in matcher.option_orders for question, _ in row.wordings)
                 is_stale = is_known or matcher.ids[row.own_id] == 1 or matcher.goes_by_question_id(row)
                 (stale if is_stale else unmatched).append(row)
         self.unused = len(stale) + len(unmatched)

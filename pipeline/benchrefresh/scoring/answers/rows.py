@@ -1,7 +1,7 @@
 """Recorded answers to one item, whatever file they came from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.scoring.answers.cells import Choice, Fingerprint, choice_in
@@ -18,6 +18,7 @@ class AnswerRow:
     table: Table
     record: Record  # the item's part of it
     choices: dict[str, Choice | None]  # by model. None leaves it to be read from the reply
+    texts: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by model: as written, where it may be open
 
     # What names the item
     subject: str = ""

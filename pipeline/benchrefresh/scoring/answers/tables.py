@@ -41,7 +41,10 @@ _ABOUT_THE_ANSWER = frozenset((*MODEL, *PREDICTION, *REPLY, *FINISH_REASON, "pro
 # If this many replies are all cut off after a bare letter, the run had a budget of one token.
 FEWEST_OF_ONE_TOKEN = 10
 _RESULT_FILE = re.compile(r"model_outputs_(.+?)(?:_(\d+)[-_]?shots?.*)?")
-_RELEASE_COLUMN = re.compile(r"hard|filtered|canary|reviewstatus|contenthash|option(?:pull|[a-z]{2,}s)")
+_ITEM_COLUMN = re.compile(
+    r"hard|filtered|canary|reviewstatus|contenthash|option(?:pull|[a-z]{2,}s)|core(?:exclusion)?|standsalone"
+    r"|level|difficulty|year|(?:answer|question)?type|source|subfield|theorem|comment"
+)
 _NUMBER = re.compile(r"(-?\d\d?)(?:\.0)?")
 
 
@@ -65,6 +68,14 @@ class _Cell(NamedTuple):
     status: VoteStatus | None = None  # where the table says so itself
 
 
+def holds_numbers(table: str, model: str) -> InputError:
+    return InputError(
+        f"{table}: `{model}` holds numbers, which could count options from 0 or from 1, or be scores. Write answers "
+        "as letters, or set the member's `answer_format` to index0 or index1, or list the columns that are models "
+        "under its `models`."
+    )
+
+
 def is_header(cells: list[str]) -> bool:
     return len(cells) > 1 and any(column_name(cell) in (*names.QUESTION, *names.ID) for cell in cells)
 
@@ -77,6 +88,7 @@ class AnswerTables:
         self.rows: list[AnswerRow] = []
         self.cells: dict[str, list[_Cell]] = defaultdict(list)  # by model
         self.named: set[str] = set()  # certainly models, where a column of a wide table might not be one
+        self.numeric: set[str] = set()  # the models whose answers are numbers, which only open items can have
         self._chosen = {name_key(name) for name in settings.models or ()}
         self._model_columns = lru_cache(maxsize=64)(self._find_model_columns)
 
@@ -155,11 +167,9 @@ class AnswerTables:
             # A model's own words may well be numbers, where the options are.
             numbers = all(_NUMBER.fullmatch(cell.text) and cell.row.exchange.reply is None for cell in filled)
             if filled and numbers and not self.settings.answer_format:
-                raise InputError(
-                    f"{filled[0].row.table.name}: `{model}` holds numbers, which could count options from 0 or from "
-                    "1, or be scores. Write answers as letters, or set the member's `answer_format` to index0 or "
-                    "index1, or list the columns that are models under its `models`."
-                )
+                self.numeric.add(model)
+                if any(cell.row.options for cell in filled):
+                    raise holds_numbers(filled[0].row.table.name, model)
             if len(filled) >= FEWEST_OF_ONE_TOKEN and all(
                 cell.row.exchange.cut_off and letter_choice(cell.text) is not None for cell in filled
             ):
@@ -168,6 +178,9 @@ class AnswerTables:
                         cell.row.exchange = cell.row.exchange._replace(cut_off=False)
             for cell in cells:
                 cell.row.choices[model] = self._choice(cell)
+                if not cell.row.options and cell.status in (None, "unparsed"):
+                    forms = dict.fromkeys([cell.text, (cell.row.exchange.reply or "").strip()])
+                    cell.row.texts[model] = tuple(text for text in forms if text.lower() not in NO_ANSWER)
 
     def _choice(self, cell: _Cell) -> Choice | None:
         if cell.status:
@@ -254,7 +267,12 @@ def _option_columns(columns: layout.Columns) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def _may_be_model(name: str, options: tuple[str, ...]) -> bool:
-    is_known = name in names.KNOWN or names.WRONG_ANSWER.fullmatch(name) or _RELEASE_COLUMN.fullmatch(name)
+    is_known = (
+        name in names.KNOWN
+        or names.WRONG_ANSWER.fullmatch(name)
+        or _ITEM_COLUMN.fullmatch(name)
+        or names.PICTURE.fullmatch(name)
+    )
     return not is_known and name not in options
 
 

@@ -2,20 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from benchrefresh.common.items import Item, VoteStatus
+from benchrefresh.common.items import Item
+from benchrefresh.common.pictures import Picture
 from benchrefresh.models.calls import Generate, Message, Reply, Request, Score
+from benchrefresh.scoring.marking import Answer, open_answer
 from benchrefresh.scoring.protocols.prompting import Question, continuations, prompt_turns
 from benchrefresh.scoring.protocols.protocol import Protocol
 from benchrefresh.scoring.protocols.reader import likeliest
 
 ABSENT_LOGPROB = -9999  # what OpenAI reports for a token that it did not rank
-
-
-class Answer(NamedTuple):
-    status: VoteStatus
-    option: str | None = None
 
 
 def as_question(item: Item) -> Question:
@@ -24,13 +20,16 @@ def as_question(item: Item) -> Question:
     )
 
 
-def build_request(protocol: Protocol, item: Question, shots: Sequence[Question]) -> Request:
+def build_request(
+    protocol: Protocol, item: Question, shots: Sequence[Question], pictures: tuple[Picture, ...] = ()
+) -> Request:
     turns = prompt_turns(protocol, item, shots)
     if protocol.method == "likelihood":
         return Score("".join(turns), tuple(continuations(protocol, item.options)), protocol.max_context_tokens)
     assert protocol.max_tokens is not None
+    earlier = (Message("assistant" if place % 2 else "user", turn) for place, turn in enumerate(turns[:-1]))
     return Generate(
-        tuple(Message("assistant" if place % 2 else "user", turn) for place, turn in enumerate(turns)),
+        (*earlier, Message("user", turns[-1], pictures if protocol.pictures else ())),
         protocol.max_tokens,
         protocol.temperature,
         stop=protocol.stop,
@@ -53,6 +52,8 @@ def read_answer(protocol: Protocol, item: Item, reply: Reply) -> Answer:
         cut_off = reply.finish == "length" and not any(stop in reply.text for stop in protocol.stop)
         if cut_off and not protocol.reads_cut_off:
             return Answer("truncated")
+        if protocol.reader == "open":
+            return open_answer(item, reply.text)
         index = protocol.read(reply.text, texts)
         # With a budget of one token every reply is cut off, and that is the whole reply.
         if index is None and cut_off and not (protocol.max_tokens == 1 and reply.text):

@@ -31,6 +31,14 @@ _COT = replace(
     '"Answer: X", where X is the letter you chose.',
     max_tokens=4096,
 )
+# Not among `PROTOCOLS`, which any item can be asked under.
+OPEN = replace(
+    _CHAT,
+    name="open",
+    item='{question}\n\nEnd your reply with "Answer: X", where X is your one final answer, with any unit.',
+    answer="Answer: {text}",
+    reader="open",
+)
 _SELF_CONSISTENCY = replace(_COT, name="self-consistency", samples=32, temperature=0.7)
 
 _HARNESS = Protocol(

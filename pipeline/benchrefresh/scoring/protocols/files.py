@@ -12,7 +12,7 @@ from pydantic import Field
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.settings.loading import Settings, load_settings
 from benchrefresh.common.wording import suggestion
-from benchrefresh.scoring.protocols.definitions import PROTOCOLS
+from benchrefresh.scoring.protocols.definitions import OPEN, PROTOCOLS
 from benchrefresh.scoring.protocols.prompting import FIELDS
 from benchrefresh.scoring.protocols.protocol import Protocol
 from benchrefresh.scoring.protocols.reader import Reader
@@ -71,7 +71,7 @@ def protocols_with(folder: Path) -> dict[str, Protocol]:
 
 def read_protocol(path: Path, named_by: tuple[Path, ...] = ()) -> Protocol:
     """`named_by` holds the files that led here through `extends` or `fallback`."""
-    if path.stem in PROTOCOLS:
+    if path.stem in (*PROTOCOLS, OPEN.name):
         raise InputError(f"{path}: `{path.stem}` is a built-in protocol, and those never change. Rename the file.")
     if not _NAME.fullmatch(path.stem):
         raise InputError(f"{path}: a protocol's name is up to 60 letters, digits and `_ . -`. Rename the file.")

@@ -9,13 +9,17 @@ from typing import NamedTuple, Self
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.items import Item, VoteStatus
 from benchrefresh.common.settings.model import ModelSettings
-from benchrefresh.models.calls import Generate, Reply, Request, Score
+from benchrefresh.models.calls import Generate, Message, Reply, Request, Score
 from benchrefresh.models.client import Client, Job
 from benchrefresh.models.costs import fewest_tokens, texts_of
 from benchrefresh.models.remarks import dropped_notes, gap_notes, served_notes
-from benchrefresh.scoring.protocols.asking import Answer, as_question, build_request, read_answer
+from benchrefresh.scoring.marking import Answer, awaits_matcher, decided, is_right
+from benchrefresh.scoring.protocols.asking import as_question, build_request, read_answer
+from benchrefresh.scoring.protocols.open_answers import matcher_prompt, matcher_verdict
 from benchrefresh.scoring.protocols.prompting import WORKED, ShotPool
 from benchrefresh.scoring.protocols.protocol import Protocol
+
+MATCHER_TOKENS = 2048
 
 
 class Majority(NamedTuple):
@@ -28,7 +32,7 @@ class Example(NamedTuple):
 
     majority: Majority
     fallback: Answer
-    key: str
+    item: Item
 
 
 def majority(samples: Sequence[Answer]) -> Majority:
@@ -49,7 +53,7 @@ def fit_threshold(examples: Sequence[Example], sample_count: int) -> float:
     """The lowest of the thresholds that get the most examples right."""
 
     def right(threshold: float) -> int:
-        return sum(route(each.majority, each.fallback, threshold).option == each.key for each in examples)
+        return sum(is_right(each.item, route(each.majority, each.fallback, threshold).option) for each in examples)
 
     return max((votes / sample_count for votes in range(sample_count + 1)), key=right)
 
@@ -62,6 +66,7 @@ class Outcome:
     served: tuple[str, ...] = ()
     dropped: tuple[str, ...] = ()  # the parts of the request that did not apply
     said: str = ""  # the server's words, where it gave no reply
+    text: str | None = None  # an open answer
 
 
 def served_by(outcomes: Collection[Outcome]) -> list[str]:
@@ -70,7 +75,7 @@ def served_by(outcomes: Collection[Outcome]) -> list[str]:
 
 def shots_used(outcomes: Collection[Outcome]) -> Counter[int]:
     """How many items had each number of shots."""
-    return Counter(each.shots for each in outcomes if each.status != "missing")
+    return Counter(each.shots for each in outcomes if each.status != "missing" or each.text)
 
 
 def _dropped(outcomes: Collection[Outcome]) -> set[str]:
@@ -149,7 +154,7 @@ class _Prompts:
             question = as_question(item)
             shots = self.pool.shots_for(protocol, question)
             shots = shots[: len(shots) - self.dropped_shots]
-            self._built[key] = build_request(protocol, question, shots), len(shots)
+            self._built[key] = build_request(protocol, question, shots, item.pictures), len(shots)
         return self._built[key]
 
 
@@ -200,7 +205,7 @@ def _record(asked: Round, place: int, request: Request, shot_count: int, reply: 
     said = "" if reply.finish == "unasked" else reply.said
     answer = asked.answers[place] = read_answer(asked.protocol, asked.items[place], reply)
     served = (reply.served_model,) if reply.served_model else ()
-    asked.outcomes[place] = Outcome(answer.status, answer.option, shot_count, served, reply.dropped, said)
+    asked.outcomes[place] = Outcome(answer.status, answer.option, shot_count, served, reply.dropped, said, answer.text)
     asked.input_tokens += reply.input_tokens
     asked.output_tokens += reply.output_tokens
 
@@ -225,7 +230,9 @@ class HeldOut:
 
     @property
     def splits(self) -> dict[str, Sequence[Item]]:
-        return {"dev": self.dev, "validation": self.validation} | ({WORKED: self.worked} if self.worked else {})
+        """An item with a picture is no shot: a prompt's marks count the pictures of one item."""
+        splits = {"dev": self.dev, "validation": self.validation} | ({WORKED: self.worked} if self.worked else {})
+        return {name: [item for item in items if not item.pictures] for name, items in splits.items()}
 
     @cached_property
     def pool(self) -> ShotPool:
@@ -270,7 +277,7 @@ class Measured:
             return self.protocol.threshold
         drawn = self.fitting_rounds[: samples or self.protocol.samples]
         examples = [
-            Example(majority([each.answers[place] for each in drawn]), self.fitting_rounds[-1].answers[place], item.key)
+            Example(majority([each.answers[place] for each in drawn]), self.fitting_rounds[-1].answers[place], item)
             for place, item in enumerate(self.fitted_on)
         ]
         return fit_threshold(examples, len(drawn))
@@ -320,10 +327,48 @@ def _combined(answer: Answer, parts: Sequence[Outcome]) -> Outcome:
     return Outcome(answer.status, answer.option, parts[0].shots, served, dropped, said)
 
 
-def measure(jobs: Sequence[EvaluationJob], held_out: HeldOut, client: Client) -> list[Measured]:
+def problem_with_pictures(protocol: Protocol, items: Sequence[Item]) -> str | None:
+    if protocol.method == "likelihood" and protocol.pictures and any(item.pictures for item in items):
+        return f"protocol `{protocol.name}` scores plain text, so it cannot show these items' pictures. Use `chat`."
+    return problem_with_pictures(protocol.fallback, items) if protocol.fallback else None
+
+
+def ask_matcher(answers: Sequence[tuple[Item, Answer]], matcher: ModelSettings | None, client: Client) -> list[Answer]:
+    """With a verdict on each open answer that rules could not decide. One that gets none stays no vote."""
+    settled = [answer for _, answer in answers]
+    waiting = [
+        (place, item, str(answer.text))
+        for place, (item, answer) in enumerate(answers)
+        if awaits_matcher(answer.status, answer.text)
+    ]
+    if matcher is None or not waiting:
+        return settled
+    prompts = (matcher_prompt(item.question, item.key_text, text) for _, item, text in waiting)
+    budget = matcher.max_tokens or MATCHER_TOKENS
+    requests = [
+        Generate((Message("user", each),), budget, matcher.temperature, may_be_cut_off=True) for each in prompts
+    ]
+    for (place, item, text), reply in zip(waiting, client.ask("the matcher", matcher, requests), strict=True):
+        if (verdict := matcher_verdict(reply.text)) is not None:
+            settled[place] = decided(item, text, matches=verdict)
+    return settled
+
+
+def measure(
+    jobs: Sequence[EvaluationJob], held_out: HeldOut, client: Client, matcher: ModelSettings | None = None
+) -> list[Measured]:
     for job in jobs:
-        if problem := held_out.problem_with(job.protocol):
+        if problem := held_out.problem_with(job.protocol) or problem_with_pictures(job.protocol, job.items):
             raise InputError(f"{job.label}: {problem}")
     results = [Measured(job, held_out.fitting) for job in jobs]
     ask([each for result in results for each in (*result.rounds, *result.fitting_rounds)], held_out.pool, client)
+    rounds = [result.rounds[0] for result in results if result.protocol.reader == "open"]
+    pairs = [pair for each in rounds for pair in zip(each.items, each.answers, strict=True)]
+    settled = iter(ask_matcher(pairs, matcher, client))
+    for each in rounds:
+        each.answers = [next(settled) for _ in each.items]
+        each.outcomes = [
+            replace(outcome, status=answer.status, option=answer.option)
+            for outcome, answer in zip(each.outcomes, each.answers, strict=True)
+        ]
     return results

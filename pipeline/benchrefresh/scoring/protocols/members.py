@@ -9,7 +9,7 @@ from benchrefresh.common.settings.model import PROVIDERS, ModelSettings
 from benchrefresh.common.settings.panel import LiveMember, Panel
 from benchrefresh.models.providers.errors import NO_COMPLETIONS
 from benchrefresh.models.providers.hosted import find_endpoint
-from benchrefresh.scoring.protocols.definitions import PROTOCOLS
+from benchrefresh.scoring.protocols.definitions import OPEN, PROTOCOLS
 from benchrefresh.scoring.protocols.files import protocol_named
 from benchrefresh.scoring.protocols.protocol import Protocol
 
@@ -19,9 +19,14 @@ def protocol_of(panel: Panel, member: LiveMember, known: Mapping[str, Protocol] 
     return with_own_settings(member, protocol)
 
 
+def open_protocol(matcher: ModelSettings | None) -> Protocol:
+    return replace(OPEN, matcher=matcher.model if matcher else None)
+
+
 def with_own_settings(member: LiveMember, protocol: Protocol) -> Protocol:
     """A member's settings change the protocol's hash, as they change the measurement."""
-    own: dict[str, Any] = {} if member.shots is None else {"shots": member.shots}
+    own: dict[str, Any] = {} if member.shots is None or protocol.reader == "open" else {"shots": member.shots}
+    own["pictures"] = member.pictures
     if protocol.method == "generate":
         own["max_tokens"] = member.max_tokens or protocol.max_tokens
         if "temperature" in member.model_fields_set:

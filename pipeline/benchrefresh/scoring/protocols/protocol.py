@@ -32,12 +32,14 @@ class Protocol:
     shots_by: Literal["subject", "category"] = "subject"
     shot_choice: Literal["first", "balanced", "random"] = "first"
     max_context_tokens: int | None = None  # shots are dropped until the prompt fits
+    pictures: bool = True  # False sends an item's text alone
 
     max_tokens: int | None = None
     temperature: float | None = None
     stop: tuple[str, ...] = ()
 
-    reader: Reader
+    reader: Reader | Literal["open"]
+    matcher: str | None = None  # the model that decides the open answers that rules cannot
     reads_cut_off: bool = False  # whether a reply that ran into `max_tokens` is still read
     non_answer: Literal["wrong", "guess"] = "wrong"
 
@@ -47,10 +49,11 @@ class Protocol:
 
     @property
     def reader_version(self) -> int:
-        """The other readers copy published code, and never change."""
+        """The other readers of letters copy published code, and never change."""
         return READER_VERSION if self.reader == "default" else 1
 
     def read(self, reply: str, options: Sequence[str]) -> int | None:
+        assert self.reader != "open"
         return read_text(self.reader, reply, options, self.stop)
 
     @cached_property

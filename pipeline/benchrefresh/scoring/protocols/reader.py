@@ -74,7 +74,7 @@ def read_text(reader: Reader, reply: str, options: Sequence[str], stop: Sequence
     return LETTERS.index(letter) if letter else None
 
 
-def likeliest(reader: Reader, logprobs: Sequence[float], continuations: Sequence[str]) -> int:
+def likeliest(reader: str, logprobs: Sequence[float], continuations: Sequence[str]) -> int:
     if reader == "likeliest-per-character":
         logprobs = [value / len(text.lstrip()) for value, text in zip(logprobs, continuations, strict=True)]
     return logprobs.index(max(logprobs))

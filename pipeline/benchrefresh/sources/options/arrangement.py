@@ -7,9 +7,16 @@ from typing import NamedTuple
 
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import Item
-from benchrefresh.sources.options.labels import alphabets_of, bare_letters, begin_with_own_labels, labels_in
+from benchrefresh.common.pictures import MARK
+from benchrefresh.sources.options.labels import (
+    alphabets_of,
+    bare_letters,
+    begin_with_own_labels,
+    labels_in,
+    name_parts_of_a_picture,
+)
 from benchrefresh.sources.options.references import referring_places
-from benchrefresh.sources.options.structure import is_blanket, is_closed_set, order_matters, without_labels
+from benchrefresh.sources.options.structure import is_blanket, is_closed_set
 
 MOST_STATEMENTS = 6
 LONGEST_WORDING = 18  # letters beside the labels
@@ -128,10 +135,30 @@ _SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?=[A
 _RELATIVE = re.compile(r"(?:\b(?:an?|the|in|of|for|by|to) \w+|,) which\b(?! of\b| one\b)", re.IGNORECASE)
 
 
-def plainly_negated(question: str) -> bool:
+_NEEDS_OPTIONS = re.compile(
+    r"""\b(?:which|what|who|select|choose|identify|pick|all|each|none|any)\b[^.?]{0,80}?
+        \b(?:the\ following|of\ (?:these|those)|listed|below)\b
+    | \b(?:options?|choices?|alternatives|statements?|an\ example\ of|examples\ of|true\ (?:of|about|regarding))\b
+    | \b(?:is|are)\ (?:true|correct|accurate)\b | \bbest\ (?:describe|explain|illustrate|support|summari[sz]e)s?\b
+    | \b(?:includes?|one\ of|such\ as|is\ an?)\W*$ | ^(?:select|choose|pick)\b
+    | folgende|siguiente|seguinte|suivante|seguent|следующ|berikut|aşağıdaki|التالية|निम्न|下列|以下|次の|다음""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_NO_ANSWER_ALONE = re.compile(r"(?i)\b(?:(?:enough|insufficient) information|cannot be determined)\b")
+MOST_WORDS_ALONE = 12  # a longer key is one of many true things that could be said
+
+
+def _asking(question: str) -> list[str]:
+    """The sentences that ask, and not the passage before them."""
     sentences = _SENTENCE_END.split(question.strip())
-    asking = [each for each in sentences if each.endswith("?")] or sentences[-1:]
-    return any(_SHOUTED.search(each) or _ASKS_FOR_THE_EXCEPTION.search(_RELATIVE.sub(" that", each)) for each in asking)
+    return [each for each in sentences if each.endswith("?")] or sentences[-1:]
+
+
+def plainly_negated(question: str) -> bool:
+    return any(
+        _SHOUTED.search(each) or _ASKS_FOR_THE_EXCEPTION.search(_RELATIVE.sub(" that", each))
+        for each in _asking(question)
+    )
 
 
 class Arrangement(NamedTuple):
@@ -145,16 +172,17 @@ _REFERS = Arrangement("an option refers to the others", keeps_order=True)
 _CLOSED = Arrangement("its options are a closed set")
 _STOCK = Arrangement("many items have just these options, so they may be a closed set", keeps_order=True)
 _LABELLED = Arrangement("its options begin with their own labels", keeps_order=True)
+_PICTURED = Arrangement("its options are pictures, or labels in one", keeps_order=True)
 _BARE = Arrangement("its options are bare letters", keeps_order=True)
 
 
-def arrangement(item: Item, *, extend: bool) -> Arrangement:
-    """`item` has its source's options. Without `extend`, nothing that 0.1.0 left alone is added to."""
+def arrangement(item: Item, *, extend: bool = True) -> Arrangement:
+    """`extend` allows options before a wrong "All of the above", and further combinations of statements."""
     texts = item.texts
-    if without_labels(texts) is not None or (not extend and order_matters(texts)):
-        return _REFERS
     if item.open_answer:
         return Arrangement()
+    if item.pictures and (any(map(MARK.search, texts)) or name_parts_of_a_picture(texts)):
+        return _PICTURED
     if bare_letters(texts):
         return _BARE
     if begin_with_own_labels(texts):
@@ -170,14 +198,27 @@ def arrangement(item: Item, *, extend: bool) -> Arrangement:
     rest = [text for place, text in enumerate(texts) if place not in referring]
     if extend and (unused := _combinations(item, rest, has_blanket=bool(last))):
         return Arrangement(last=last, combinations=unused)
-    if is_listed_set or is_closed_set(rest, item.question) or _is_closed_by_form(item.question, rest, extend):
+    if is_listed_set or is_closed_set(rest, item.question) or _is_closed_by_form(item.question, rest):
         return _REFERS if last else _CLOSED
     return _STOCK if item.stock_options else Arrangement(last=last)
 
 
 def may_move(item: Item) -> bool:
     """Whether its options, generated ones included, mean the same in any order."""
-    return not (order_matters(item.texts) or arrangement(item, extend=False).keeps_order)
+    return not arrangement(item, extend=False).keeps_order
+
+
+def stands_alone(item: Item) -> bool:
+    """Whether the question can be asked without its options, and then has the key for its one answer."""
+    if item.open_answer:
+        return True
+    item = item.original
+    asking = " ".join(_asking(item.question))
+    if _NEEDS_OPTIONS.search(asking) or plainly_negated(item.question) or len(re.findall("_{3,}", item.question)) > 1:
+        return False
+    if len(item.key_text.split()) > MOST_WORDS_ALONE or _NO_ANSWER_ALONE.search(item.key_text):
+        return False
+    return arrangement(item, extend=False).why_left_alone is None
 
 
 def _combinations(item: Item, texts: Sequence[str], *, has_blanket: bool) -> tuple[str, ...]:
@@ -189,13 +230,8 @@ def _combinations(item: Item, texts: Sequence[str], *, has_blanket: bool) -> tup
     return tuple(sorted(unused, key=lambda text: digest([item.content_hash, text])))
 
 
-def _is_closed_by_form(question: str, texts: Sequence[str], extend: bool) -> bool:
-    """Every pairing of two words, as in "真, 偽", or lists of the question's statements.
-
-    Plain English is left to `is_closed_set` unless `extend` is set, so that older projects keep their items.
-    """
-    if not extend and all(text.isascii() for text in texts):
-        return False
+def _is_closed_by_form(question: str, texts: Sequence[str]) -> bool:
+    """Every pairing of two words, as in "High, Low", or lists of the question's statements."""
     pairs = {tuple(re.findall(r"[^\s,;.、，；。/]+", text.lower())) for text in texts}
     words = {word for pair in pairs for word in pair if word[0].isalpha()}
     if len(words) == 2 and pairs == {(first, second) for first in words for second in words}:

@@ -145,6 +145,16 @@ def passes_for(first: str, second: str) -> bool:
     )
 
 
+def value_of(text: str) -> Quantity | None:
+    """Of "x = 2.5", "about 3 m" or "2π"."""
+    return _readings(text)[0].value
+
+
+def without_hedges(text: str) -> str:
+    """The plain form, with no "x =" or "about" before it."""
+    return _readings(text)[0].text
+
+
 def _alike(one: _Reading, other: _Reading) -> bool:
     if one.name and other.name and one.name != other.name:
         return False

@@ -32,6 +32,10 @@ _NAMED_BY_LETTER = re.compile(
 )
 _OWN_LABEL = re.compile(r"[(（\[]?([^\W\d_])[.):．）：、\]]\s*\S")
 _AROUND_A_LABEL = re.compile(r"[()（）. ]")
+_DRAWN_LABEL = re.compile(
+    r"(?:[^\W\d]{2,12}\.? )?(?:[A-Z]|[IVX]{2,4}|[①-⑳])(?:(?:,| and| or|, and) (?:[A-Z]|[IVX]{2,4}))*(?: only)?\.?|[a-h]"
+    r"|(?i:figure|fig\.|picture|image|diagram|graph|panel|point|curve|line|shape|region|option) \w\.?"
+)
 LONGEST_GAP = 14  # between two labels: " as well as "
 LONGEST_REMARK = 24  # the rest of an option that only lists labels
 
@@ -135,3 +139,8 @@ def bare_letters(texts: Sequence[str]) -> list[str]:
     letters = [_AROUND_A_LABEL.sub("", text) for text in texts]
     starts = (alphabet[: len(texts)] for alphabet in alphabets_of(letters) if alphabet[0] not in "1Ii①Ⅰ")
     return letters if any(sorted(start) == sorted(letters) for start in starts) else []
+
+
+def name_parts_of_a_picture(texts: Sequence[str]) -> bool:
+    """As in "square P", "Figure 2" or "A and C": an added option could name a label that the picture lacks."""
+    return len(texts) > 1 and sum(bool(_DRAWN_LABEL.fullmatch(re.sub(r"[$()]", "", text))) for text in texts) > 1

@@ -115,6 +115,7 @@ class Quantity(NamedTuple):
     unit: str
     step: float = 0.0  # one unit of its last digit, if it could be a rounded figure
     endless: bool = False  # like 1/3, which decimals can only approach
+    is_percentage: bool = False
 
 
 def quantity(text: str) -> Quantity | None:
@@ -139,6 +140,7 @@ def quantity(text: str) -> Quantity | None:
         match["currency"] + unit,
         step=10.0 ** (int(exponent) + power) if roundable else 0.0,
         endless=bool(match["divisor"]) and len(value.as_tuple().digits) > 60,
+        is_percentage=bool(match["unit"]) and not unit,
     )
 
 
@@ -152,7 +154,7 @@ def _in_digits(match: re.Match[str]) -> str:
 def equal(first: Quantity, second: Quantity) -> bool:
     if first.unit == second.unit and not (first.endless and second.endless):
         return first.value == second.value
-    converted = _in_unit_of(first, second)
+    converted = in_unit_of(first, second)
     return converted is not None and math.isclose(converted, first.value, rel_tol=1e-11)
 
 
@@ -169,14 +171,14 @@ def rounds_to(fine: Quantity, coarse: Quantity) -> bool:
     """Whether `coarse` is `fine` written with fewer digits."""
     if not coarse.step or (fine.unit == coarse.unit and fine.step >= coarse.step):
         return False
-    if (converted := _in_unit_of(coarse, fine)) is None or converted * float(coarse.value) < 0:
+    if (converted := in_unit_of(coarse, fine)) is None or converted * float(coarse.value) < 0:
         return False
     excess = (abs(converted) - abs(float(coarse.value))) / coarse.step
     # Endless decimals are also cut off: 0.66 for 2/3.
     return -0.5 - 1e-9 <= excess < (1 if fine.endless else 0.5 + 1e-9)
 
 
-def _in_unit_of(target: Quantity, other: Quantity) -> float | None:
+def in_unit_of(target: Quantity, other: Quantity) -> float | None:
     if target.unit == other.unit:
         return float(other.value)
     if not (target.unit and other.unit):
