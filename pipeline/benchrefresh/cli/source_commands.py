@@ -19,8 +19,10 @@ def _columns(_context: click.Context, _option: click.Parameter, given: tuple[str
             [name.strip() for name in where.split(",") if name.strip()] if part == "options" or not where else [where]
         )
         places = [int(name) if name.isdecimal() else name for name in names]
-        columns[part] = places[0] if len(places) == 1 else places
-    return columns or None
+        if part in columns and part not in MAY_BE_NONE:
+            raise click.BadParameter(f"`{part}` is one column, and is named twice.")
+        columns[part] = columns.get(part, []) + places
+    return {part: places[0] if len(places) == 1 else places for part, places in columns.items()} or None
 
 
 def source_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -42,7 +44,7 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
             metavar="PART=COLUMN",
             callback=_columns,
             help="Where a part is, by name or by place from 1. Parts: question, options (a,b,c), answer, passage, id, "
-            "category, unit, solution, picture. `passage=` says that there is none.",
+            "category, unit, solution, picture. Repeat it for several passages or pictures. `passage=` says there is none.",
         ),
         click.option("--split", metavar="NAME", help="Use only this split, such as test."),
     ):

@@ -45,6 +45,7 @@ class FindingKind(StrEnum):
     # An item's text
     CONTROL_CHARACTER = "control_character", "lint", "Unprintable character"
     GARBLED_TEXT = "garbled_text", "lint", "Garbled text"
+    ANSWER_IN_TEXT = "answer_in_text", "lint", "The answer is in the text"
     MISSING_FIGURE = "missing_figure", "lint", "Picture is missing"
     MISSING_CONTEXT = "missing_context", "lint", "Passage is missing"
 

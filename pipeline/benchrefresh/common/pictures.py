@@ -52,7 +52,7 @@ def picture_of(content: bytes) -> Picture:
     from PIL import Image
 
     if len(content) > MAX_BYTES:
-        raise UnreadablePicture(f"is over {MAX_BYTES // 10**6} MB")
+        raise UnreadablePicture(f"is over {MAX_BYTES // 10**6} MB. Scale it down")
     try:
         with Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF")) as image:
             kind, (width, height) = image.format, image.size
@@ -64,9 +64,9 @@ def picture_of(content: bytes) -> Picture:
                 image.convert("RGBA").save(converted := io.BytesIO(), kind := "PNG")
                 content = converted.getvalue()
     except Image.DecompressionBombError:
-        raise UnreadablePicture(f"has over {MAX_PIXELS // 10**6} million pixels") from None
+        raise UnreadablePicture(f"has over {MAX_PIXELS // 10**6} million pixels. Scale it down") from None
     except (OSError, SyntaxError, ValueError):
-        raise UnreadablePicture("is not a whole PNG, JPEG, WebP, GIF, BMP or TIFF picture") from None
+        raise UnreadablePicture("is not a whole PNG, JPEG, WebP, GIF, BMP or TIFF picture. Save it again") from None
     media_type = f"image/{'jpeg' if kind == 'MPO' else str(kind).lower()}"
     picture = Picture(hashlib.sha256(content).hexdigest(), media_type, width, height)
     folder = Path(_scratch().name)

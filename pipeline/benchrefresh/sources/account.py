@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.findings import FindingKind
@@ -13,7 +14,7 @@ from benchrefresh.common.wording import counted, excerpt
 from benchrefresh.sources.formats.records import CELLS, BadRecord, choose_split, column_name
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import names
-from benchrefresh.sources.layout.drafts import Drafts, NeedsPicture, Parsed
+from benchrefresh.sources.layout.drafts import Drafts, Parsed
 from benchrefresh.sources.layout.keys import DESCRIPTIONS, Formats
 
 
@@ -28,6 +29,8 @@ class SourceContent:
     findings: list[Finding] = field(default_factory=list)  # what only the record as written shows
     notes: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # for callers who do not see `description`
+    guesses: list[str] = field(default_factory=list)  # for each file whose encoding is one: how it reads
+    extra_columns: list[tuple[str, dict[str, Any]]] = field(default_factory=list)  # unread ones, by source_id
 
     def only(self, split: str | None) -> "SourceContent":
         """One split: the one named, or else the only one, or else test."""
@@ -56,7 +59,8 @@ def shown(item: Item) -> str:
             if item.open_answer
             else f"  {letter}. {text}" + "  <- key" * (option.id == item.key)
         )
-    return "\n".join([f"{item.source_id}, as read:", *lines])
+    pictures = f", with {counted(len(item.pictures), 'picture')}" * bool(item.pictures)
+    return "\n".join([f"{item.source_id}, as read{pictures}:", *lines])
 
 
 def _shortened(text: str, length: int) -> str:
@@ -77,6 +81,7 @@ class Ingested:
     notes: list[str] = field(default_factory=list)
     descriptions: list[str] = field(default_factory=list)  # how each source was read, with its first item
     item_hashes: list[str] = field(default_factory=list)  # one for each source
+    extra_columns: list[tuple[str, dict[str, Any]]] = field(default_factory=list)  # unread ones, by source_id
 
 
 LAYOUTS_NAMED = 3
@@ -91,7 +96,7 @@ def account_for(
     _check_any_read(content, rows)
     unused = {column: text for table in tables for column, text in table.unused.items()}
     content.description = "; ".join(_description(content, source, rows, formats, unused))
-    content.notes += _record_notes(content, rows)
+    content.notes += _record_notes(content)
     name = Path(content.name).name
     for column in dict.fromkeys(table.passage for table in tables if table.passage is not None):
         content.notes.append(
@@ -142,15 +147,15 @@ def _description(
     )
     if keys:
         yield f"key read as {' and '.join(keys)}"
+    if pictured := sum(bool(row.pictures) for row in rows):
+        yield f"{pictured:,} with pictures"
     if unused:
         yield f"not used: {_called(*unused)}"
 
 
-def _record_notes(content: SourceContent, rows: Sequence[Parsed]) -> Iterator[str]:
+def _record_notes(content: SourceContent) -> Iterator[str]:
     if content.refused:
-        pictures = sum(isinstance(row.draft, NeedsPicture) for row in rows)
-        because = f" ({pictures:,} for needing a picture)" if pictures else ""
-        yield f"{counted(len(content.refused), 'record')} refused{because}, such as {content.refused[0].reason}"
+        yield f"{counted(len(content.refused), 'record')} refused, such as {content.refused[0].reason}"
     if doubts := [each for each in content.findings if each.kind == FindingKind.IRREGULAR_ROW]:
         first = doubts[0]
         yield f"{counted(len(doubts), 'record')} may have been misread, such as {first.source_id}: {first.detail}"

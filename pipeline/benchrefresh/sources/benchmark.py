@@ -1,9 +1,11 @@
 """Reads sources into items. Every record comes out as an item or as a refusal."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,21 +15,37 @@ from benchrefresh.common.errors import InputError
 from benchrefresh.common.findings import FindingKind
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import LETTERS, Fate, Finding, Item, Option, Origin, Verdict, source_options
+from benchrefresh.common.pictures import Picture
 from benchrefresh.common.settings.loading import problems
 from benchrefresh.common.settings.source import SourceSettings
-from benchrefresh.common.text import tidy
+from benchrefresh.common.text import tidy, without_surrogates
 from benchrefresh.common.wording import counted
 from benchrefresh.sources.account import SourceContent, account_for
 from benchrefresh.sources.categories import Categories
 from benchrefresh.sources.formats.files import DataFile, opened_files, read_tables
 from benchrefresh.sources.formats.frames import InMemory, read_dataset, tables_of
-from benchrefresh.sources.formats.records import DEFAULT_SPLIT, BadRecord, Table, is_split, split_name, subject_of
+from benchrefresh.sources.formats.records import (
+    DEFAULT_SPLIT,
+    BadRecord,
+    Damaged,
+    Number,
+    Table,
+    column_name,
+    is_split,
+    split_name,
+    subject_of,
+)
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import names
 from benchrefresh.sources.layout.drafts import Parsed, read_drafts
 from benchrefresh.sources.layout.keys import Formats, key_formats, key_index
 from benchrefresh.sources.layout.mapping import header_test
+from benchrefresh.sources.layout.nested import one_question_each
 from benchrefresh.sources.layout.open_answers import OpenDraft, options_for
+
+IN_MEMORY = "table"  # in place of a file's name
+_ALLOWED = {"origin": get_args(Origin), "verdict": get_args(Verdict)}
+_PARTS = (*names.QUESTION, *names.OPTIONS, *names.KEY, *names.ID, *names.UNIT, "category", *names.OTHER)
 
 
 class Ids:
@@ -53,9 +71,6 @@ class Ids:
             number = int(digest([base, self._twins[base]])[:12], 16)  # few enough digits for a spreadsheet
         self._question_ids.add(number)
         return number
-
-
-_ALLOWED = {"origin": get_args(Origin), "verdict": get_args(Verdict)}
 
 
 def is_released(columns: layout.Columns) -> bool:
@@ -104,7 +119,7 @@ def _tables(source: SourceSettings, root: Path, foreign: Foreign | None) -> list
     for file in opened_files(source_path(source.path, root)):
         own = foreign(file) if foreign else None
         tables += read_tables(file, is_header, source.encoding) if own is None else own
-    return tables
+    return list(map(one_question_each, tables))
 
 
 class _SourceReader:
@@ -115,6 +130,7 @@ class _SourceReader:
         self.content = SourceContent(str(source.path or source.dataset))
 
     def read(self, tables: list[Table]) -> SourceContent:
+        self.content.guesses = list(dict.fromkeys(table.guess for table in tables if table.guess))
         read = [read_drafts(table, self.source) for table in tables]
         parsed = [each.rows for each in read]
         drafts = {
@@ -159,7 +175,7 @@ class _SourceReader:
         return source_ids
 
     def _add(self, table: Table, row: Parsed, source_id: str, formats: Formats) -> None:
-        record, columns, draft = row
+        record, columns, draft, _, pictures = row
         if isinstance(draft, BadRecord):
             raise draft
         reasoning = layout.first_text(columns, ("cotcontent",))
@@ -183,7 +199,7 @@ class _SourceReader:
         number = "" if is_suffixed else layout.own_id(columns, ("questionid", *names.ID))
         item = Item(
             source_id=source_id,
-            question_id=self.ids.question_id(number, [draft.question, texts]),
+            question_id=self.ids.question_id(number, [draft.question, texts, *(each.sha256 for each in pictures)]),
             question=draft.question,
             options=options,
             key=options[key].id if options else "",
@@ -195,9 +211,48 @@ class _SourceReader:
             cot_content=reasoning,
             open_answer=isinstance(draft, OpenDraft) and len(options) < 2,
             filtered=self.source.filter,
+            pictures=pictures,
         )
+        if extra := _extra_columns(row, draft):
+            self.content.extra_columns.append((source_id, extra))
         (self.content.items if options else self.content.unsolved).append(item)
         self.content.findings += findings
+
+
+def _extra_columns(row: Parsed, draft: layout.Draft | OpenDraft) -> dict[str, Any]:
+    """The fields that became no part of the item, as plain data."""
+    unread = _unread(tuple(row.record.fields), tuple(row.columns), draft.used)
+    if not unread or is_released(row.columns):
+        return {}
+    values = ((name, _plain(row.record.fields[name])) for name in unread)
+    return {
+        name: value
+        for name, value in values
+        if not layout.is_blank(value)
+        and not (isinstance(value, str) and len(value) > 20 and value.strip() in draft.question)
+    }
+
+
+@lru_cache(maxsize=256)
+def _unread(fields: tuple[str, ...], columns: tuple[str, ...], used: tuple[str, ...]) -> list[str]:
+    read = {*used, *_PARTS}
+    return [
+        name
+        for name in fields
+        if (plain := column_name(name)) in columns and plain not in read and not names.PICTURE.fullmatch(plain)
+    ]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Number):
+        return number if str(number := json.loads(value)) == value and abs(number) < 2**63 else str(value)
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    if isinstance(value, Mapping):
+        return {str(name): _plain(inner) for name, inner in value.items()}
+    if isinstance(value, Damaged | Picture | bytes):
+        return None
+    return value if value is None or isinstance(value, bool | int | float) else without_surrogates(str(value))
 
 
 def _split(table: Table, row: Parsed) -> str:
@@ -224,9 +279,6 @@ def _space_cues(source_id: str, options: Sequence[str], key: int) -> Iterator[Fi
             yield Finding(source_id, FindingKind.FORMAT_CUE, f"only the key ended with white space; {mended}")
 
 
-IN_MEMORY = "table"  # in place of a file's name
-
-
 def read_alone(given: "Path | InMemory", settings: Mapping[str, Any], foreign: Foreign | None = None) -> SourceContent:
     path = given if isinstance(given, Path) else IN_MEMORY
     try:
@@ -236,7 +288,7 @@ def read_alone(given: "Path | InMemory", settings: Mapping[str, Any], foreign: F
     if isinstance(given, Path):
         (content,) = read_sources([source], Path(), foreign)
     else:
-        content = items_of(tables_of(given, IN_MEMORY), source)
+        content = items_of(list(map(one_question_each, tables_of(given, IN_MEMORY))), source)
     if content.unsolved:
         problem = (
             f"{counted(len(content.unsolved), 'record')} with a worked solution but no short answer, such as "

@@ -18,10 +18,11 @@ FEWEST_TELLING_WORDS = 10  # a shorter question must share its options too
 
 
 def twin_findings(items: Sequence[Item]) -> dict[str, list[Finding]]:
-    groups: dict[str, list[Item]] = defaultdict(list)
+    groups: dict[Hashable, list[Item]] = defaultdict(list)
     for item in items:
         # An open answer is the whole of its item's options, so two answers to one question hash apart.
-        groups[item.question if item.open_answer and len(item.options) == 1 else item.content_hash].append(item)
+        is_open = item.open_answer and len(item.options) == 1
+        groups[(item.question, item.pictures) if is_open else item.content_hash].append(item)
     findings: dict[str, list[Finding]] = defaultdict(list)
     for group in groups.values():
         if len(group) > 1:
@@ -69,7 +70,7 @@ def split_overlaps(items: Sequence[Item], others: Sequence[Item], splits: Mappin
 
 def _marks(item: Item) -> Iterator[tuple[str, ...]]:
     words = item.question.casefold().split()
-    question = " ".join(words)
+    question = " ".join([*words, *(picture.sha256 for picture in item.pictures)])
     yield question, *sorted(item.texts)
     if len(words) >= FEWEST_TELLING_WORDS:
         yield question, item.key_text
@@ -93,7 +94,8 @@ def overwritten_findings(items: Sequence[Item]) -> dict[str, Finding]:
     """By source_id. Give it items in their source's order, without their exact repeats."""
     groups: dict[str, list[Item]] = defaultdict(list)
     longest_run: dict[str, int] = defaultdict(int)
-    for question, run in groupby(items, lambda item: item.question):
+    # With a picture of its own, each item may well ask the same.
+    for question, run in groupby((item for item in items if not item.pictures), lambda item: item.question):
         before = len(groups[question])
         groups[question] += run
         longest_run[question] = max(longest_run[question], len(groups[question]) - before)
@@ -161,11 +163,11 @@ def near_twin_findings(items: Sequence[Item]) -> dict[str, Finding]:
     """By source_id. Give it items without their exact repeats."""
     entries = [_Entry(item) for item in items]
     found: dict[str, Finding] = {}
-    for group in _groups(entries, lambda entry: _folded(entry.item.question)):
+    for group in _groups(entries, lambda entry: (_folded(entry.item.question), entry.item.pictures)):
         for entry, earlier in _candidates(group, lambda entry: entry.options):
             if entry.item.content_hash != earlier.item.content_hash and _share_options(entry, earlier):
                 found.setdefault(entry.item.source_id, _finding(entry, earlier))
-    for same_key in _groups(entries, lambda entry: entry.key):
+    for same_key in _groups(entries, lambda entry: (entry.key, entry.item.pictures)):
         for group in _groups(same_key, lambda entry: entry.essentials):
             for entry, earlier in _candidates(group, lambda entry: entry.words):
                 is_near = entry.item.source_id not in found and _ask_the_same(entry, earlier)

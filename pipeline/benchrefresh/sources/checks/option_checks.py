@@ -65,7 +65,7 @@ def option_findings(item: Item) -> Iterator[Finding]:
         yield Finding(
             item.source_id, FindingKind.POSITIONAL_OPTION, f"{excerpt(texts[places[0]])} refers to other options"
         )
-    if letters := bare_letters(texts):
+    if not item.pictures and (letters := bare_letters(texts)):
         yield _of_bare_letters(item, letters)
     if cue := _format_cue(texts, item.key_index):
         yield Finding(item.source_id, FindingKind.FORMAT_CUE, f"only the key {cue}")

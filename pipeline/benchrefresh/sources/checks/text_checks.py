@@ -7,6 +7,7 @@ from typing import NamedTuple
 from benchrefresh.common.findings import FindingKind
 from benchrefresh.common.items import Finding, Item
 from benchrefresh.common.wording import excerpt
+from benchrefresh.sources.options.labels import alphabets_of, labels_in
 
 REACH = 36  # characters from such a word to either end of a match
 
@@ -132,6 +133,31 @@ _OTHER_ITEMS = Cued(("question", "problem", "exercise", "example"), _OTHER_ITEM)
 LONGEST_WITHOUT_CONTEXT = 200
 
 
+_STATED_ANSWER = re.compile(
+    r"[\[【](?:(?:Correct )?Answer|Explanation|Analysis|答案|解析)[\]】]"
+    r"|A(?:nswer|ns\.?|NSWER) ?[:：] ?\(?[A-E]\)?(?=$|[.;]| +Expl)|答案[:：] ?[A-E]"
+)
+_LIST_OF_LABELS = re.compile(
+    r"(?:[\s,;.&()（）、>→-]|and|then|only|both|[1-9](?![.\d]\d|\d)|[IV]{1,4}\b|[①-⑨]|[A-H]\b)+", re.I
+)
+_ASKS_OF_A_LIST = re.compile(
+    r"following \w+s\b|\bstatements\b|\barrange\b|\bgiven below|\bthese \w+s\b|下列|以下", re.I
+)
+
+
+def _lacks_its_list(item: Item) -> bool:
+    """Options such as "2, 1, 3" or "I and II only", with a question too bare to hold what they number."""
+    if len(item.options) < 2 or not all(map(_LIST_OF_LABELS.fullmatch, item.texts)):
+        return False
+    lists = [[label.text for label in labels_in(text)] for text in item.texts]
+    used = {label for each in lists for label in each}
+    is_run = any(used == set(alphabet[: len(used)]) for alphabet in alphabets_of(list(used)))
+    combines = 2 * sum(len(set(each)) == len(each) > 1 for each in lists) >= len(lists)
+    asks = _ASKS_OF_A_LIST.search(item.question)
+    is_bare = asks and len(item.question) - asks.end() < LONGEST_WITHOUT_CONTEXT // 2 and "\n" not in item.question
+    return bool(is_run and combines and is_bare) and len(used & {each.text for each in labels_in(item.question)}) < 2
+
+
 def text_findings(item: Item) -> Iterator[Finding]:
     question = item.question
     whole = " ".join([question, *item.texts])
@@ -143,6 +169,15 @@ def text_findings(item: Item) -> Iterator[Finding]:
         detail = f"{excerpt(around)} looks like text read in a wrong encoding or font"
         yield Finding(item.source_id, FindingKind.GARBLED_TEXT, detail, needs_review=True)
     lower = question.lower()
+    if leak := _STATED_ANSWER.search(whole):
+        detail = f"{excerpt(whole[leak.start() :])} looks like the answer, left in the item"
+        yield Finding(item.source_id, FindingKind.ANSWER_IN_TEXT, detail, needs_review=True)
+    if item.pictures:  # which may hold any table, list or passage
+        return
+    if _lacks_its_list(item):
+        detail = f"its options, such as {excerpt(item.texts[0])}, number a list that it does not hold"
+        yield Finding(item.source_id, FindingKind.MISSING_CONTEXT, detail, needs_review=True)
+        return
     if figure := missing_picture(question, lower):
         detail = f"refers to a picture that it does not hold: {excerpt(figure)}"
         yield Finding(item.source_id, FindingKind.MISSING_FIGURE, detail, needs_review=True)

@@ -11,7 +11,7 @@ from benchrefresh.common.errors import InputError
 from benchrefresh.sources.formats.records import CELLS, IsHeader, Record, column_name
 
 SEPARATORS = ",;\t|"
-MAX_CELL_CHARACTERS = 1_000_000
+MAX_CELL_CHARACTERS = 30_000_000  # the largest picture, in base64
 SAMPLE_ROWS = 200
 _NAME = re.compile(r"[\w .-]{1,40}")
 
@@ -81,7 +81,7 @@ def _rows(lines: list[str], separator: str) -> Iterator[Row]:
 
 
 def _is_spaced(lines: list[str], separator: str) -> bool:
-    outside_quotes = re.sub(r'"[^"]*"', "", "".join(lines[:SAMPLE_ROWS])[:MAX_CELL_CHARACTERS])
+    outside_quotes = re.sub(r'"[^"]*"', "", "".join(line[:5000] for line in lines[:SAMPLE_ROWS]))
     return outside_quotes.count(separator + " ") > 0.95 * outside_quotes.count(separator)
 
 

@@ -2,17 +2,28 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from benchrefresh.common.errors import InputError
+from benchrefresh.common.pictures import MAX_BYTES, UnreadablePicture
 from benchrefresh.common.text import decode, read_bytes
 from benchrefresh.sources.formats.archives import Allowance, decompress, untar, unzip
 from benchrefresh.sources.formats.delimited import grid_records, split_rows
 from benchrefresh.sources.formats.frames import arrow_rows
 from benchrefresh.sources.formats.json_files import json_parts
-from benchrefresh.sources.formats.records import IsHeader, Table, is_split, numbered, split_name, split_of
+from benchrefresh.sources.formats.records import (
+    CELLS,
+    IsHeader,
+    Record,
+    Table,
+    is_split,
+    numbered,
+    split_name,
+    split_of,
+)
 from benchrefresh.sources.formats.workbook import read_sheets
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
@@ -27,6 +38,9 @@ COMPANIONS = re.compile(
     r"(readme|licen[cs]e)\b.*|(dataset_infos?|dataset_dict|state|manifest|eval-set|logs|listing)\.json|~\$.*",
     re.IGNORECASE,
 )
+PICTURE_NAME = re.compile(r"\.(?:png|jpe?g|webp|gif|bmp|tiff?)$", re.IGNORECASE)
+PICTURE_FOLDERS = ("", "images")  # where a path that a record gives may start, beside its file
+LABEL_FILES = ("{}-labels.lst", "{}_labels.lst", "{}-labels.txt", "{}_labels.txt", "{}.labels")  # a key on each line
 HELM_RUN = "scenario_state.json"
 RELEASE_SIGNS = ("full.parquet", "panel.lock.yaml")
 RELEASE_ITEMS = ("full.parquet", "validation.parquet")  # its other tables repeat these items, or are about them
@@ -40,6 +54,7 @@ class DataFile(NamedTuple):
     path: PurePath  # from the source's own name down, through any archives
     content: bytes
     sibling: Callable[[str], bytes | None]  # the content of a file beside it
+    picture_file: Callable[[str], bytes]
 
 
 def data_files(path: Path) -> list[Path]:
@@ -50,6 +65,26 @@ def data_files(path: Path) -> list[Path]:
         run = re.fullmatch(r"results_([\dT.-]+)\.json", path.name)
         return [path, *(sorted(path.parent.glob(f"samples_*_{run[1]}.jsonl")) if run else ())]
     return [path / file for file in _with_data((file.relative_to(path) for file in _walk(path)), str(path))]
+
+
+def source_files(path: Path) -> list[Path]:
+    """Every file that reading a source may open: its data files, and the labels and pictures beside them."""
+    files = data_files(path)
+    labels = [
+        each for file in files for form in LABEL_FILES if (each := file.with_name(form.format(file.stem))).is_file()
+    ]
+    if not any(map(_may_name_pictures, files)):
+        return files + labels
+    beside = _walk(path if path.is_dir() else path.parent)
+    # A project's own copies are named by their hashes.
+    return files + labels + sorted(each for each in beside if PICTURE_NAME.search(each.name) and len(each.stem) != 64)
+
+
+def _may_name_pictures(file: Path) -> bool:
+    if file.suffix.lower() not in TEXT_SUFFIXES:
+        return file.suffix.lower() not in PACKED_SUFFIXES
+    content = read_bytes(file).replace(b"\0", b"")
+    return bool(re.search(rb"\.(?i:png|jpe?g|webp|gif|bmp|tif)", content))
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -92,7 +127,35 @@ def opened_files(path: Path) -> Iterator[DataFile]:
 
         content = read_bytes(file)
         inner = PurePath(path.absolute().name, file.relative_to(path)) if path.is_dir() else PurePath(file.name)
-        yield from _unpacked(DataFile(str(file), inner, content, sibling), Allowance(str(file), len(content)), 0)
+        yield from _unpacked(
+            DataFile(str(file), inner, content, sibling, partial(_picture_on_disk, path, file)),
+            Allowance(str(file), len(content)),
+            0,
+        )
+
+
+def _picture_on_disk(source: Path, file: Path, name: str) -> bytes:
+    folder = source if source.is_dir() else source.parent
+    # In the Hub's cache every file is a link into one folder.
+    inside = (folder.resolve(), file.resolve().parent)
+    name = name.replace("\\", "/")
+    try:
+        for start in (*(file.parent / each for each in PICTURE_FOLDERS), folder):
+            if (path := start / name).is_file():
+                if not any(map(path.resolve().is_relative_to, inside)):
+                    raise UnreadablePicture("lies outside the source's folder. Move it inside")
+                with path.open("rb") as picture:
+                    return picture.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UnreadablePicture(f"cannot be read ({error.strerror}). Check its path") from None
+    raise UnreadablePicture(f"is not in {file.parent}. Put it there, or correct its path")
+
+
+def _picture_in_archive(members: Mapping[PurePath, bytes], file: PurePath, name: str) -> bytes:
+    for start in (*(file.parent / each for each in PICTURE_FOLDERS), PurePath()):
+        if (path := PurePath(os.path.normpath(start / name.replace("\\", "/")))) in members:
+            return members[path]
+    raise UnreadablePicture("is not in the archive. Put it there, or correct its path")
 
 
 def _unpacked(file: DataFile, allowance: Allowance, depth: int) -> Iterator[DataFile]:
@@ -114,7 +177,13 @@ def _unpacked(file: DataFile, allowance: Allowance, depth: int) -> Iterator[Data
         def sibling(name: str, folder: PurePath = member.parent) -> bytes | None:
             return members.get(folder / name)
 
-        inside = DataFile(f"{file.name}/{member}", file.path.with_suffix("") / member, members[member], sibling)
+        inside = DataFile(
+            f"{file.name}/{member}",
+            file.path.with_suffix("") / member,
+            members[member],
+            sibling,
+            partial(_picture_in_archive, members, member),
+        )
         yield from _unpacked(inside, allowance, depth + 1)
 
 
@@ -126,7 +195,8 @@ def read_tables(file: DataFile, is_header: IsHeader, encoding: str | None = None
             f"{file.name}: cannot read this kind of file. Save it as CSV, xlsx (with no password), JSONL or Parquet."
         )
     notes: list[str] = []
-    if suffix in (".parquet", ".arrow") or file.content.startswith(b"PAR1"):
+    guess = None
+    if is_arrow := suffix in (".parquet", ".arrow") or file.content.startswith(b"PAR1"):
         parts = {"": numbered(arrow_rows(file.content, file.name, is_parquet=suffix != ".arrow"))}
     elif suffix in (".xlsx", ".xlsm") or file.content.startswith(b"PK\x03\x04"):
         sheets = read_sheets(file.content, file.name, is_header, notes)
@@ -135,6 +205,7 @@ def read_tables(file: DataFile, is_header: IsHeader, encoding: str | None = None
         text, guessed, caution = decode(file.content, file.name, encoding)
         if caution:
             notes.append(f"{caution} {SET_ENCODING if guessed else OWN_SOURCE}")
+            guess = guessed and f"{caution} If that is right, set the source's `encoding: {guessed}`."
         if "json" in suffix or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
             parts = json_parts(text, file.name, is_header)
         else:
@@ -142,8 +213,32 @@ def read_tables(file: DataFile, is_header: IsHeader, encoding: str | None = None
     tables: list[Table] = []
     for part, records in parts.items():
         table = Table(file.name, file.path.stem, records, split_of(file.path), [] if tables else notes)
-        if len(parts) > 1:
+        table.picture_file, table.holds_pictures, table.guess = file.picture_file, is_arrow, guess
+        if len(parts) == 1:
+            table.records = _with_labels(records, file)
+        else:
             table.name, table.stem = f"{file.name} ({part})", f"{file.path.stem}_{part}"
             table.split = split_name(part) if is_split(part) else table.split
         tables.append(table)
     return tables
+
+
+def _with_labels(records: list[Record], file: DataFile) -> list[Record]:
+    """PIQA and its kin keep their keys in a file of their own."""
+    for name in (form.format(file.path.stem) for form in LABEL_FILES):
+        if (content := file.sibling(name)) is not None:
+            labels = decode(content, name).text.strip().split("\n")
+            if len(labels) != len(records):
+                raise InputError(
+                    f"{file.name}: has {len(records):,} records, but {name} beside it has {len(labels):,} keys. Give "
+                    "it a line for each record, or remove it."
+                )
+            return [
+                record._replace(
+                    fields={CELLS: [*cells, key]}
+                    if (cells := record.fields.get(CELLS))
+                    else {"label": key, **record.fields}
+                )
+                for record, key in zip(records, labels, strict=True)
+            ]
+    return records

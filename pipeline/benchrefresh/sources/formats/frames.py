@@ -1,6 +1,8 @@
-"""Tables that are already in memory: a pandas DataFrame, or a Hugging Face Dataset or DatasetDict."""
+"""Tables with typed columns: Parquet and Arrow files, Hub datasets, and a DataFrame or Dataset in memory."""
 
+import io
 import json
+import os
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -11,10 +13,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from benchrefresh.common import telemetry
 from benchrefresh.common.errors import BenchrefreshError, InputError
 from benchrefresh.common.hashing import digest
+from benchrefresh.common.pictures import MAX_BYTES, UnreadablePicture, picture_of
 from benchrefresh.common.settings.source import SourceSettings
 from benchrefresh.sources.formats.archives import Allowance
 from benchrefresh.sources.formats.records import (
     DEFAULT_SPLIT,
+    Damaged,
     Table,
     choose_split,
     is_split,
@@ -23,8 +27,15 @@ from benchrefresh.sources.formats.records import (
     split_name,
 )
 
+if TYPE_CHECKING:
+    from datasets import Dataset, DatasetDict
+    from pandas import DataFrame
+
+InMemory: TypeAlias = "DataFrame | Dataset | DatasetDict"
+
 MAX_ROWS = 5_000_000
 BATCH_ROWS = 256
+ANYWHERE = (Path("/"),)  # a table in memory was loaded by its user, with whatever files it names
 
 
 def arrow_rows(content: bytes, name: str, *, is_parquet: bool) -> list[dict[str, Any]]:
@@ -47,11 +58,36 @@ def arrow_rows(content: bytes, name: str, *, is_parquet: bool) -> list[dict[str,
         rows = []
         for batch in batches:
             allowance.spend(batch.nbytes)
-            rows += batch.to_pylist()
+            rows += _rows_of(batch)
     except (pa.ArrowException, OSError, ValueError) as error:
         kind = "Parquet" if is_parquet else "Arrow"
         raise InputError(f"{name}: not a whole {kind} file ({error}). Download or export it again.") from None
     return with_label_names(rows, _label_names(schema.metadata))
+
+
+def _rows_of(batch: Any, folders: Sequence[Path] = ()) -> list[dict[str, Any]]:
+    """With pictures kept on disk, so that only one batch of them is ever in memory."""
+    rows: list[dict[str, Any]] = batch.to_pylist()
+    for column in (field.name for field in batch.schema if "bytes: " in str(field.type)):
+        for row in rows:
+            row[column] = _as_picture(row[column], folders)
+    return rows
+
+
+def _as_picture(value: Any, folders: Sequence[Path]) -> Any:
+    """`datasets` stores one as its bytes, or as the path of a file. A file outside `folders` is left as its path."""
+    if isinstance(value, list):
+        return [_as_picture(each, folders) for each in value]
+    if not isinstance(value, dict) or "bytes" not in value:
+        return value
+    content, path = value["bytes"], Path(value.get("path") or "")
+    if not content and path.is_file() and any(map(Path(os.path.abspath(path)).is_relative_to, folders)):
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    try:
+        return picture_of(content) if content else value.get("path")
+    except UnreadablePicture as problem:
+        return Damaged(problem)
 
 
 def _check_rows(count: int, name: str) -> None:
@@ -76,13 +112,6 @@ def with_label_names(rows: list[dict[str, Any]], labels: Mapping[str, Iterable[s
     return rows
 
 
-if TYPE_CHECKING:
-    from datasets import Dataset, DatasetDict
-    from pandas import DataFrame
-
-InMemory: TypeAlias = "DataFrame | Dataset | DatasetDict"
-
-
 def is_in_memory(given: object) -> bool:
     return _is_a(given, "pandas", "DataFrame") or any(_is_a(given, "datasets", k) for k in ("Dataset", "DatasetDict"))
 
@@ -96,19 +125,26 @@ def tables_of(given: InMemory, name: str = "table") -> list[Table]:
     """One table, or one for each split. `name` stands in for a file's, in messages and in ids."""
     data: Any = given
     if _is_a(data, "pandas", "DataFrame"):
-        return [Table(name, name, numbered(_frame_rows(data, name)), DEFAULT_SPLIT)]
+        return [Table(name, name, numbered(_frame_rows(data, name)), DEFAULT_SPLIT, holds_pictures=True)]
     if _is_a(data, "datasets", "Dataset"):
         split = split_name(str(data.split)) if is_split(str(data.split)) else DEFAULT_SPLIT
-        return [Table(name, name, numbered(dataset_rows(data)), split)]
+        return [Table(name, name, numbered(dataset_rows(data, ANYWHERE)), split, holds_pictures=True)]
     return [
-        Table(f"{name} ({split})", f"{name}_{split}", numbered(dataset_rows(rows)), split_name(str(split)))
+        Table(
+            f"{name} ({split})",
+            f"{name}_{split}",
+            numbered(dataset_rows(rows, ANYWHERE)),
+            split_name(str(split)),
+            holds_pictures=True,
+        )
         for split, rows in data.items()
     ]
 
 
-def dataset_rows(dataset: Any) -> list[dict[str, Any]]:
+def dataset_rows(dataset: Any, folders: Sequence[Path]) -> list[dict[str, Any]]:
     labels = {column: feature.names for column, feature in dataset.features.items() if hasattr(feature, "names")}
-    return with_label_names(dataset.to_list(), labels)
+    batches = dataset.with_format("arrow").iter(BATCH_ROWS)
+    return with_label_names([row for batch in batches for row in _rows_of(batch, folders)], labels)
 
 
 def _frame_rows(frame: Any, name: str) -> list[Any]:
@@ -128,6 +164,11 @@ def _plain(value: Any) -> Any:
     """NumPy's arrays and numbers, and tuples, as JSON would give them."""
     if hasattr(value, "tolist"):
         value = value.tolist()
+    if _is_a(value, "PIL.Image", "Image"):
+        value.save(content := io.BytesIO(), "PNG")
+        value = {"bytes": content.getvalue()}
+    if isinstance(value, dict) and "bytes" in value:
+        return _as_picture(value, ANYWHERE)
     if isinstance(value, dict):
         return {name: _plain(inner) for name, inner in value.items()}
     return [_plain(inner) for inner in value] if isinstance(value, list | tuple) else value
@@ -161,10 +202,19 @@ def read_dataset(source: SourceSettings) -> list[Table]:
             f"dataset {name}: {' '.join(str(error).split())[:500]} "
             "Check `dataset`, `config` and `revision`; a private dataset needs HF_TOKEN."
         ) from None
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    folders = [Path(each).absolute() for each in (cache, HF_HUB_CACHE, name)]
     is_telling = source.config not in (None, "default", "all")
     stem = source.config if is_telling else name.rstrip("/").rpartition("/")[2]
     return [
-        Table(f"{name} ({split})", f"{stem}_{split}", numbered(dataset_rows(loaded[split])), split_name(split))
+        Table(
+            f"{name} ({split})",
+            f"{stem}_{split}",
+            numbered(dataset_rows(loaded[split], folders)),
+            split_name(split),
+            holds_pictures=True,
+        )
         for split in _needed(loaded, source)
     ]
 

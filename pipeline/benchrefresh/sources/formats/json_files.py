@@ -100,14 +100,22 @@ def _parts(content: Any, is_header: IsHeader, depth: int = 0) -> dict[str, list[
         if any(isinstance(row, dict) and is_header(list(row)) for row in rows[:20])
     }
     objects = {part: value for part, value in content.items() if isinstance(value, dict)}
-    if known:
-        return known
+    if known:  # text beside the list, such as a passage, is every record's
+        shared = {name: value for name, value in content.items() if _is_prose(value)}
+        return {part: [shared | row if isinstance(row, dict) else row for row in rows] for part, rows in known.items()}
     if len(objects) == len(content) and any(is_header(list(value)) for value in objects.values()):
         return {"": [_with_id(row, own_id) for own_id, row in objects.items()]}
     wrapped = objects.get("data") or (next(iter(objects.values()), None) if len(content) == 1 else None)
     if wrapped and not lists and depth < 2:
         return _parts(wrapped, is_header, depth + 1)
     return lists or {"": [content]}
+
+
+def _is_prose(value: Any) -> bool:
+    texts = value if isinstance(value, list) else [value]
+    return all(isinstance(text, str) for text in texts) and any(
+        text.count(" ") > 2 or len(text.encode()) > 2 * len(text) > 16 for text in texts
+    )
 
 
 def _with_id(row: dict[str, Any], own_id: str) -> dict[str, Any]:

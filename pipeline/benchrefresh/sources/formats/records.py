@@ -9,6 +9,7 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from benchrefresh.common.errors import InputError
+from benchrefresh.common.pictures import UnreadablePicture
 from benchrefresh.common.text import without_surrogates
 
 MAX_TEXT_CHARACTERS = 200_000
@@ -25,6 +26,10 @@ class Record(NamedTuple):
     doubt: str | None = None  # why it might have been misread
 
 
+def _no_file(name: str) -> bytes:
+    raise UnreadablePicture("cannot be looked for, as its table is no file. Put the picture itself in the column")
+
+
 @dataclass
 class Table:
     name: str  # for messages
@@ -32,6 +37,9 @@ class Table:
     records: list[Record]
     split: str | None = None
     notes: list[str] = field(default_factory=list)
+    picture_file: Callable[[str], bytes] = _no_file  # by a path that a record gives
+    holds_pictures: bool = False  # whether a field of any name may be a `Picture`
+    guess: str | None = None  # how it was read, where its encoding is a guess
 
 
 class BadRecord(Exception):
@@ -122,7 +130,8 @@ def split_of(path: PurePath) -> str:
     if match := _SPLIT_FIRST.fullmatch(path.stem):
         return split_name(match[1])
     folders = (part for part in reversed(path.parent.parts) if is_split(part))
-    return split_name(next(folders, DEFAULT_SPLIT))
+    words = (word for word in re.split(r"[_. -]", path.stem) if is_split(word))  # as in `train_xl`
+    return split_name(next(folders, None) or next(words, DEFAULT_SPLIT))
 
 
 def subject_of(stem: str) -> str:

@@ -1,118 +1,31 @@
 """Reads a table's records into drafts. What one record leaves open, the rest of its table decides."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
+from benchrefresh.common.items import LETTERS
+from benchrefresh.common.pictures import Picture
 from benchrefresh.common.settings.source import SourceSettings
-from benchrefresh.common.text import tidy, without_surrogates
-from benchrefresh.sources.formats.records import MAX_TEXT_CHARACTERS, BadRecord, Damaged, Record, Table, column_name
+from benchrefresh.sources.formats.records import MAX_TEXT_CHARACTERS, BadRecord, Record, Table, column_name
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import labels, names
+from benchrefresh.sources.layout.leftovers import Use, leftovers, likely_passage, passage_text
 from benchrefresh.sources.layout.mapping import ColumnReader
 from benchrefresh.sources.layout.open_answers import OpenDraft, label_doubts, read_open
-
-FEWEST_WORDS = 4  # fewer make a name or a tag
-WORDS_OF_A_PARAGRAPH = 25
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")  # about two signs to a word
-_KEPT_ELSEWHERE = frozenset((*names.ID, *names.CATEGORY, *names.UNIT, *names.RELEASED, "src", "cotcontent"))
-
-
-class Use(NamedTuple):
-    """What became of one record."""
-
-    columns: Mapping[str, Any]
-    used: Collection[str]  # columns that were taken apart, so that their text is no longer found whole
-    question: str
-    others: Sequence[str]  # the item's other texts
-
-
-@dataclass
-class Leftover:
-    texts: dict[int, str] = field(default_factory=dict)  # by the record's place; real text or not
-    real: list[int] = field(default_factory=list)  # the places of those that are
-
-
-def leftovers(uses: Mapping[int, Use]) -> dict[str, Leftover]:
-    """By column. It goes by whether the text reached the item, so it needs no list of names."""
-    found: dict[str, Leftover] = defaultdict(Leftover)
-    has_paragraph = set()
-    for place, use in uses.items():
-        for name, value in use.columns.items():
-            if name in use.used or name in _KEPT_ELSEWHERE or value is use.question:
-                continue
-            lost = [text for text in _texts(value) if text not in use.question and text not in use.others]
-            if lost:
-                found[name].texts[place] = "\n".join(lost)
-                words = max(map(word_count, lost))
-                found[name].real += [place] * (words >= FEWEST_WORDS)
-                if words >= WORDS_OF_A_PARAGRAPH:
-                    has_paragraph.add(name)
-    return {
-        name: each for name, each in found.items() if 3 * len(each.real) >= len(each.texts) or name in has_paragraph
-    }
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        if not isinstance(value, Damaged) and (text := tidy(value)):
-            yield without_surrogates(text)
-    elif isinstance(value, list | Mapping):
-        for inner in value.values() if isinstance(value, Mapping) else value:
-            yield from _texts(inner)
-
-
-def word_count(text: str) -> int:
-    start = text[:400]
-    return len(start.split()) + (0 if start.isascii() else len(_UNSPACED.findall(start)) // 2)
-
-
-def likely_passage(unused: Mapping[str, Leftover], uses: Mapping[int, Use]) -> str | None:
-    """The one unused column that is named like a passage, or stands where a passage does and is as long."""
-    likely = []
-    for name, leftover in unused.items():
-        pairs = [(leftover.texts[place], uses[place]) for place in leftover.real]
-        if not could_be_passage(name, pairs[0][1].columns):
-            continue
-        if 2 * sum(use.question in text or use.question[:30] == text[:30] for text, use in pairs) > len(pairs):
-            continue  # another wording of the question, such as a whole prompt
-        is_longer = 2 * sum(len(text) > len(use.question) and word_count(text) >= 8 for text, use in pairs) > len(pairs)
-        if names.LIKELY_PASSAGE.search(name) or (is_longer and len({text for text, _ in pairs}) > 1):
-            likely.append(name)
-    return likely[0] if len(likely) == 1 else None
-
-
-def could_be_passage(name: str, columns: Mapping[str, Any]) -> bool:
-    """An explanation would give the key away, so a column with no telling name must come before the whole item."""
-    value = columns[name]
-    is_text = isinstance(value, str) or (isinstance(value, list) and all(isinstance(each, str) for each in value))
-    if not is_text or name in names.KNOWN or names.NO_PASSAGE.search(name):
-        return False
-    if names.LIKELY_PASSAGE.search(name):
-        return True
-    order = list(columns)
-    is_alphabetical = order == sorted(order)  # as some programs write them, so the order says nothing
-    parts = (*names.QUESTION, *names.OPTIONS, *names.SHORT_ANSWER)
-    return not is_alphabetical and not any(other in parts for other in order[: order.index(name)])
-
-
-def passage_text(value: Any) -> str:
-    return "\n".join(_texts(value))
-
+from benchrefresh.sources.layout.pictures import Numbered, PictureReader, placed
+from benchrefresh.sources.options.labels import bare_letters
 
 NEARLY_ALL = 0.9
-
-
-class NeedsPicture(BadRecord):
-    pass
 
 
 class Parsed(NamedTuple):
     record: Record
     columns: Mapping[str, Any]
     draft: layout.Draft | OpenDraft | BadRecord
+    numbered: Numbered | None = None
+    pictures: tuple[Picture, ...] = ()  # once the draft's marks count them
 
     def doubted(self, why: str) -> "Parsed":
         return self._replace(record=self.record._replace(doubt=self.record.doubt or f"{self.record.where}{why}"))
@@ -127,40 +40,111 @@ class Drafts(NamedTuple):
 def read_drafts(table: Table, source: SourceSettings) -> Drafts:
     reader = ColumnReader(table, source.columns)
     is_open = reader.parts.get("options") == []
-    rows = [_parse(record, reader, is_open) for record in table.records]
+    pictures = PictureReader(table)
+    rows = [_parse(record, reader, pictures, is_open) for record in table.records]
+    if is_open and source.columns:
+        rows = _with_lettered_keys(
+            rows, ColumnReader(table, source.columns.model_copy(update={"options": None})), pictures
+        )
     if not is_open and _mostly_lack_options(rows):
         rows = _with_loose_options(rows)
-    if _mostly_lack_options(rows):
-        rows = _with_open_answers(rows, table, source, is_open)
+    rows = _with_listed_options(_with_open_answers(rows, table, source, is_open))
+    _note_other_keys(rows, table)
     # A row with no header has no cell to spare.
     uses = {} if reader.by_place else {place: use for place, row in enumerate(rows) if (use := _use(row))}
     unused = leftovers(uses)
-    rows = [_without_repeats(row) for row in _unlabelled(_with_doubts(rows))]
+    rows = [_without_repeats(row) for row in _with_merged_split(_unlabelled(_with_doubts(rows)))]
     written = {column_name(str(name)): str(name) for record in table.records[:100] for name in record.fields}
     passage = None if "passage" in reader.parts else likely_passage(unused, uses)
     if passage is not None:
         for place in unused.pop(passage).texts:
             rows[place] = _with_passage(rows[place], passage)
     examples = {written.get(name, name): each.texts[each.real[0]] for name, each in unused.items()}
-    return Drafts(rows, None if passage is None else written.get(passage, passage), examples)
+    return Drafts(
+        [_with_marks(row) if row.numbered else row for row in rows],
+        None if passage is None else written.get(passage, passage),
+        examples,
+    )
 
 
-def _parse(record: Record, reader: ColumnReader, is_open: bool) -> Parsed:
+def _parse(record: Record, reader: ColumnReader, pictures: PictureReader, is_open: bool) -> Parsed:
     columns: Mapping[str, Any] = {}
+    numbered = None
     try:
         columns = reader(record)
-        if layout.needs_picture(columns):
-            raise NeedsPicture("it needs a picture, and items are text only")
+        columns, numbered = pictures(columns)
         if is_open:
             raise layout.NoOptions
         draft = layout.read_draft(columns, is_key_stated="answer" in reader.parts)
     except BadRecord as problem:
-        return Parsed(record, columns, problem.with_traceback(None))
+        return Parsed(record, columns, problem.with_traceback(None), numbered)
     if reader.by_place:
         draft = draft._replace(layout="columns read by place as question, options, key")
     elif reader.parts:
         draft = draft._replace(layout="columns as mapped")
-    return Parsed(record, columns, draft)
+    return Parsed(record, columns, draft, numbered)
+
+
+def _with_lettered_keys(rows: list[Parsed], reader: ColumnReader, pictures: PictureReader) -> list[Parsed]:
+    """Answers were stated to be open, but a letter beside a list of options is none."""
+
+    def is_lettered(draft: object) -> bool:
+        return isinstance(draft, layout.Draft) and all(map(layout.LETTER_KEY.fullmatch, draft.keys.values()))
+
+    again = (_parse(row.record, reader, pictures, is_open=False) for row in rows)
+    return [new if is_lettered(new.draft) else old for old, new in zip(rows, again, strict=True)]
+
+
+def _with_marks(row: Parsed) -> Parsed:
+    draft = row.draft
+    if isinstance(draft, BadRecord) or not row.numbered:
+        return row
+    options = draft.options if isinstance(draft, layout.Draft) else []
+    try:
+        (question, *texts), pictures = placed([draft.question, *options], row.numbered, row.columns)
+    except BadRecord as problem:
+        return row._replace(draft=problem.with_traceback(None))
+    if isinstance(draft, layout.Draft):
+        by_text = dict(zip(options, texts, strict=True))
+        draft = draft._replace(options=texts, keys={name: by_text.get(key, key) for name, key in draft.keys.items()})
+    return row._replace(draft=draft._replace(question=question), pictures=pictures)
+
+
+def listed_in_question(question: str, options: list[str]) -> labels.Listed | None:
+    """Where the options are just A, B and C, and the question says what each stands for."""
+    letters = bare_letters(options)
+    listed = labels.inline_options(question) if letters and letters == sorted(letters) else None
+    return listed if listed and listed.stem and len(listed.options) == len(options) and all(listed.options) else None
+
+
+def _with_listed_options(rows: list[Parsed]) -> list[Parsed]:
+    """Only in a file of such records: in a single one, the question may list what its options are about."""
+    drafts = {place: row.draft for place, row in enumerate(rows) if isinstance(row.draft, layout.Draft)}
+    listed = {
+        place: found for place, each in drafts.items() if (found := listed_in_question(each.question, each.options))
+    }
+    for place, (stem, options, _) in listed.items() if 2 * len(listed) > len(drafts) else ():
+        draft = drafts[place]._replace(question=stem, options=options, layout="question and options in one text")
+        rows[place] = rows[place]._replace(draft=draft)
+    return rows
+
+
+def _note_other_keys(rows: list[Parsed], table: Table) -> None:
+    """A column that could be the key is passed over in silence only if it says what the key says."""
+    drafts = [(row.columns, row.draft) for row in rows if isinstance(row.draft, layout.Draft)]
+    present = {name for columns, _ in drafts[:100] for name in columns}
+    for name in sorted(name for name in present if name in names.LOOSE_KEY or names.LIKELY_KEY.search(name)):
+        pairs = {
+            (next(iter(draft.keys.values())), other)
+            for columns, draft in drafts
+            if name not in draft.used and layout.LABEL_KEY.fullmatch(other := layout.first_text(columns, (name,)))
+        }
+        are_alike = all(key.isalpha() == other.isalpha() for key, other in pairs)
+        if len(pairs) > len(dict(pairs)) or (are_alike and any(key.lower() != other.lower() for key, other in pairs)):
+            table.notes.append(
+                f"{table.name}: `{name}` could be a key too, and differs from the one that was used. To choose, "
+                f"{layout.MAPPING_HINT}."
+            )
 
 
 def _mostly_lack_options(rows: list[Parsed]) -> bool:
@@ -187,7 +171,15 @@ def _with_loose_options(rows: list[Parsed]) -> list[Parsed]:
 
 def _with_open_answers(rows: list[Parsed], table: Table, source: SourceSettings, is_stated: bool) -> list[Parsed]:
     without = {place: row.columns for place, row in enumerate(rows) if isinstance(row.draft, layout.NoOptions)}
-    doubts = {} if is_stated else label_doubts(without, table, source.key_format)
+    if not without:
+        return rows
+    doubts: Mapping[int, BadRecord | str] = {}
+    if not is_stated and _mostly_lack_options(rows):
+        doubts = label_doubts(without, table, source.key_format)
+    if not is_stated:  # among items with options, an answer that is written as their keys are has lost its own
+        keys = {key for row in rows if isinstance(row.draft, layout.Draft) for key in row.draft.keys.values()}
+        lost = (place for place, columns in without.items() if keys and _has_lost_options(columns, keys))
+        doubts = {**doubts, **{place: refusal for place in lost if isinstance(refusal := rows[place].draft, BadRecord)}}
     rows = list(rows)
     for place, columns in without.items():
         doubt = doubts.get(place)
@@ -198,6 +190,19 @@ def _with_open_answers(rows: list[Parsed], table: Table, source: SourceSettings,
         if isinstance(doubt, str):
             rows[place] = rows[place].doubted(f": {doubt}")
     return rows
+
+
+def _has_lost_options(columns: layout.Columns, keys: Collection[str]) -> bool:
+    name = layout.first_filled(columns, names.SHORT_ANSWER)
+    answer = layout.key_as_text(columns[name]) if name else ""
+    label = layout.LABEL_KEY.fullmatch(answer)
+    if name is None or not answer:
+        return not layout.first_filled(columns, names.SOLUTION)
+    if label and label["number"]:
+        return any(map(str.isdecimal, keys)) and not any(len(key) > 2 for key in keys) and int(label["number"]) <= 10
+    return bool(
+        label and (answer in keys or layout.LETTER_KEY.fullmatch(answer) or layout.SEVERAL_KEYS.fullmatch(answer))
+    )
 
 
 def _use(row: Parsed) -> Use | None:
@@ -226,8 +231,19 @@ def _with_doubts(rows: list[Parsed]) -> list[Parsed]:
     }
     sizes = Counter(cut.values())
     usual = max(sizes, key=lambda size: (sizes[size], -size), default=0)
+    lone = [
+        draft for place in cut if isinstance(draft := rows[place].draft, layout.Draft) and layout.MARKED in draft.keys
+    ]
+    are_lists = 2 * sum(", " in "".join(each.options) for each in lone) > sum(
+        isinstance(row.draft, layout.Draft) for row in rows
+    )
+    usual = len(LETTERS) if lone else usual
     for place, size in cut.items():
-        if size > usual:
+        if are_lists:
+            rows[place] = rows[place]._replace(
+                draft=BadRecord("its wrong answers may be a list with commas. Separate them with semicolons")
+            )
+        elif size > usual:
             rows[place] = rows[place].doubted(
                 f" has {size} options where most have {usual}; does one hold the separator?"
             )
@@ -243,18 +259,54 @@ def _unlabelled(rows: list[Parsed]) -> list[Parsed]:
 
     sure = stripped_by(labels.without_prefixes)
     stripped = stripped_by(labels.without_weak_prefixes) | sure
-    if 2 * len(sure) <= len(drafts) and len(stripped) < max(2, NEARLY_ALL * len(drafts)):
+    is_labelled = 2 * len(sure) > len(drafts) or len(stripped) >= max(2, NEARLY_ALL * len(drafts))
+    uneven = {
+        place: found
+        for place, draft in drafts.items()
+        if place not in stripped
+        and (is_labelled or all(re.match(r"\(?[A-J]\)", text) for text in draft.options))
+        and (found := labels.without_uneven_prefixes(draft.options))
+    }
+    if not is_labelled and 2 * (len(sure) + len(uneven)) <= len(drafts):
         # A few could be initials, as in "A. Smith". Lint sees those, and keeps their items in order.
         stripped = {place: found for place, found in sure.items() if labels.are_tight(drafts[place].options)}
     elif any(drafts[place].options[0].lstrip()[:2] == "1." and drafts[place].options[0][2] != " " for place in sure):
         stripped = stripped_by(labels.without_numbers_before_numbers) | stripped
-    for place, (options, found) in stripped.items():
+    for place, (options, found) in (uneven | stripped).items():
         draft = drafts[place]
         # A key that repeats its option, label and all, still has to find it.
         by_text = {old.strip(): new.strip() for old, new in zip(draft.options, options, strict=True)}
         keys = {column: by_text.get(key, key) for column, key in draft.keys.items()}
         own = draft.labels or ([] if found[0].isdecimal() else found)
+        if not labels.is_run(found):  # a label that an option bears outranks its place
+            if all(key in found for key in keys.values()):
+                options, own = labels.in_label_order(options, found)
+            else:
+                own = found
+            if len(set(found)) < len(found) or not all(key in found for key in keys.values()):
+                rows[place] = rows[place].doubted(f": its options are labelled {', '.join(found)}; check the key")
         rows[place] = rows[place]._replace(draft=draft._replace(options=options, labels=own, keys=keys))
+    return rows
+
+
+def _with_merged_split(rows: list[Parsed]) -> list[Parsed]:
+    """Where options were found by their labels and one is missing, the last may hold it, behind an uneven label."""
+    drafts = {
+        place: draft
+        for place, row in enumerate(rows)
+        if isinstance(draft := row.draft, layout.Draft) and (draft.layout.startswith("question and") or draft.labels)
+    }
+    sizes = Counter(len(draft.options) for draft in drafts.values())
+    usual = max(sizes, key=lambda size: (sizes[size], size), default=0)
+    for place, draft in drafts.items():
+        label = LETTERS[usual - 1]
+        if len(draft.options) == usual - 1 and (
+            two := re.fullmatch(rf"(.+?)\s\(?{label}[).:\s]\s*(\S.*)", draft.options[-1])
+        ):
+            draft = draft._replace(
+                options=[*draft.options[:-1], *two.groups()], labels=draft.labels and [*draft.labels, label]
+            )
+            rows[place] = rows[place]._replace(draft=draft).doubted(f": its last option was split in two at {label}")
     return rows
 
 

@@ -20,6 +20,7 @@ LABEL_KEY = re.compile(
     r"(?i:(?:option|choice|answer)[ _:]*)?[(（\[]?(?:[^\W\d_\u3400-\u9fff]|[甲乙丙丁①-⑳]|(?P<number>\d\d?))[)）\].]?"
     f"|{SEVERAL_KEYS.pattern}"
 )
+SEVERAL_RIGHT = "it has several right answers, where an item can have only one"
 PADDING = "N/A"
 PADDED_LENGTH = 10
 MAPPING_HINT = "set the source's `columns` (or --column)"
@@ -99,18 +100,6 @@ def own_id(columns: Columns, wanted: Sequence[str] = names.ID) -> str:
     """A column of whole numbers with a gap in it comes out of pandas as 7.0."""
     text = first_text(columns, wanted)
     return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
-
-
-def needs_picture(columns: Columns) -> bool:
-    return any(
-        not is_blank(columns[name]) and str(columns[name])[:9].lower() not in ("none", "null", "false", "0", "no", "[]")
-        for name in _picture_columns(tuple(columns))
-    )
-
-
-@lru_cache(maxsize=256)
-def _picture_columns(columns: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(filter(names.PICTURE.fullmatch, columns))
 
 
 def cells_as_columns(cells: Sequence[Any]) -> dict[str, Any]:
@@ -221,8 +210,12 @@ def _right_and_wrong(columns: Columns, right: str, wrong: Sequence[str]) -> Opti
     values = []
     for name in wrong:
         if not is_blank(columns[name]):
-            values += option_list(columns[name]).values if name.endswith("s") else [columns[name]]
-    return in_own_order(as_text(columns[right], f"`{right}`"), values)
+            cell = columns[name]
+            cell = cell.strip().rstrip(";|") if type(cell) is str and name.endswith("s") else cell
+            is_one = isinstance(cell, str) and not re.search(r"^[\[{]|[\n|;]", cell) and not labels.inline_options(cell)
+            values += [cell] if is_one or not name.endswith("s") else option_list(cell).values
+    is_lone = len(values) == 1 and isinstance(columns[wrong[0]], str) and wrong[0].endswith("s")
+    return in_own_order(as_text(columns[right], f"`{right}`"), values)._replace(is_cut=is_lone)
 
 
 def in_own_order(key: str, wrong: Sequence[Any]) -> OptionList:
@@ -254,9 +247,17 @@ def read_draft(columns: Columns, *, is_key_stated: bool = False) -> Draft:
         keys = {name: key for name, key in found.items() if len(key) <= 3 or key in listed.values}
     if not keys:
         raise BadRecord(f"it has no key. Give it an `answer`, or {MAPPING_HINT}")
+    for name in _second_keys(tuple(rest)):
+        if not is_blank(rest[name]) and key_as_text(rest[name]) not in (*keys.values(), "-", PADDING, "None"):
+            raise BadRecord(f"{SEVERAL_RIGHT}: `{name}` gives a second. Remove one, or {MAPPING_HINT}")
     options_in = f"`{used[0]}`" if len(used) == 1 else f"columns from `{used[0]}` on"
     found_in = f"question in {found_in}, options in {options_in}"
     return Draft(question, listed.values, listed.labels, keys, found_in, listed.is_cut, (*used, *keys))
+
+
+@lru_cache(maxsize=256)
+def _second_keys(columns: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(filter(names.SECOND_KEY.fullmatch, columns))
 
 
 def _inline_draft(columns: Columns, key: str, find: Callable[[str], labels.Listed | None]) -> Draft | None:
@@ -264,7 +265,8 @@ def _inline_draft(columns: Columns, key: str, find: Callable[[str], labels.Liste
     listed = find(question)
     if not listed or not listed.stem:
         return None
-    own = [] if not listed.labels or listed.labels[0].isascii() else listed.labels
+    is_usual = not listed.labels or (listed.labels[0].isascii() and labels.is_run(listed.labels))
+    own = [] if is_usual else listed.labels
     used = (key, *(name for name, value in columns.items() if isinstance(value, str) and tidy(value) in question))
     return Draft(
         listed.stem, listed.options, own, _keys(columns, (key,)), f"question and options in {found_in}", False, used
@@ -296,7 +298,9 @@ def _marked_key(marks: Sequence[Any]) -> dict[str, str]:
         raise BadRecord("its options have scores other than 0 and 1. Score the key 1 and the others 0")
     right = [place for place, mark in enumerate(marks) if float(mark)]
     if len(right) != 1:
-        raise BadRecord(f"{len(right)} of its options are marked right. Mark exactly one")
+        raise BadRecord(
+            f"{SEVERAL_RIGHT}: {len(right)} options are marked" if right else "no option is marked right. Mark one"
+        )
     return {MARKED: str(right[0])}
 
 
@@ -306,7 +310,7 @@ def _keys(columns: Columns, wanted: tuple[str, ...], *, short: bool = False) -> 
         value = unwrapped(columns[name])
         if isinstance(value, list):
             if value:
-                raise BadRecord(f"`{name}` lists {len(value)} answers. Only items with one right answer are read")
+                raise BadRecord(f"{SEVERAL_RIGHT}: `{name}` lists {len(value)}")
             continue
         text = as_text(value, f"`{name}`").strip()
         if text and not (short and len(text) > 3):

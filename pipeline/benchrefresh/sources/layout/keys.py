@@ -13,7 +13,7 @@ from benchrefresh.common.settings.source import KeyFormat
 from benchrefresh.common.text import tidy
 from benchrefresh.common.wording import excerpt
 from benchrefresh.sources.formats.records import BadRecord
-from benchrefresh.sources.layout.fields import MARKED, Draft
+from benchrefresh.sources.layout.fields import MARKED, SEVERAL_RIGHT, Draft
 
 DESCRIPTIONS: dict[KeyFormat, str] = {
     "letter": "a letter",
@@ -29,6 +29,10 @@ _INDEX_FORMATS: tuple[KeyFormat, ...] = ("index0", "index1")
 _LETTER = re.compile(r"(?:(?:option|choice|answer|opt|op)[ _:]*)?[(\[]?([^\W\d_])[)\].]?", re.IGNORECASE)
 _LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])[).:]\s*(.+)", re.DOTALL)
 _INDEX = re.compile(r"(?:(?:option|choice|answer|opt|op)[ _:]*)?\(?([0-9]{1,2})(?:[.,]0+|[).])?", re.IGNORECASE)
+
+_SEVERAL = re.compile(
+    r"""[(\[]?['"]?(?:[A-Ja-j]|\d)(?:['"]?(?:[ ,;、，/&|+]+|,? and )['"]?(?:[A-Ja-j]|\d))+['"]?[)\]]?|(?=..)A?B?C?D?E?F?G?H?"""
+)
 
 Formats = dict[str, KeyFormat]  # by column
 
@@ -165,6 +169,8 @@ def key_index(draft: Draft, formats: Formats) -> int:
     indexes = []
     for column, key in draft.keys.items():
         index = _index(draft, column, formats[column])
+        if index is None and _SEVERAL.fullmatch(key):
+            raise BadRecord(f"{SEVERAL_RIGHT}: its key is {excerpt(key)}")
         if index is None:
             raise BadRecord(
                 f"its key {excerpt(key)}, read as {DESCRIPTIONS[formats[column]]}, names none of its "

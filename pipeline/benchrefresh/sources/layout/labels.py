@@ -68,6 +68,32 @@ def without_prefixes(texts: Sequence[str]) -> Stripped | None:
     return None if found and all(map(_INITIALS.match, texts)) else found
 
 
+def without_uneven_prefixes(texts: Sequence[str]) -> Stripped | None:
+    """For a file that labels its options: here the labels may be out of order, skip one, or be written unevenly.
+
+    An option with no label has the one of its place.
+    """
+    found = [_PREFIX.match(text) or _WEAK_PREFIX.match(text) for text in texts]
+    given = [unicodedata.normalize("NFKC", match[match.lastindex or 0]) if match else "" for match in found]
+    run = max((*LETTER_RUNS, _NUMBERS, *_OTHER_RUNS), key=lambda run: sum(map(list(run).__contains__, given)))
+    near = list(run[: len(texts) + 2])
+    labels, stripped = [], []
+    for place, (text, match, label) in enumerate(zip(texts, found, given, strict=True)):
+        label = label if label in near else label.swapcase()
+        is_own = match and label in near and text[match.end() :].strip()
+        labels.append(label if is_own else "".join(near[place : place + 1]))
+        stripped.append(text[match.end() :].strip() if match and is_own else text)
+    firm = sum(bool(_PREFIX.match(old)) and old != new for old, new in zip(texts, stripped, strict=True))
+    return (stripped, labels) if len(texts) > 1 and 2 * firm >= len(texts) else None
+
+
+def in_label_order(options: Sequence[str], labels: Sequence[str]) -> Stripped:
+    order = sorted(range(len(labels)), key=labels.__getitem__)
+    if not is_run([labels[place] for place in order]):
+        return list(options), list(labels)
+    return [options[place] for place in order], [labels[place] for place in order]
+
+
 def are_tight(texts: Sequence[str]) -> bool:
     """Three or more in the form "A.Cat", which is not how initials are written."""
     return len(texts) > 2 and all(re.match(r"[A-Z]\.[^\s.]", text) for text in texts)
@@ -97,7 +123,30 @@ def _without(prefix: re.Pattern[str], texts: Sequence[str]) -> Stripped | None:
 
 def inline_options(text: str) -> Listed | None:
     """A question that lists its own options under letters, as the stem and the options."""
+    text = _with_even_labels(text)
+    lines = list(re.finditer(_LISTINGS[0].replace("LABEL", "[A-Z]"), text))
+    labels = [mark[1] for mark in lines]
+    # On lines of their own, labels that skip one or are out of order still say which option is which.
+    if len(set(labels)) == len(labels) > 2 and set(labels) <= set(LETTERS[: len(labels) + 1]) and not is_run(labels):
+        listed = _listed(text, lines, any_order=True)
+        return listed and Listed(listed.stem, *in_label_order(listed.options, labels))
     return _inline(text, ("[A-Z]", "[a-z]", "[Ａ-Ｚ]"))
+
+
+def _with_even_labels(text: str) -> str:
+    """A line beside a listed option that opens with the neighbouring letter is an option, though its dot is missing."""
+    lines = text.split("\n")
+    firm = [match[1] if (match := re.match(r"\(?([A-Za-z]) ?[).:]\s", line)) else "" for line in lines]
+    if sum(map(bool, firm)) < 2:
+        return text
+    for place, line in enumerate(lines):
+        if (loose := re.match(r"([A-Za-z])(?:[ \t]+|[-,，、．.] ?)(?=\S)", line)) and not firm[place]:
+            before, after = (chr(ord(loose[1]) + step) for step in (-1, 1))
+            if loose[1] not in firm and (
+                firm[place - 1 : place] == [before] or (place > 0 and firm[place + 1 : place + 2] == [after])
+            ):
+                lines[place], firm[place] = f"{loose[1]}. {line[loose.end() :]}", loose[1]
+    return "\n".join(lines)
 
 
 def loose_inline_options(text: str) -> Listed | None:
@@ -130,10 +179,10 @@ def _inline(text: str, labels: Sequence[str]) -> Listed | None:
     return None
 
 
-def _listed(text: str, marks: Sequence[re.Match[str]]) -> Listed | None:
+def _listed(text: str, marks: Sequence[re.Match[str]], *, any_order: bool = False) -> Listed | None:
     # Each label once and in order; an option like "both (a) and (b)" leaves the cut in doubt.
     labels = [mark[1] for mark in marks]
-    if len(marks) < 2 or not is_run(labels):
+    if len(marks) < 2 or not (any_order or is_run(labels)):
         return None
     stem = _without_heading(text[: marks[0].start()])
     options = [text[one.end() : other.start()] for one, other in pairwise(marks)]

@@ -16,6 +16,7 @@ LIKELY_PASSAGE = re.compile(
 ABOUT_THE_ITEM = re.compile("^exp$|expla|expli|solution|rational|reason|analy|feedback|comment|source|url|licen|解")
 NO_PASSAGE = re.compile(
     f"{ABOUT_THE_ITEM.pattern}|question|answer|option|choice|correct|note|hint|title|prompt|instruct"
+    "|^key|evidence|support|gold|ideal|justif|fact"
 )
 OPTIONS = (
     "options", "choices", "answerchoices", "answeroptions", "alternatives", "candidates", "endings", "mc1targets",
@@ -34,13 +35,32 @@ KEY = (
 LOOSE_KEY = ("label", "correct", "gold", "goldlabel", "goldindex", "groundtruth", "target", "key", "ans")
 # The last resort, for a record with just one such column.
 LIKELY_KEY = re.compile(r"(?<!in)correct|^(?:right|richtig|gold|truth)|^(?:true|final)answer")
-RIGHT_ANSWER = ("correctanswer", "rightanswer", "bestanswer", "answer", "correct")
+RIGHT_ANSWER = (
+    "correctanswer",
+    "rightanswer",
+    "bestanswer",
+    "answer",
+    "correct",
+    "ideal",
+    "idealanswer",
+    "goldanswer",
+    "trueanswer",
+)
 WRONG_ANSWER = re.compile(r"(?:(?:incorrect|wrong|false)(?:answer|option|choice)?|distractor)s?(?:\d\d?|[a-j])?")
-SHORT_ANSWER = ("answernumber", "finalanswer", "shortanswer", *KEY, "answerlatex", *LOOSE_KEY)
+SHORT_ANSWER = ("answernumber", "finalanswer", "shortanswer", *KEY, "answerlatex", *LOOSE_KEY, "ideal")
 UNIT = ("unit", "units", "answerunit")
 SOLUTION = ("solution", "workedsolution")
 REASONING = ("rationale", "explanation")
-PICTURE = re.compile(r"(?:picture|image|img|figure|diagram)s?(?:\d|path|url|file)?")
+PICTURE = re.compile(
+    r"(?:decoded|question)?(?:picture|image|img|figure|diagram)s?\d{0,2}(?:(?:path|url|file|base64)s?)?"
+)
+FILE_NAME = re.compile(r"(?:image\d{0,2})?filenames?")  # in an image folder
+NOT_OF_THE_QUESTION = re.compile(f"{ABOUT_THE_ITEM.pattern}|^answer(?:image|picture|img)")
+# A key's name, as in `answer_2` and `alt_answer`.
+SECOND_KEY = re.compile(
+    r"(?:(?:correct)?(?:answer|option|choice)?key|(?:correct)?answer|correct(?:option|choice)|label|gold)(?:2|alt)"
+    r"|(?:second|alt|alternate|alternative|other|also|additional)(?:correct)?(?:answer|key|correct)"
+)
 ID = ("sourceid", "questionid", "id", "qid", "itemid")
 CATEGORY = ("category", "subject", "subjectname", "discipline", "field", "topic", "domain")
 # What stands before the letter or number in the names of one column an option.

@@ -53,6 +53,9 @@ def read_open(columns: layout.Columns) -> OpenDraft:
         answer, solution = "", answer
     if not answer and not (solution := solution or layout.first_text(columns, names.REASONING)):
         raise BadRecord(f"it has no options, no `answer` and no `solution`. Add them, or {layout.MAPPING_HINT}")
+    for other in filter(names.SECOND_KEY.fullmatch, columns):
+        if layout.first_text(columns, (other,)) not in ("", answer):
+            raise BadRecord(f"{layout.SEVERAL_RIGHT}: `{other}` gives a second. Remove one")
     source = f"`{name}`" if answer else "the solution"
     answer = answer or _marked_answer(solution)
     doubt = _disagreement(answer, layout.first_text(columns, ("answerlatex",)))

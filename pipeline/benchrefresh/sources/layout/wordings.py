@@ -8,7 +8,8 @@ from benchrefresh.common.text import tidy
 from benchrefresh.sources.formats.records import BadRecord
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import labels, names
-from benchrefresh.sources.layout.drafts import FEWEST_WORDS, could_be_passage, passage_text, word_count
+from benchrefresh.sources.layout.drafts import listed_in_question
+from benchrefresh.sources.layout.leftovers import FEWEST_WORDS, could_be_passage, passage_text, word_count
 
 Wording = tuple[str, tuple[str, ...]]  # a question, and its options in the record's order
 
@@ -49,7 +50,10 @@ def _wordings(columns: layout.Columns) -> Iterator[Wording]:
         labels.without_prefixes(listed.values)
         or labels.without_weak_prefixes(listed.values)
         or labels.without_numbers_before_numbers(listed.values)
+        or ((uneven := labels.without_uneven_prefixes(listed.values)) and labels.in_label_order(*uneven))
     )
+    if inline := listed_in_question(question, listed.values):
+        yield inline.stem, tuple(inline.options)
     for texts in (listed.values, stripped[0]) if stripped else (listed.values,):
         trimmed = [tidy(text) for text in texts]
         unpadded = layout.without_padding(trimmed)

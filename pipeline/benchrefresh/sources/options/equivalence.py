@@ -95,7 +95,9 @@ def meaning(text: str) -> tuple[str, Quantity | None]:
     if not text.isascii():
         text = _MIXED_FRACTION.sub(" ", _SUPERSCRIPTS.sub(r"^\g<0>", text))
         text = unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
-    text = text.strip().removesuffix(".")
+    text = text.strip()
+    if not re.search(r"[A-Za-z] \.$|[./]\.$", text[-3:]):  # "git add ." ends with no full stop
+        text = text.removesuffix(".")
     if "\\" in text or text.count("$") > 1:
         for pattern, replacement in _LATEX:
             text = pattern.sub(replacement, text)
