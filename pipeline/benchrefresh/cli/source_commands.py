@@ -44,7 +44,7 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
             metavar="PART=COLUMN",
             callback=_columns,
             help="Where a part is, by name or by place from 1. Parts: question, options (a,b,c), answer, passage, id, "
-            "category, unit, solution, picture. Repeat it for several passages or pictures. `passage=` says there is none.",
+            "category, unit, solution, picture. Passage and picture can be repeated. `passage=` says there is none.",
         ),
         click.option("--split", metavar="NAME", help="Use only this split, such as test."),
     ):

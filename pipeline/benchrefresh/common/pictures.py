@@ -60,7 +60,7 @@ def picture_of(content: bytes) -> Picture:
                 raise Image.DecompressionBombError
             image.draft(None, (1, 1))  # a JPEG is still read to its end, and several times faster
             image.load()
-            if kind in ("BMP", "TIFF"):  # which neither models nor browsers take
+            if kind in ("BMP", "TIFF", "GIF"):  # which some models and browsers refuse
                 image.convert("RGBA").save(converted := io.BytesIO(), kind := "PNG")
                 content = converted.getvalue()
     except Image.DecompressionBombError:

@@ -1,6 +1,5 @@
 """Finds the rows of answers that are to an item, and the options that their letters stand for."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from benchrefresh.common.items import Item, content_hash
 from benchrefresh.common.pictures import Picture, without_marks
 from benchrefresh.common.settings.panel import Order
+from benchrefresh.common.wording import as_typed
 from benchrefresh.scoring.answers.rows import AnswerRow
 from benchrefresh.sources.options.arrangement import may_move
 
@@ -145,5 +145,4 @@ class Matcher:
 
 
 def _as_typed(text: str) -> str:
-    text = without_marks(text)
-    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")
+    return as_typed(without_marks(text))

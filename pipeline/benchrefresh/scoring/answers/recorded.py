@@ -206,6 +206,16 @@ class RecordedAnswers:
     def goes_by_id(self) -> bool:
         return any(row.is_bare_id for row in self._found.rows)
 
+    @property
+    def bare_digests(self) -> set[str]:
+        """For each model, a hash of its answers in the rows that list no options."""
+        rows = [row for row in self._found.rows if not (row.options or row.fingerprint)]
+        answers = (
+            [[row.own_id, row.texts.get(model) or row.choices[model]] for row in rows if model in row.choices]
+            for model in self._found.models
+        )
+        return {digest(sorted(each, key=str))[:16] for each in answers if each}
+
     def content_hash(self, entry: RecordedMembers) -> str:
         if self._found.in_memory:
             return digest([[row.own_id, row.wordings, row.choices] for row in self._found.rows])[:16]

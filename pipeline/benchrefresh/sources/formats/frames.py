@@ -81,7 +81,7 @@ def _as_picture(value: Any, folders: Sequence[Path]) -> Any:
     if not isinstance(value, dict) or "bytes" not in value:
         return value
     content, path = value["bytes"], Path(value.get("path") or "")
-    if not content and path.is_file() and any(map(Path(os.path.abspath(path)).is_relative_to, folders)):
+    if not content and path.is_file() and any(map(Path(os.path.normpath(path.absolute())).is_relative_to, folders)):
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     try:

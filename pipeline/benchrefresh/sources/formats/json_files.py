@@ -9,6 +9,7 @@ from benchrefresh.sources.formats.records import Damaged, IsHeader, Number, Reco
 
 MAX_DEPTH = 100
 TOO_DEEP = f"nested too deeply, over the limit of {MAX_DEPTH} levels"
+_ABOUT_THE_FILE = re.compile("(?i)name|title|descr|canary|keyword|licen|cit|author|comment|note|prefix|suffix")
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 
 
@@ -101,7 +102,9 @@ def _parts(content: Any, is_header: IsHeader, depth: int = 0) -> dict[str, list[
     }
     objects = {part: value for part, value in content.items() if isinstance(value, dict)}
     if known:  # text beside the list, such as a passage, is every record's
-        shared = {name: value for name, value in content.items() if _is_prose(value)}
+        shared = {
+            name: value for name, value in content.items() if _is_prose(value) and not _ABOUT_THE_FILE.search(name)
+        }
         return {part: [shared | row if isinstance(row, dict) else row for row in rows] for part, rows in known.items()}
     if len(objects) == len(content) and any(is_header(list(value)) for value in objects.values()):
         return {"": [_with_id(row, own_id) for own_id, row in objects.items()]}

@@ -259,15 +259,14 @@ def _unlabelled(rows: list[Parsed]) -> list[Parsed]:
 
     sure = stripped_by(labels.without_prefixes)
     stripped = stripped_by(labels.without_weak_prefixes) | sure
-    is_labelled = 2 * len(sure) > len(drafts) or len(stripped) >= max(2, NEARLY_ALL * len(drafts))
     uneven = {
-        place: found
+        place: each
         for place, draft in drafts.items()
-        if place not in stripped
-        and (is_labelled or all(re.match(r"\(?[A-J]\)", text) for text in draft.options))
-        and (found := labels.without_uneven_prefixes(draft.options))
+        if place not in stripped and (each := labels.without_uneven_prefixes(draft.options))
     }
-    if not is_labelled and 2 * (len(sure) + len(uneven)) <= len(drafts):
+    bracketed = sum(all(re.match(r"\(?[A-J]\)", text) for text in drafts[place].options) for place in uneven)
+    if 2 * (len(sure) + bracketed) <= len(drafts) and len(stripped) < max(2, NEARLY_ALL * len(drafts)):
+        uneven = {}
         # A few could be initials, as in "A. Smith". Lint sees those, and keeps their items in order.
         stripped = {place: found for place, found in sure.items() if labels.are_tight(drafts[place].options)}
     elif any(drafts[place].options[0].lstrip()[:2] == "1." and drafts[place].options[0][2] != " " for place in sure):

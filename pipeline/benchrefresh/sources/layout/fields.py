@@ -207,7 +207,7 @@ def _likely_key(columns: tuple[str, ...]) -> str | None:
 
 
 def _right_and_wrong(columns: Columns, right: str, wrong: Sequence[str]) -> OptionList:
-    values = []
+    values: list[Any] = []
     for name in wrong:
         if not is_blank(columns[name]):
             cell = columns[name]

@@ -30,9 +30,7 @@ _LETTER = re.compile(r"(?:(?:option|choice|answer|opt|op)[ _:]*)?[(\[]?([^\W\d_]
 _LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])[).:]\s*(.+)", re.DOTALL)
 _INDEX = re.compile(r"(?:(?:option|choice|answer|opt|op)[ _:]*)?\(?([0-9]{1,2})(?:[.,]0+|[).])?", re.IGNORECASE)
 
-_SEVERAL = re.compile(
-    r"""[(\[]?['"]?(?:[A-Ja-j]|\d)(?:['"]?(?:[ ,;、，/&|+]+|,? and )['"]?(?:[A-Ja-j]|\d))+['"]?[)\]]?|(?=..)A?B?C?D?E?F?G?H?"""
-)
+_SEVERAL = re.compile(r"[(\[]?'?[A-Ja-j\d](?:'?(?:[ ,;、，/&|+]+|,? and )'?[A-Ja-j\d])+'?[)\]]?|(?=..)A?B?C?D?E?F?G?H?")
 
 Formats = dict[str, KeyFormat]  # by column
 
@@ -169,7 +167,7 @@ def key_index(draft: Draft, formats: Formats) -> int:
     indexes = []
     for column, key in draft.keys.items():
         index = _index(draft, column, formats[column])
-        if index is None and _SEVERAL.fullmatch(key):
+        if index is None and _SEVERAL.fullmatch(key.replace('"', "'")):
             raise BadRecord(f"{SEVERAL_RIGHT}: its key is {excerpt(key)}")
         if index is None:
             raise BadRecord(

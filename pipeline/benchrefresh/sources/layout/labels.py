@@ -73,6 +73,8 @@ def without_uneven_prefixes(texts: Sequence[str]) -> Stripped | None:
 
     An option with no label has the one of its place.
     """
+    if not any(map(_PREFIX.match, texts[:2])):
+        return None
     found = [_PREFIX.match(text) or _WEAK_PREFIX.match(text) for text in texts]
     given = [unicodedata.normalize("NFKC", match[match.lastindex or 0]) if match else "" for match in found]
     run = max((*LETTER_RUNS, _NUMBERS, *_OTHER_RUNS), key=lambda run: sum(map(list(run).__contains__, given)))

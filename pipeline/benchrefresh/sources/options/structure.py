@@ -66,12 +66,6 @@ _DIRECTION = re.compile(
     re.IGNORECASE,
 )
 _NUMBERED_STATEMENTS = re.compile(r"(?<![\w.])1[.):]\s*[^\W\d].*(?<!\d)2[.):]\s*[^\W\d]", re.DOTALL)
-_NEGATED_STEM = re.compile(
-    r"\b(?:not|except|false|incorrect|untrue|(?<!at )least|never|cannot|unlikely)\b|n[’']t\b"
-    r"|\b(?:nicht|außer|sauf|excepto|не|кроме)\b|不正确|错误的|不属于|不是",
-    re.IGNORECASE,
-)
-_SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z])")
 # An option that refers to others does so near its start.
 _LONGEST_REFERENCE = 200
 
@@ -149,12 +143,6 @@ def is_closed_set(texts: Sequence[str], question: str = "") -> bool:
         return True
     # Up, down and unchanged leave nothing else that could happen.
     return sum(bool(_DIRECTION.fullmatch(text)) for text in texts) >= 3
-
-
-def is_negated(question: str) -> bool:
-    """Whether the question asks for the exception. A "not" in the passage before it does not count."""
-    sentences = _SENTENCE_END.split(question.strip())
-    return any(_NEGATED_STEM.search(each) for each in sentences if each is sentences[-1] or each.endswith("?"))
 
 
 LONGEST = 90
