@@ -1,13 +1,16 @@
 """Prompts, flags, replacing unpicked options, and the validation split."""
 
+import io
 import json
 import shutil
 
 import pyarrow.parquet as pq
 import pytest
+from PIL import Image
 
 from benchrefresh import InputError
 from benchrefresh.common.items import Vote, option_id
+from benchrefresh.common.pictures import picture_of
 from benchrefresh.common.settings.params import ExpandSettings, VerifySettings
 from benchrefresh.distractors.candidates import Refusal
 from benchrefresh.distractors.examples import worked_examples
@@ -281,3 +284,12 @@ def test_a_new_project_ships_a_validation_split_and_its_next_version_keeps_it(fu
     full_project.params |= {"previous": "published", "expand": server.model("openai/another")}
     assert full_project.run().model_calls == 0
     assert full_project.rows("validation") == rows
+
+
+def test_the_writer_and_the_judge_see_an_items_pictures(server, expander, judge):
+    Image.new("L", (8, 8)).save(file := io.BytesIO(), "PNG")
+    server.script = solving(lambda call: "It follows.")
+    dev = item("d", "What is in <image 1>?", category="law", pictures=(picture_of(file.getvalue()),))
+    assert len(worked_examples([dev], [item(category="law")], expander, judge).items) == 1
+    assert {call.role for call in server.calls} >= {"writer", "judge"}
+    assert all(call.pictures[0] == file.getvalue() for call in server.calls)

@@ -1,5 +1,6 @@
 """A real Prefect server and worker, a deployment from flows/, and a real Dask cluster."""
 
+import io
 import json
 import shutil
 import sys
@@ -9,8 +10,11 @@ from contextlib import ExitStack
 
 import distributed
 import pytest
+from PIL import Image
 
+from benchrefresh.common.pictures import picture_of
 from benchrefresh.common.settings.model import ModelSettings
+from benchrefresh.models.calls import Generate, Message
 from benchrefresh.models.client import Client
 from benchrefresh.models.cluster import Cluster, fill_shard
 from faults import wait_until
@@ -96,3 +100,17 @@ def test_gaps_and_what_a_server_refuses_come_back_from_the_workers(server, tmp_p
         replies = client.ask("m", model, prompts(40))
     assert [place for place, reply in enumerate(replies) if reply.is_gap] == [3]
     assert client.backend(model).server_limits.refused == {"temperature"}
+
+
+def test_pictures_reach_workers_that_do_not_have_their_files(server, tmp_path):
+    contents = []
+    for shade in range(20):
+        Image.new("L", (8, 8), shade).save(file := io.BytesIO(), "PNG")
+        contents.append(file.getvalue())
+    requests = [Generate((Message("user", "Which?", (picture_of(each),)),), 10) for each in contents]
+    server.script = lambda call: str(contents.index(call.pictures[0]))
+    client = Client(tmp_path / "replies.sqlite", tmp_path)
+    with distributed.Client(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as dask:
+        client.fill = Cluster(dask, lambda shard: dask.submit(fill_shard, shard, pure=False), tmp_path)
+        replies = client.ask("m", ModelSettings(**server.model("openai/m")), requests)
+    assert [int(each.text) for each in replies] == list(range(20))

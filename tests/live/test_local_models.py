@@ -1,10 +1,15 @@
 """The hf/ back end on real weights, against plain transformers one prompt at a time."""
 
+import io
+import json
+import shutil
 from dataclasses import replace
 
 import pytest
+from PIL import Image, ImageDraw
 
 from benchrefresh import BenchrefreshError
+from benchrefresh.common.pictures import picture_of
 from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.models.calls import Generate, Message, Score
 from benchrefresh.models.client import Client
@@ -12,6 +17,7 @@ from benchrefresh.models.client import Client
 pytestmark = pytest.mark.live
 
 CAUSAL, SEQ2SEQ = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
+VISION = "HuggingFaceTB/SmolVLM-256M-Instruct"
 PREAMBLE = "Here is a short quiz about the world, its countries and its animals. Answer each question briefly. "
 QUESTIONS = [
     PREAMBLE + "What is the capital of France?",
@@ -132,3 +138,42 @@ def test_a_model_that_is_listed_only_as_a_reader_of_pictures_answers(ask, tmp_pa
     tokenizer.save_pretrained(tmp_path / "mistral")
     written, scored = ask("./mistral", [Generate((Message("user", "Hello"),), 3), Score("Hello", (" A", " B"))])
     assert (written.output_tokens, len(scored.logprobs)) == (3, 2)
+
+
+def drawn(colour, shape="square"):
+    image = Image.new("RGBA", (256, 256))
+    draw = ImageDraw.Draw(image)
+    (draw.rectangle if shape == "square" else draw.ellipse)((48, 48, 208, 208), colour)
+    image.save(file := io.BytesIO(), "PNG")
+    return picture_of(file.getvalue())
+
+
+@pytest.fixture
+def seeing(tmp_path):
+    """SmolVLM as a folder, set to read a picture as one tile and not as seventeen, which would take minutes."""
+    from huggingface_hub import snapshot_download
+
+    folder = tmp_path / "seeing"
+    shutil.copytree(snapshot_download(VISION, allow_patterns=["*.json", "*.safetensors", "*.txt"]), folder)
+    path = folder / "preprocessor_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"do_image_splitting": False}))
+    return str(folder)
+
+
+def test_a_vision_model_writes_and_is_scored_on_what_it_sees(ask, seeing):
+    question = "What colour is the square in <image 1>? Ignore <image>."
+    for colour, other in (("red", "blue"), ("blue", "red")):
+        pictures = (drawn(colour),)
+        endings = (f" {colour}", f" {other}", f" {colour} all over", f" {other} all over")
+        requests = [
+            Generate((Message("user", question, pictures),), 12),
+            Score("The square is", endings, None, pictures),
+        ]
+        written, scored = ask(seeing, requests)
+        assert colour in written.text.lower()
+        assert scored.logprobs[0] > scored.logprobs[1] and scored.logprobs[0] > scored.logprobs[2] > scored.logprobs[3]
+
+
+def test_a_text_model_is_refused_pictures_before_it_answers_anything(ask, tmp_path):
+    with pytest.raises(BenchrefreshError, match=r"reads text alone.*2 calls missing"):
+        ask(CAUSAL, [Score("word", (" A",)), Score("word", (" A",), pictures=(drawn("red"),))])

@@ -1,5 +1,6 @@
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
@@ -146,3 +147,42 @@ def test_a_batch_that_mostly_fails_is_an_outage_however_often(ask, server):
     for _ in range(3):
         with pytest.raises(BenchrefreshError, match=r"Error 7731.*`max_gaps`"):
             to_the_end(ask, server, 10)
+
+
+only_gemini = pytest.mark.parametrize("ask", ["gemini"], indirect=True)
+
+
+@only_gemini
+def test_a_batch_that_succeeded_is_never_bought_again_wherever_its_replies_are(ask, server):
+    submit(ask, 2)
+    server.end()
+    server.gemini_output = None
+    for _ in range(2):
+        with pytest.raises(BenchrefreshError, match="is paid for"):
+            ask(2)
+    server.gemini_output = "file"
+    assert (ask(2), len(server.batches)) == (["re: p0", "re: p1"], 1)
+
+
+@only_gemini
+def test_a_failed_batch_has_its_reason(ask, server):
+    submit(ask, 2)
+    server.end("failed", lambda prompt: None)
+    server.batches[0].complaint = "The model is overloaded."
+    with pytest.raises(BenchrefreshError, match="failed: The model is overloaded"):
+        ask(2)
+
+
+def test_a_batch_steps_down_a_schema_and_gives_a_cut_off_reply_more_room(server, tmp_path):
+    def script(call):
+        if "minItems" in str(call.body):
+            return openai_error(400, "Request contains an invalid argument.")
+        return Said("", "length") if call.body["max_tokens"] == 10 else "whole"
+
+    def ask(count):
+        requests = [replace(each, schema={"minItems": 3}, most_tokens=99) for each in prompts(count)]
+        model = ModelSettings(**server.model("openai/m", batch=True))
+        return [each.text for each in Client(tmp_path / "replies.sqlite", tmp_path).ask("m", model, requests)]
+
+    server.script = script
+    assert (to_the_end(ask, server, 2), len(server.batches)) == (["whole"] * 2, 3)

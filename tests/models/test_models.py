@@ -63,7 +63,13 @@ def test_a_stalled_call_times_out(ask, server):
 
 @pytest.mark.parametrize(
     ("status", "message", "advice"),
-    [(401, "bad key", "valid key"), (404, "no model", "model's name"), (429, "insufficient_quota", "quota is spent")],
+    [
+        (401, "bad key", "valid key"),
+        (404, "no model", "model's name"),
+        (429, "insufficient_quota", "quota is spent"),
+        (429, "Your prepayment credits are depleted.", "quota is spent"),
+        (429, "Your project has exceeded its monthly spending cap.", "quota is spent"),
+    ],
 )
 def test_what_cannot_heal_stops_at_once(ask, server, status, message, advice):
     server.script = lambda call: http_error(status, message)

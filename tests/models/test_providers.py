@@ -183,6 +183,64 @@ def test_a_schema_steps_down_to_what_the_server_takes(ask, server, refused):
     ]
 
 
+@pytest.mark.parametrize(
+    ("name", "refused", "words"),
+    [
+        ("openai/m", "minItems", "For 'array' type, 'minItems' values other than 0 or 1 are not supported"),
+        ("gemini/m", "maxItems", "Request contains an invalid argument."),
+        ("openai/m", "json_schema", "Provider returned error"),
+    ],
+)
+def test_any_refusal_of_a_new_schema_gets_a_plainer_one(ask, server, name, refused, words):
+    def picky(call):
+        sent = call.body.get("response_format") or call.body["generationConfig"]
+        return http_error(400, words) if refused in str(sent) else '{"colour": []}'
+
+    server.script = picky
+    schema = SCHEMA | {"properties": {"colour": {"type": "array", "minItems": 10, "maxItems": 10}}}
+    requests = [replace(each, schema=schema) for each in for_json(13)]
+    assert {each.finish for each in ask(requests[:12], name)} == {"stop"}
+    server.take_calls()
+    ask(requests, name)
+    assert ["colour" in str(call.body) for call in server.calls] == [True]
+
+
+def thinking(needed):
+    """A script for a model that takes that many tokens over each prompt."""
+    return lambda call: Said("", "length") if call.body["max_tokens"] < needed(call.prompt) else "whole"
+
+
+def with_room(count):
+    return [replace(each, most_tokens=1000) for each in prompts(count)]
+
+
+def test_a_cut_off_reply_is_asked_again_with_more_room_and_stored_ones_stay(ask, server):
+    server.script = thinking({"p0": 5, "p1": 500, "p2": 5000}.get)
+    ask(prompts(3))
+    server.take_calls()
+    assert [each.finish for each in ask(with_room(3), stored_only=True)] == ["stop", "length", "length"]
+    for _ in range(2):
+        assert [each.finish for each in ask(with_room(3))] == ["stop", "stop", "length"]
+    assert sorted((call.prompt, call.body["max_tokens"]) for call in server.calls) == [("p1", 1000), ("p2", 1000)]
+
+
+def test_a_model_that_always_needs_more_room_gets_it_and_one_that_never_ends_is_stopped(ask, server):
+    server.script = thinking(lambda prompt: 500)
+    assert {each.text for each in ask(with_room(30))} == {"whole"}
+    assert len(server.take_calls()) == 60
+    server.script = thinking(lambda prompt: 5000)
+    with pytest.raises(BenchrefreshError, match="budget of 1,000 tokens"):
+        ask(with_room(30), "openai/endless")
+    assert len(server.calls) == 16
+
+
+def test_more_room_is_given_only_within_the_budget(ask, server):
+    server.script = thinking(lambda prompt: 500)
+    with pytest.raises(BenchrefreshError, match="Raise `budget`"):
+        ask(with_room(1), budget=1000, price=DOLLAR_A_TOKEN)
+    assert len(server.calls) == 1
+
+
 def test_a_model_with_no_system_turn_gets_it_as_the_users(ask, server):
     words = "Unsupported value: 'messages[0].role' does not support 'system' with this model."
     server.script = lambda call: openai_error(400, words) if len(call.body["messages"]) > 1 else call.prompt
@@ -204,6 +262,8 @@ def test_a_model_with_no_system_turn_gets_it_as_the_users(ask, server):
         ),
         ("`inputs` tokens + `max_new_tokens` must be <= 8192. Given: {prompt} `inputs` tokens and {budget} more", 7000),
         ("Invalid max_tokens value, the valid range of max_tokens is [1, 8192]", 7000),
+        ("max_tokens={budget} cannot be greater than max_model_len=max_total_tokens=8192. Request fewer.", 7000),
+        ("A value of {budget} is more than this model can give.", 3500),
         ("The prompt and the completion do not fit the context window.", 3500),
     ],
 )

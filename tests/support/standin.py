@@ -7,6 +7,7 @@ import asyncio
 import hashlib
 import json
 import re
+from base64 import b64decode, urlsafe_b64decode
 from collections import Counter
 from dataclasses import dataclass
 from enum import Enum
@@ -32,6 +33,11 @@ class Call:
         return json.loads(self.prompt)
 
     @property
+    def pictures(self):
+        """The bytes of those in the last user turn."""
+        return [part for part in last_turn(self.body) if isinstance(part, bytes)]
+
+    @property
     def options(self):
         return dict(re.findall(r"^([A-Z])\. (.*)$", self.prompt, re.MULTILINE))
 
@@ -48,6 +54,22 @@ class Said:
 class Trouble(Enum):
     RESET = "drops the connection"
     STALL = "never answers"
+
+
+def last_turn(body):
+    """Its texts and its pictures' bytes, in either API's form."""
+    if "contents" in body:
+        return [
+            part.get("text") or urlsafe_b64decode(part["inlineData"]["data"]) for part in body["contents"][-1]["parts"]
+        ]
+    content = body["prompt"] if "prompt" in body else body["messages"][-1]["content"]
+    if isinstance(content, str):
+        return [content]
+    return [part.get("text") or b64decode(part["image_url"]["url"].partition(";base64,")[2]) for part in content]
+
+
+def prompt_of(body):
+    return "".join(part for part in last_turn(body) if isinstance(part, str))
 
 
 def number(*parts):
@@ -118,7 +140,7 @@ class StandIn(Loopback):
 
     def _reply(self, api, model, prompt, body, key):
         schema = json.dumps(body.get("response_format") or body.get("generationConfig") or "")
-        schema += body.get("messages", [{}])[0].get("content", "").partition("follows this schema:")[2]
+        schema += str(body.get("messages", [{}])[0].get("content")).partition("follows this schema:")[2]
         role = "writer" if "distractors" in schema else "judge" if "verdicts" in schema else "voter"
         call = Call(api, model, role, prompt, body, key)
         self.counts[api, role] += 1
@@ -132,12 +154,12 @@ class StandIn(Loopback):
         body = await request.json()
         self.last_headers = request.headers
         key = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        prompt = body["prompt"] if "prompt" in body else body["messages"][-1]["content"]
+        prompt = prompt_of(body)
         return await self._respond(request, openai_body, "openai", body["model"], prompt, body, key)
 
     async def _gemini(self, request):
         body, model = await request.json(), request.match_info["model"]
-        prompt, key = body["contents"][-1]["parts"][0]["text"], request.headers.get("x-goog-api-key", "")
+        prompt, key = prompt_of(body), request.headers.get("x-goog-api-key", "")
         return await self._respond(request, gemini_body, "gemini", model, prompt, body, key)
 
     async def _respond(self, request, wrap, api, model, *details):

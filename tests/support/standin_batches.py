@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from standin import Said, StandIn, gemini_body, openai_body
+from standin import Said, StandIn, gemini_body, openai_body, prompt_of
 
 
 @dataclass
@@ -30,6 +30,7 @@ class BatchStandIn(StandIn):
         self.batches = []
         self.lose_confirmation = False
         self.queue_limit = math.inf  # on the tokens of running batches
+        self.gemini_output = "inline"  # or "file", or None
         self._uploads = []
         routes = self.app.router
         routes.add_post("/v1/files", self._upload)
@@ -38,13 +39,14 @@ class BatchStandIn(StandIn):
         routes.add_post("/{version}/models/{model}:batchGenerateContent", self._create_gemini)
         routes.add_get("/{version}/batches", self._list)
         routes.add_get("/{version}/batches/{number}", self._get)
+        routes.add_get("/{version}/files/batch{number}:download", self._download_gemini)
 
     def end(self, state="completed", result=lambda prompt: Said(f"re: {prompt}")):
         """Ends every running batch, with its results in reverse order. A result of None is left out."""
         for batch in self.batches:
             if batch.state == "running":
                 batch.state = state
-                results = {name: result(_prompt(body)) for name, body in reversed(batch.requests.items())}
+                results = {name: result(prompt_of(body)) for name, body in reversed(batch.requests.items())}
                 batch.results = {name: each for name, each in results.items() if each is not None}
 
     def answer(self):
@@ -53,11 +55,11 @@ class BatchStandIn(StandIn):
             if batch.state == "running":
                 batch.state = "completed"
                 for name, body in batch.requests.items():
-                    reply = self._reply(batch.api, batch.model, _prompt(body), body, "")
+                    reply = self._reply(batch.api, batch.model, prompt_of(body), body, "")
                     batch.results[name] = reply if isinstance(reply, Said) else (reply.status, json.loads(reply.text))
 
     def submitted(self):
-        return [_prompt(body) for batch in self.batches for body in batch.requests.values()]
+        return [prompt_of(body) for batch in self.batches for body in batch.requests.values()]
 
     async def _upload(self, request):
         self._uploads.append([json.loads(line) for line in (await request.post())["file"].file])
@@ -101,14 +103,24 @@ class BatchStandIn(StandIn):
                 files["errors"] = {"data": [{"code": "token_limit_exceeded", "message": batch.complaint}]}
             return {"id": str(number), "status": status, "metadata": {"benchrefresh": batch.token}, **files}
         responses = [
-            {"metadata": {"key": name}}
-            | ({"response": gemini_body(batch.model, each)} if isinstance(each, Said) else _gemini_error(each))
-            for name, each in batch.results.items()
+            {"metadata": {"key": name}} | _gemini_result(batch.model, each) for name, each in batch.results.items()
         ]
         state = "SUCCEEDED" if batch.state == "completed" else batch.state.upper()
-        output = {"inlinedResponses": {"inlinedResponses": responses}}
+        output = {
+            "inline": {"inlinedResponses": {"inlinedResponses": responses}},
+            "file": {"responsesFile": f"files/batch{number}"},
+        }.get(self.gemini_output)
         metadata = {"displayName": batch.token, "state": f"BATCH_STATE_{state}", "output": output}
-        return {"name": f"batches/{number}", "metadata": metadata}
+        return {
+            "name": f"batches/{number}",
+            "metadata": metadata,
+            "error": {"message": batch.complaint} if batch.complaint else None,
+        }
+
+    async def _download_gemini(self, request):
+        batch = self.batches[int(request.match_info["number"])]
+        lines = [{"key": name} | _gemini_result(batch.model, each) for name, each in batch.results.items()]
+        return web.Response(text="".join(json.dumps(line) + "\n" for line in lines))
 
     async def _download(self, request):
         batch = self.batches[int(request.match_info["number"])]
@@ -120,10 +132,6 @@ class BatchStandIn(StandIn):
         return web.Response(text="".join(json.dumps(line) + "\n" for line in lines))
 
 
-def _prompt(body):
-    return body["messages"][-1]["content"] if "messages" in body else body["contents"][-1]["parts"][0]["text"]
-
-
 def _openai_response(model, result):
     if isinstance(result, Said):
         return {"status_code": 200, "body": openai_body(model, result)}
@@ -131,6 +139,8 @@ def _openai_response(model, result):
     return {"status_code": status, "body": body}
 
 
-def _gemini_error(result):
+def _gemini_result(model, result):
+    if isinstance(result, Said):
+        return {"response": gemini_body(model, result)}
     message = result[1]["error"]["message"] if isinstance(result, tuple) else result
     return {"error": {"code": 3, "message": message}}

@@ -10,13 +10,13 @@ from typing import Any, Literal, NamedTuple, Self
 from benchrefresh.common.pictures import Picture
 from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.distractors.prompts import Prompt
-from benchrefresh.models.calls import Generate, Message, Reply
+from benchrefresh.models.calls import ROOM_TO_THINK, Generate, Message, Reply
 from benchrefresh.models.client import Client
 from benchrefresh.models.remarks import dropped_notes, gap_notes, served_notes
 from benchrefresh.scoring.protocols.reader import without_thinking
 
 TEXT, FLAG = {"type": "string"}, {"type": "boolean"}
-# Default token budgets, with room for a reasoning model to think.
+# Default token budgets.
 TOKENS_TO_WRITE, TOKENS_TO_JUDGE = 8192, 16384
 MOST_STARTS = 20
 _OBJECT_START = re.compile(r'\{\s*"')
@@ -51,6 +51,7 @@ def ask_json(
             0.0 if query.likeliest else model.temperature,
             None if model.is_local else _object_schema(query.fields),
             query.sample,
+            most_tokens=None if model.max_tokens else ROOM_TO_THINK,
         )
         for query in queries
     ]

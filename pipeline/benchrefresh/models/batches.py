@@ -14,6 +14,7 @@ from benchrefresh.models.providers.limits import (
     FittedRequest,
     ServerLimits,
     part_blamed,
+    plainer_schema,
     smaller_budget,
     stated_limit,
     word,
@@ -74,6 +75,11 @@ class Batches:
             else:
                 answered.add(key)
         problem = None
+        if state.succeeded and not (answered or failed or self.order.retry_gaps):
+            raise Fatal(
+                f"batch {batch.remote_id} has succeeded and is paid for, but its replies could not be found. The next "
+                "run looks again. To give it up and buy them again, run with --retry-gaps."
+            )
         if failed:
             marks, problem = self._weigh(self._not_reworded(failed, any_answered=bool(answered)), answered)
             rows += marks
@@ -92,7 +98,7 @@ class Batches:
         self, failed: Mapping[Key, tuple[FittedRequest, CallFailed]], *, any_answered: bool
     ) -> dict[Key, CallFailed]:
         """Learns from the failures, and returns those whose requests would be sent just as they were."""
-        left = {}
+        left, is_proven = {}, any_answered or self.order.known_good
         for key, (sent, failure) in failed.items():
             server_limits = self.backend.server_limits
             # What the same batch has just been answered with is not what the server minds.
@@ -105,6 +111,9 @@ class Batches:
                     left[key] = failure
                 else:
                     self.backend.server_limits = fitted
+            # A batch cannot try a step before it keeps it, so a model that has answered loses only the first.
+            elif (part := plainer_schema(sent, failure)) and (part == "list_lengths" or not is_proven):
+                self.backend.server_limits = server_limits._replace(refused=server_limits.refused | {part})
             else:
                 left[key] = failure
         return left
@@ -217,6 +226,7 @@ def _chunks(requests: Mapping[Key, FittedRequest], api: BatchApi) -> Iterator[di
     size = 0
     for key, sent in requests.items():
         length = len(json.dumps(asdict(sent.request))) + ENVELOPE_BYTES
+        length += sum(picture.path.stat().st_size for picture in sent.request.pictures) * 4 // 3  # in base64
         if chunk and (len(chunk) == api.max_requests or size + length > api.max_bytes):
             yield chunk
             chunk, size = {}, 0

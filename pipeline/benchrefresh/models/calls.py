@@ -1,9 +1,13 @@
 """The two things that can be asked of a model, and what comes back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from benchrefresh.common.pictures import Picture
+
+# OpenAI advises 25,000 tokens for a reasoning model's thinking and reply together.
+ROOM_TO_THINK = 32_768
+CANNOT_SEE = "Some items have pictures, so use a model that can see them."
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +28,11 @@ class Generate:
     plain_text: bool = False  # a local model continues the one message, with no chat template
     may_be_cut_off: bool = False  # a reply that fills its budget is still of use
     max_context_tokens: int | None = None  # only a local model can count them before it answers
+    most_tokens: int | None = None  # a hosted model's reply that is cut off is asked again with this budget
+
+    @property
+    def pictures(self) -> tuple[Picture, ...]:
+        return tuple(picture for message in self.messages for picture in message.pictures)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +46,12 @@ class Score:
 
 
 Request = Generate | Score
+
+
+def with_more_room(request: Request) -> Generate | None:
+    if isinstance(request, Generate) and request.most_tokens and request.most_tokens > request.max_tokens:
+        return replace(request, max_tokens=request.most_tokens)
+    return None
 
 
 # `stop` is a whole reply and `length` one that was cut off. The others are gaps, which hold no text:
@@ -68,6 +83,7 @@ class CallFailed(Exception):
 
     finish: Finish = "failed"  # what it is stored as, if it turns out to be the item's
     advice = ""  # for when it turns out to be every item's
+    is_invalid = False  # the server turned the request down as it stands
 
     def advising(self, advice: str) -> Self:
         self.advice = advice

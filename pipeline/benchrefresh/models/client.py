@@ -1,7 +1,7 @@
 """Answers requests from the reply store, after fetching those that it lacks."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
@@ -10,14 +10,14 @@ from benchrefresh.common import progress
 from benchrefresh.common.errors import BenchrefreshError, InputError, Waiting
 from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.common.wording import counted, excerpt
-from benchrefresh.models.calls import Generate, Reply, Request
+from benchrefresh.models.calls import Generate, Reply, Request, with_more_room
 from benchrefresh.models.costs import texts_of
 from benchrefresh.models.dispatch import Dispatch, Fill, fill_here
 from benchrefresh.models.orders import Backend, Order, make_backend
 from benchrefresh.models.providers.fetch import PROBE_SIZE, budget_problem
 from benchrefresh.models.providers.hosted import HostedBackend
 from benchrefresh.models.store import lookup as stored
-from benchrefresh.models.store.replies import UNUSED, Key, Received, ReplyStore, Usage, budget_of, open_store
+from benchrefresh.models.store.replies import UNUSED, Entry, Key, Received, ReplyStore, Usage, budget_of, open_store
 from benchrefresh.models.store.schema import hash_of
 
 UNASKED = Reply("unasked", said="the model is retired, and has no stored reply for this.")
@@ -106,6 +106,8 @@ class Client:
         for order, requests in owing:
             order.found |= stored.find(store, order.backend.identity, requests)
             self._retried.update(requests if self.retry_gaps else ())
+        if any(_needing_room(order.backend, requests, order.found) for order, requests in owing):
+            return self._completed(jobs, store)
         return placed
 
     def _look_up(self, jobs: Sequence[Job], store: ReplyStore) -> list[tuple[list[Key], Order]]:
@@ -116,20 +118,37 @@ class Client:
         for job in jobs:
             backend, local = self.backend(job.model), job.model.is_local
             model, hashed = backend.identity, hashes[local]
-            order = orders.setdefault(model, Order(job.label, backend))
+            order = orders.setdefault(model, Order(job.label, backend, retry_gaps=self.retry_gaps))
             hashed |= {id(each): hash_of(each, local=local) for each in job.requests if id(each) not in hashed}
             keys = [Key(model, hashed[id(each)], budget_of(each)) for each in job.requests]
-            self._add_to(order, dict(zip(keys, job.requests, strict=True)), store)
-            placed.append((keys, order))
+            requests = dict(zip(keys, job.requests, strict=True))
+            found = stored.find(store, model, requests)
+            moved = self._give_room(backend, requests, found, store)
+            self._add_to(order, requests, found, store)
+            placed.append(([moved.get(key, key) for key in keys] if moved else keys, order))
         for model, order in orders.items():
             order.size = self._largest_order[model] = max(
                 self._largest_order[model], len(order.found) + len(order.missing)
             )
         return placed
 
-    def _add_to(self, order: Order, requests: dict[Key, Request], store: ReplyStore) -> None:
+    def _give_room(
+        self, backend: Backend, requests: dict[Key, Request], found: dict[Key, Entry], store: ReplyStore
+    ) -> dict[Key, Key]:
+        """Swaps each request that was cut off for one with more room, and returns the new keys by the old."""
+        if not (roomier := _needing_room(backend, requests, found)):
+            return {}
+        moved = {key: key._replace(budget=budget_of(request)) for key, request in roomier.items()}
+        found |= stored.find(store, backend.identity, {moved[key]: request for key, request in roomier.items()})
+        if self.stored_only or backend.settings.retired:
+            moved = {old: new for old, new in moved.items() if new in found}
+        for old, new in moved.items():
+            del requests[old], found[old]
+            requests[new] = roomier[old]
+        return moved
+
+    def _add_to(self, order: Order, requests: dict[Key, Request], found: dict[Key, Entry], store: ReplyStore) -> None:
         backend = order.backend
-        found = stored.find(store, backend.identity, requests)
         if backend.settings.retired:
             order.found |= found
             return
@@ -216,6 +235,18 @@ class Client:
 
     def _count(self, received: Received) -> None:
         self.usage = self.usage.plus(received)
+
+
+def _needing_room(backend: Backend, requests: Mapping[Key, Request], found: Mapping[Key, Entry]) -> dict[Key, Request]:
+    """Those that were cut off by their own budget, and not by the server's limit, with a larger one."""
+    return {
+        key: roomier
+        for key, entry in found.items()
+        if entry.finish == "length"
+        and not (backend.settings.is_local or entry.is_wanting)
+        and key in requests
+        and (roomier := with_more_room(requests[key]))
+    }
 
 
 def _may_be_cut_off(request: Request) -> bool:

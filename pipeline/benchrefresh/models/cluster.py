@@ -8,13 +8,14 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import distributed
 
 from benchrefresh.common.errors import BenchrefreshError
+from benchrefresh.common.pictures import picture_of
 from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.models.calls import CallFailed, Request
 from benchrefresh.models.costs import Budget
@@ -26,6 +27,7 @@ from benchrefresh.models.providers.limits import ServerLimits
 from benchrefresh.models.store.replies import Key, Received
 
 SHARD_SIZE = 5000
+SHARD_PICTURE_BYTES = 50_000_000
 POLL_SECONDS = 0.05
 WORKER_WAIT_SECONDS = 120
 FRUITLESS_WAVES = 3
@@ -40,6 +42,7 @@ class Shard(NamedTuple):
     settings: ModelSettings
     root: Path
     requests: dict[Key, Request]
+    pictures: list[bytes]  # a worker may not have the run's files
     share: int  # how many shards of this model run at once, and split its limits
     allowance: float
     proven: bool
@@ -68,6 +71,8 @@ def fill_shard(packed: bytes) -> None:
     def send(message: ShardReport | tuple[Key, Received]) -> None:
         queue.put(pickle.dumps(message))
 
+    for content in shard.pictures:
+        picture_of(content)
     order = Order("", make_backend(shard.settings, shard.root), shard.requests, size=shard.size)
     order.proven, order.known_good = shard.proven, shard.known_good
     if isinstance(order.backend, HostedBackend):
@@ -83,6 +88,10 @@ def fill_shard(packed: bytes) -> None:
     # Dask would pickle the SDK's error behind each failure too, and that cannot be unpickled.
     gaps = {key: type(each)(str(each)).advising(each.advice) for key, each in order.gaps.items()}
     send(ShardReport(shard.identity, gaps, _limits(order), order.problem))
+
+
+def _pictures(requests: Sequence[tuple[Key, Request]]) -> list[bytes]:
+    return [picture.read() for picture in {each for _, request in requests for each in request.pictures}]
 
 
 def _limits(order: Order) -> ServerLimits:
@@ -144,11 +153,15 @@ class Cluster:
     def _shards(self, order: Order, workers: int, queue: str) -> list[Shard]:
         settings = order.backend.settings
         due = list(islice((each for each in order.missing.items() if each[0] not in order.gaps), workers * SHARD_SIZE))
+        sizes = accumulate(sum(each.path.stat().st_size for each in request.pictures) for _, request in due)
+        due = due[: sum(size <= workers * SHARD_PICTURE_BYTES for size in sizes) or 1]
         count = max(1, min(workers, settings.concurrency, len(due) // PROBE_SIZE))
         # Neighbours stay together, since they share the start of their prompts.
         parts = [due[len(due) * place // count : len(due) * (place + 1) // count] for place in range(count)]
         identity, known = order.backend.identity, (order.proven, order.size, order.known_good, _limits(order))
         return [
-            Shard(uuid.uuid4().hex, queue, identity, settings, self.root, dict(part), count, 0.0, *known)
+            Shard(
+                uuid.uuid4().hex, queue, identity, settings, self.root, dict(part), _pictures(part), count, 0.0, *known
+            )
             for part in parts
         ]

@@ -5,11 +5,18 @@ import re
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
+from benchrefresh.common.pictures import Picture
 from benchrefresh.common.settings.model import PriceSettings
 from benchrefresh.models.calls import Generate, Request
 
 BATCH_DISCOUNT = 0.5
+BUDGET_SPENT = "the budget does not cover another call. Raise `budget` in params.yaml, or --budget, to go on."
 TOKENS_PER_MESSAGE = 8
+# Providers charge by a picture's area, after scaling it into a range of sizes. The budget allows four times as much.
+PIXELS_PER_TOKEN, PICTURE_TOKENS = 750, (300, 2500)
+# Nobody can host these for themselves, so behind any gateway their maker's price is the best estimate.
+_MAKERS = {"openai": r"gpt-\d|o\d", "google": r"gemini-", "anthropic": r"claude-"}
+_SAMPLE_TOKENS = 1000
 _CLOSING_MARK = re.compile(r"\w[.,:;?!)]+(?!\S)")
 
 
@@ -37,10 +44,15 @@ def texts_of(request: Request) -> list[str]:
 
 
 def _input_tokens(request: Request, bytes_each: int) -> int:
+    texts = texts_of(request)
     schema = len(str(request.schema)) if isinstance(request, Generate) and request.schema else 0
-    return (
-        sum(len(text.encode()) // bytes_each + TOKENS_PER_MESSAGE for text in texts_of(request)) + schema // bytes_each
-    )
+    size = sum(len(text.encode()) for text in texts) + schema + 4 * sum(map(_picture_tokens, request.pictures))
+    return size // bytes_each + TOKENS_PER_MESSAGE * len(texts)
+
+
+def _picture_tokens(picture: Picture) -> int:
+    fewest, most = PICTURE_TOKENS
+    return min(max(picture.width * picture.height // PIXELS_PER_TOKEN, fewest), most)
 
 
 def estimated_input_tokens(request: Request) -> int:
@@ -74,14 +86,6 @@ class Budget:
     def settle(self, reserved: float, cost: float) -> None:
         self.left += reserved - cost
         self.in_flight -= 1
-
-
-BUDGET_SPENT = "the budget does not cover another call. Raise `budget` in params.yaml, or --budget, to go on."
-
-
-# Nobody can host these for themselves, so behind any gateway their maker's price is the best estimate.
-_MAKERS = {"openai": r"gpt-\d|o\d", "google": r"gemini-", "anthropic": r"claude-"}
-_SAMPLE_TOKENS = 1000
 
 
 class Bill(NamedTuple):

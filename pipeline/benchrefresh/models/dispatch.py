@@ -16,7 +16,7 @@ from benchrefresh.models.calls import CallFailed, Fatal
 from benchrefresh.models.costs import Budget
 from benchrefresh.models.local.backend import HFBackend
 from benchrefresh.models.orders import Keep, Order
-from benchrefresh.models.providers.fetch import PROBE_SIZE, Fetch
+from benchrefresh.models.providers.fetch import PROBE_SIZE, SIGHT_TRIALS, Fetch
 from benchrefresh.models.providers.hosted import HostedBackend
 from benchrefresh.models.remarks import served_notes
 from benchrefresh.models.store import lookup as stored
@@ -110,10 +110,15 @@ class Dispatch:
 
     def _submit(self, order: Order, budget: Budget) -> None:
         is_first = not (order.proven or self.store.open_batches(order.backend.identity))
-        if is_first and len(order.missing) > 10 * PROBE_SIZE:
+        assert isinstance(order.backend, HostedBackend)
+        unseen = (
+            [] if order.backend.server_limits.sees else [each for each in order.missing.items() if each[1].pictures]
+        )
+        if (is_first or unseen) and len(order.missing) > 10 * PROBE_SIZE:
             # A few live calls now are better than a useless batch tomorrow. Neighbours would share their faults.
             spread = islice(order.missing.items(), 0, None, math.ceil(len(order.missing) / PROBE_SIZE))
-            probe = Order(order.label, order.backend, dict(spread), size=order.size, known_good=order.known_good)
+            trials = dict([*(spread if is_first else ()), *unseen[:SIGHT_TRIALS]])
+            probe = Order(order.label, order.backend, trials, size=order.size, known_good=order.known_good)
             fill_here([probe], self._keep, budget)
             order.problem, order.gaps = probe.problem, probe.gaps
             self._keep_gaps(order)

@@ -44,6 +44,7 @@ class Order:
     known_good: tuple[Key, Request] | None = None  # a request that this model has answered
     gaps: dict[Key, CallFailed] = field(default_factory=dict)  # failures that follow their items, yet to be stored
     problem: str | None = None
+    retry_gaps: bool = False
 
     @property
     def owed(self) -> int:

@@ -67,7 +67,7 @@ class ModelSettings(Settings):
     api_key_env: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = None
     revision: str | None = None
     concurrency: int = Field(default=16, ge=1, le=1024)
-    timeout: float = Field(default=300, gt=0)
+    timeout: float = Field(default=600, gt=0)
     retries: int = Field(default=6, ge=0, le=100)
     requests_per_minute: float | None = Field(default=None, gt=0)
     tokens_per_minute: float | None = Field(default=None, gt=0)

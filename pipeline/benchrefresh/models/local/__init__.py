@@ -1,1 +1,1 @@
-"""Runs local weights with torch and transformers. Imported only when a reply is missing."""
+"""Runs local weights with torch and transformers. Only `backend` is imported before a reply is missing."""

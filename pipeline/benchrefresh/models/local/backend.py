@@ -46,7 +46,10 @@ class HFBackend:
         from benchrefresh.models.local.model import answer
         from benchrefresh.models.local.weights import Weights
 
-        weights = Weights(str(self.folder or self.settings.model_name), self.settings.revision)
+        for_pictures = any(each.pictures for each in requests.values())
+        weights = Weights(
+            str(self.folder or self.settings.model_name), self.settings.revision, for_pictures=for_pictures
+        )
         served = self.identity if self.folder else f"{self.settings.model_name}@{weights.commit}"
         for key, outcome in answer(weights, requests):
             body = json.dumps({"model": served, **outcome}).encode()

@@ -12,6 +12,7 @@ BATCH_SIZE = 16
 BATCH_TOKENS = 4096
 # A shorter shared start is cheaper to repeat than to keep.
 SHORTEST_SHARED_PREFIX = 16
+SPARE_TOKENS = 32
 
 T = TypeVar("T")
 
@@ -30,9 +31,6 @@ def batches(entries: Iterable[T], length: Callable[[T], int]) -> Iterator[list[T
 def common_prefix_length(rows: Sequence[list[int]]) -> int:
     first, last = min(rows), max(rows)
     return next((place for place, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), len(first))
-
-
-SPARE_TOKENS = 32
 
 
 class _RoomyLayer(DynamicLayer):  # type: ignore[misc]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 
 from benchrefresh.models.calls import Fatal, Generate, Request, Score
+from benchrefresh.models.local import vision
 from benchrefresh.models.local.decoder import Decoder, batches
 from benchrefresh.models.local.scoring import TokenRow, rows_for, score_rows
 from benchrefresh.models.local.weights import Weights
@@ -27,8 +28,9 @@ class Tokenised(NamedTuple):
 
 
 def answer(weights: Weights, requests: Mapping[Key, Request]) -> Iterator[tuple[Key, Outcome]]:
-    entries = iter(requests.items())
+    entries = ((key, each) for key, each in requests.items() if not each.pictures)
     try:
+        yield from ((key, _with_pictures(weights, key, each)) for key, each in requests.items() if each.pictures)
         while chunk := list(islice(entries, CHUNK)):
             yield from _score(weights, [(key, each) for key, each in chunk if isinstance(each, Score)])
             prompts = [Tokenised(key, each, _chat(weights, each)) for key, each in chunk if isinstance(each, Generate)]
@@ -38,6 +40,22 @@ def answer(weights: Weights, requests: Mapping[Key, Request]) -> Iterator[tuple[
                 yield from _generate(weights, batch)
     except (RuntimeError, MemoryError) as error:
         raise Fatal(f"stopped while running ({str(error)[:300]}).") from None
+
+
+def _with_pictures(weights: Weights, key: Key, request: Request) -> Outcome:
+    try:
+        inputs = vision.inputs_for(weights, request)
+    except Exception as error:  # a template may raise anything
+        raise Fatal(f"its processor refused the prompt ({error}).") from None
+    if inputs is None:
+        return TOO_LONG
+    if isinstance(request, Score):
+        return vision.score(weights, _endings(weights, request), inputs)
+    return vision.generate(weights, request, inputs, _seed(key))
+
+
+def _seed(key: Key) -> int:
+    return int(key.request[:15], 16)
 
 
 def _fits(weights: Weights, prompt: Tokenised) -> bool:
@@ -82,11 +100,14 @@ def _endings(weights: Weights, request: Score) -> list[list[int]]:
 
 
 def _chat(weights: Weights, request: Generate) -> list[int]:
-    if request.plain_text or not weights.tokenizer.chat_template:
+    # A model that sees is asked in the same way with its pictures and without.
+    templated = weights.processor or weights.tokenizer
+    if request.plain_text or not templated.chat_template:
         return weights.encode("\n\n".join(message.content for message in request.messages))
     messages = [{"role": message.role, "content": message.content} for message in request.messages]
     try:
-        text = weights.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        turns = vision.turns_for(weights, request.messages) if weights.processor else messages
+        text = templated.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
     except Exception as error:  # a template may raise anything
         raise Fatal(f"its chat template refused the prompt ({error}).") from None
     return weights.encode(text, special_tokens=False)
@@ -125,7 +146,7 @@ class _Picker:
 
     def __init__(self, prompt: Tokenised) -> None:
         self.temperature = prompt.request.temperature
-        self.generator = torch.Generator().manual_seed(int(prompt.key.request[:15], 16))
+        self.generator = torch.Generator().manual_seed(_seed(prompt.key))
 
     def pick(self, logits: Any) -> int:
         if not self.temperature:

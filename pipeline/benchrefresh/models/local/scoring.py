@@ -49,7 +49,7 @@ def score_rows(weights: Weights, rows: list[TokenRow]) -> Iterator[ScoredTokens]
             use_cache=False,
         )
         for row, logits in zip(batch, output.logits, strict=True):
-            yield _scored(row, logits[: len(row.lead) + 1])
+            yield scored(row, logits[: len(row.lead) + 1])
 
 
 def _score_causal(weights: Weights, rows: list[TokenRow], cache: Any, depth: int) -> Iterator[ScoredTokens]:
@@ -93,7 +93,7 @@ def _score_batch(weights: Weights, batch: list[TokenRow], cache: Any, depth: int
         logits = logits[:, wanted]
     for row, span, row_logits in zip(batch, spans, logits, strict=True):
         first = wanted.index(span.start)
-        yield _scored(row, row_logits[first : first + len(span)])
+        yield scored(row, row_logits[first : first + len(span)])
 
 
 def _copies(cache: Any, count: int) -> Any:
@@ -107,7 +107,7 @@ def _copies(cache: Any, count: int) -> Any:
     return copies
 
 
-def _scored(row: TokenRow, logits: Any) -> ScoredTokens:
+def scored(row: TokenRow, logits: Any) -> ScoredTokens:
     logprobs = logits.float().log_softmax(-1).cpu()
     sums = {place: float(logprobs[range(len(ending)), ending].sum()) for place, ending in row.endings.items()}
     return ScoredTokens(row.owner, sums)

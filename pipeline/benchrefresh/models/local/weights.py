@@ -1,6 +1,7 @@
 """Loads a causal or encoder-decoder model onto the best device there is."""
 
 import platform
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,14 @@ from typing import Any
 import torch
 import transformers
 
-from benchrefresh.models.calls import Fatal
+from benchrefresh.models.calls import CANNOT_SEE, Fatal
 
 # A tile of this many weights is still in the processor's cache when it is multiplied.
 TILE = 2**20
 # Many rows spend their time on arithmetic, which is quicker in large tiles.
 MANY_ROWS, LARGE_TILE = 64, 2**24
+# T5 has relative positions and states no limit; its memory grows with the square of the length.
+DEFAULT_CONTEXT_TOKENS = 4096
 _HAS_ONEDNN = platform.machine().lower() in ("x86_64", "amd64") and torch.backends.mkldnn.is_available()
 
 
@@ -48,12 +51,8 @@ def _linear(weight: Any, bias: Any, room: Any, inputs: Any) -> Any:
     return outputs.view(*inputs.shape[:-1], -1)
 
 
-# T5 has relative positions and states no limit; its memory grows with the square of the length.
-DEFAULT_CONTEXT_TOKENS = 4096
-
-
 class Weights:
-    def __init__(self, name: str, revision: str | None) -> None:
+    def __init__(self, name: str, revision: str | None, *, for_pictures: bool = False) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -61,7 +60,8 @@ class Weights:
         try:
             config = transformers.AutoConfig.from_pretrained(name, **source)
             self.seq2seq = bool(config.is_encoder_decoder)
-            kind = _model_class(config)
+            self.processor = _processor(name, config, source, needed=for_pictures)
+            kind = transformers.AutoModelForImageTextToText if for_pictures else _model_class(config)
             # T5 rounds what it computes to the precision of its weights.
             dtype = torch.float32 if self.device == "cpu" and self.seq2seq else "auto"
             self.model = kind.from_pretrained(name, dtype=dtype, **source)
@@ -69,6 +69,8 @@ class Weights:
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
             # The Hub's cache keeps each revision in a folder named after its commit.
             self.commit = Path(transformers.utils.cached_file(name, "config.json", revision=revision)).parent.name
+        except Fatal:
+            raise
         except Exception as error:  # the Hub, the file formats and the model classes each have their own
             reason = str(error).strip().partition("\n")[0][:300]
             raise Fatal(f"could not be loaded ({reason}). Check its name and your connection.") from None
@@ -113,6 +115,19 @@ class Weights:
     def encoded(self, tokens: Any, mask: Any) -> Any:
         with torch.inference_mode():
             return self.model.get_encoder()(input_ids=tokens, attention_mask=mask)[0]
+
+
+def _processor(name: str, config: Any, source: dict[str, Any], *, needed: bool) -> Any:
+    """What prepares a model's pictures. None for a model that has none, if it is not `needed`."""
+    processor = None
+    if type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING and not config.is_encoder_decoder:
+        with suppress(*() if needed else (OSError, ImportError, ValueError)):
+            processor = transformers.AutoProcessor.from_pretrained(name, **source)
+    if hasattr(processor, "image_processor") and getattr(processor, "chat_template", None):
+        return processor
+    if needed:
+        raise Fatal(f"it reads text alone. {CANNOT_SEE}")
+    return None
 
 
 def _model_class(config: Any) -> Any:

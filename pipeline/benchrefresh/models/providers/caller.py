@@ -18,7 +18,14 @@ from benchrefresh.models.calls import (
 from benchrefresh.models.costs import BUDGET_SPENT, Budget, estimated_input_tokens
 from benchrefresh.models.orders import Keep
 from benchrefresh.models.providers.hosted import HostedBackend, Send, cut_off_body
-from benchrefresh.models.providers.limits import FittedRequest, part_blamed, smaller_budget, stated_limit, word
+from benchrefresh.models.providers.limits import (
+    FittedRequest,
+    part_blamed,
+    plainer_schema,
+    smaller_budget,
+    stated_limit,
+    word,
+)
 from benchrefresh.models.store.replies import Key, Received
 
 BACK_OFF = 0.7
@@ -100,6 +107,7 @@ class Caller:
         self.stopped = asyncio.Event()
         self.problem: str | None = None
         self._accepted: FittedRequest | None = None  # the last request that was answered
+        self._accepted_schemas: set[str] = set()
         self._replies = self._output_tokens = 0
 
     def stop(self, problem: str) -> None:
@@ -125,6 +133,8 @@ class Caller:
                     left_out |= {part}
                 elif smaller := smaller_budget(sent, failure, tried=budget is not None):
                     budget, stated = smaller, stated_limit(failure)
+                elif (part := plainer_schema(sent, failure)) and _schema_of(sent) not in self._accepted_schemas:
+                    left_out |= {part}
                 else:
                     raise
                 continue
@@ -137,6 +147,7 @@ class Caller:
                     refused=server_limits.refused | left_out, token_limit=limit
                 )
             self._accepted = sent
+            self._accepted_schemas.add(_schema_of(sent))
             return answered
 
     def _worth_leaving_out(self, sent: FittedRequest, failure: CallFailed) -> str | None:
@@ -201,3 +212,7 @@ class Caller:
                 raise Fatal(BUDGET_SPENT)
             await asyncio.sleep(BUDGET_POLL_SECONDS)
         raise Fatal("stopped")
+
+
+def _schema_of(sent: FittedRequest) -> str:
+    return str(sent.request.schema) if isinstance(sent.request, Generate) else ""

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from benchrefresh.common.wording import printable
 from benchrefresh.models.calls import (
+    CANNOT_SEE,
     CallFailed,
     CutOff,
     Denied,
@@ -38,13 +39,23 @@ _FINISHES = {reason: finish for finish, reasons in _FINISH_REASONS.items() for r
 
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key (?:not valid|expired)")
 _ACCESS = re.compile(r"\bkey\b|permission|access|authori[sz]|authenticat|region|country", re.IGNORECASE)
-_QUOTA_SPENT = re.compile(r"insufficient_quota|PerDay|credit balance|billing_hard_limit")
+_QUOTA_SPENT = re.compile(
+    r"insufficient[_ ](?:quota|credit|balance|funds)|PerDay|credit balance|billing_hard_limit|prepay"
+    r"|credits? (?:\w+ ){0,2}(?:depleted|exhausted|used up)|out of credits|spend(?:ing)? (?:cap|limit)",
+    re.IGNORECASE,
+)
+_BLIND = re.compile(
+    r"(?:not|n't|no endpoints found that) (?:support|accept)s? \W?(?:images?\b(?! (?:format|type|size|url))|vision)"
+    r"|not an? (?:multi-?modal|vision)|required for image input"
+    r"|image(?:s|_url| input)? (?:is|are) (?:not|only) supported",
+    re.IGNORECASE,
+)
 _POLICY = re.compile(r"policy|moderation|flagged|content[_ ](?:filter|exists risk)|invalid_prompt", re.IGNORECASE)
 _CUT_OFF = re.compile(r"output limit was reached", re.IGNORECASE)
 _TOO_LONG = re.compile(
-    r"context[_ ](?:length|size|window|limit)|maximum number of tokens|too[_ ]many\w*[_ ]tokens|max_new_tokens"
+    r"context[_ ](?:length|size|window|limit)|maximum number of tokens|too[_ ]many\w*[_ ]tokens|max_new_tokens|max_model_len"
     r"|(?:prompt|input|messages?|request)\W(?:\w+ ){0,2}too (?:long|large)"
-    r"|max_(?:completion_|output_)?tokens\b.{0,60}(?:too large|range|less than|at most|<=|> \d)",
+    r"|max_\w*tokens\b.{0,60}(?:too large|range|(?:less|greater) than|at most|exceed|<=|> \d)",
     re.IGNORECASE,
 )
 _RETRY_DELAY = re.compile(r"""retryDelay["']: *["'](\d+(?:\.\d+)?)s""")
@@ -83,16 +94,23 @@ def finish_of(reason: object) -> Finish:
 
 def failure_of(status: int, body: str, headers: Mapping[str, str] | None = None) -> CallFailed:
     """`body` must hold no secret."""
-    words = f"HTTP {status}: {words_of(body)}".removesuffix(": ")
+    failure = _failure(status, f"HTTP {status}: {words_of(body)}".removesuffix(": "), body, headers or {})
+    failure.is_invalid = status in (400, 422) and not isinstance(failure, Fatal | CutOff)
+    return failure
+
+
+def _failure(status: int, words: str, body: str, headers: Mapping[str, str]) -> CallFailed:
     if status == 401 or _BAD_KEY.search(body):
         # Servers echo parts of a bad key, so their words are left out.
         return Fatal(f"HTTP {status}.").advising(CHECK_KEY)
     if status == 402 or (status in (400, 403, 429) and _QUOTA_SPENT.search(body)):
         return Fatal(words).advising("The quota is spent; run again once it is renewed.")
+    if _BLIND.search(words):
+        return Fatal(words).advising(CANNOT_SEE)
     if status == 429:
-        return RateLimited(words, _wait_hint(body, headers or {}))
+        return RateLimited(words, _wait_hint(body, headers))
     if status in (408, 409) or status >= 500:
-        return Transient(words, _wait_hint(body, headers or {}))
+        return Transient(words, _wait_hint(body, headers))
     if status == 404:
         return Denied(words).advising(f"Check the model's name and `base_url`. {RETIRE}")
     if _CUT_OFF.search(words):

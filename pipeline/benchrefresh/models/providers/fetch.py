@@ -13,11 +13,23 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 
-from benchrefresh.models.calls import CallFailed, Fatal, Generate, PromptTooLong, RateLimited, Reply, Request, Transient
+from benchrefresh.models.calls import (
+    CANNOT_SEE,
+    CallFailed,
+    Fatal,
+    Generate,
+    PromptTooLong,
+    RateLimited,
+    Reply,
+    Request,
+    Transient,
+    with_more_room,
+)
 from benchrefresh.models.costs import Budget
 from benchrefresh.models.orders import Keep, Order
 from benchrefresh.models.providers.caller import LONGEST_HINT_SECONDS, Caller
 from benchrefresh.models.providers.hosted import HostedBackend
+from benchrefresh.models.providers.sight import drops_pictures
 from benchrefresh.models.store.replies import UNUSED, Key, Received
 
 FIRST_WAIT_SECONDS = 0.25
@@ -25,13 +37,14 @@ LONGEST_BACKOFF_SECONDS = 30
 # This many bad outcomes with no good one between them point at the settings or the server, not the items.
 PROBE_SIZE = 8
 FEWEST_TRIES = 3
+SIGHT_TRIALS = 2
 # On a flaky server, a call is tried until bad luck is this unlikely, up to PATIENCE times its usual retries.
 BAD_LUCK = 1e-7
 PATIENCE = 3
 IGNORES_SCHEMA = "the server ignores the JSON schema that it is sent. Use a server and model with structured output."
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Call:
     key: Key
     request: Request
@@ -61,13 +74,15 @@ class Fetch:
     async def run(self) -> None:
         async with self.backend.connect() as send:
             self.caller = Caller(self.backend, send, self.keep, *self._limits)
+            if not self.backend.server_limits.sees and any(call.request.pictures for call in self._queue):
+                await self._check_sight()
             if not self.order.proven and len(self._queue) >= PROBE_SIZE:
                 await self._probe(deque(self._queue.popleft() for _ in range(PROBE_SIZE)))
             await self._work_through(self._queue, self._first_go)
             await self._settle()
         self.order.problem = self.caller.problem
         if not self.order.problem:
-            self.order.gaps |= {key: call.failure for key, call in self._suspects.items()}
+            self.order.gaps |= {key: call.failure for key, call in self._suspects.items() if key in self.order.missing}
 
     async def _work_through(self, queue: deque[Call], perform: Callable[[Call], Awaitable[object]]) -> None:
         async def work() -> None:
@@ -85,16 +100,50 @@ class Fetch:
 
     async def _probe(self, queue: deque[Call]) -> None:
         """Stops if the first replies are all useless. They are real calls, so a good probe costs nothing extra."""
-        self._probed = []
+        self._probed, requests = [], {call.key: call.request for call in queue}
         await self._work_through(queue, self._first_go)
         probed, self._probed = self._probed, None
         flaws = [flaw for _, received, flaw in probed if received.finish != "refused"]
         if flaws and all(flaws) and len(probed) > 1:
-            self.caller.stop(str(flaws[0]))
+            if again := deque(
+                Call(key._replace(budget=roomier.max_tokens), roomier)
+                for key, received, _ in probed
+                if received.finish == "length" and "max_tokens" not in received.dropped
+                if (roomier := with_more_room(requests[key]))
+            ):
+                await self._probe(again)
+            else:
+                self.caller.stop(str(flaws[0]))
         else:
             for key, received, flaw in probed:
                 if flaw == IGNORES_SCHEMA:  # only this reply is odd, so it is the model's answer after all
                     self.keep(key, received._replace(input_tokens=0, output_tokens=0, cost=0.0))
+
+    async def _check_sight(self) -> None:
+        """Makes the first calls with pictures. Their replies count only once it is clear that the model saw them."""
+        keep, failed = self.keep, list[Call]()
+        rows: list[tuple[Key, Received]] = []
+        answered: list[tuple[Request, int]] = []
+        self.keep = lambda *row: rows.append(row)
+        try:
+            for call in [call for call in self._queue if call.request.pictures]:
+                if SIGHT_TRIALS in (len(answered), len(failed)) or self.caller.stopped.is_set():
+                    break
+                if await self._with_retries(call):
+                    self._queue.remove(call)
+                    answered.append((call.request, rows[-1][1].input_tokens))
+                elif call.failure.finish == "failed":
+                    failed.append(call)
+            if failed and not answered:
+                self.caller.stop(f"{failed[0].failure.explained()} No call with a picture has worked. {CANNOT_SEE}")
+            elif answered and await drops_pictures(self.caller, answered):
+                self.caller.stop(f"its server takes pictures, and counts no tokens for them. {CANNOT_SEE}")
+            elif answered and not self.caller.stopped.is_set():
+                self.backend.server_limits = self.backend.server_limits._replace(sees=True)
+        finally:
+            self.keep = keep
+            for key, received in rows:
+                keep(key, received if self.backend.server_limits.sees else received._replace(finish=UNUSED))
 
     async def _first_go(self, call: Call) -> None:
         if await self._with_retries(call) or self.caller.stopped.is_set():

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from benchrefresh.common.pictures import Picture, in_places
 from benchrefresh.models.calls import CallFailed, Generate
 from benchrefresh.models.costs import Bill
 from benchrefresh.models.providers.errors import Spoken
@@ -12,7 +13,7 @@ from benchrefresh.models.providers.hosted import BatchApi, BatchState, HostedBac
 from benchrefresh.models.providers.limits import FittedRequest
 
 if TYPE_CHECKING:  # the SDK takes a second to import, and only a call needs it
-    from google.genai import Client, types
+    from google.genai import Client
 
 ENDED = ("SUCCEEDED", "PARTIALLY_SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED")
 INVALID_ARGUMENT = 3  # a gRPC status code
@@ -87,7 +88,7 @@ class GeminiBackend(HostedBackend):
                 config["system_instruction"] = message.content
             else:
                 role = "user" if message.role == "user" else "model"
-                contents.append({"role": role, "parts": [{"text": message.content}]})
+                contents.append({"role": role, "parts": [*map(_part, in_places(message.content, message.pictures))]})
         return {"contents": contents, "config": config}
 
     def bill(self, content: Any) -> Bill:
@@ -108,6 +109,12 @@ class GeminiBackend(HostedBackend):
         parts = (candidate.get("content") or {}).get("parts") or []
         text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
         return Spoken(candidate.get("finishReason"), text)
+
+
+def _part(part: str | Picture) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"text": part}
+    return {"inline_data": {"mime_type": part.media_type, "data": part.read()}}
 
 
 class GeminiBatches:
@@ -131,18 +138,24 @@ class GeminiBatches:
 
     def state(self, remote_id: str) -> BatchState:
         with self.backend.typed_failures():
-            job = self.client.batches.get(name=remote_id)
-        state = (job.state.value if job.state else "PENDING").partition("_STATE_")[2]
-        responses = (job.dest and job.dest.inlined_responses) or []
-        description = f"{state.lower()}: {job.error.message}" if job.error else state.lower()
-        return BatchState(state in ENDED, description, self._results(responses))
+            # `batches.get` leaves out the reason why a batch failed.
+            job = json.loads(self.client._api_client.request("get", remote_id, {}).body or "{}")
+        metadata = job.get("metadata") or {}
+        state = metadata.get("state", "").partition("_STATE_")[2]
+        description = ": ".join(filter(None, [state.lower(), (job.get("error") or {}).get("message")]))
+        output = metadata.get("output") or job.get("response") or {}
+        return BatchState(state in ENDED, "SUCCEEDED" in state, description, self._results(output))
 
-    def _results(self, responses: list["types.InlinedResponse"]) -> Iterator[tuple[str, str | CallFailed]]:
+    def _results(self, output: dict[str, Any]) -> Iterator[tuple[str, str | CallFailed]]:
+        results = (output.get("inlinedResponses") or {}).get("inlinedResponses") or []
+        if file := output.get("responsesFile"):
+            with self.backend.typed_failures():
+                results += [json.loads(line) for line in self.client.files.download(file=file).splitlines() if line]
         # Their order is unreliable, so a response that has lost its key is of no use.
-        for each in responses:
-            name = (each.metadata or {}).get("key", "")
-            if each.response:
-                yield name, each.response.model_dump_json(by_alias=True, exclude_none=True)
-            elif each.error:
-                status = 400 if each.error.code in (INVALID_ARGUMENT, 400) else 500
-                yield name, self.backend.endpoint.http_failure(status, str(each.error.message), {})
+        for each in results:
+            name = each.get("key") or (each.get("metadata") or {}).get("key", "")
+            if each.get("response"):
+                yield name, json.dumps(each["response"])
+            elif error := each.get("error") or each.get("status"):
+                status = 400 if error.get("code") in (INVALID_ARGUMENT, 400) else 500
+                yield name, self.backend.endpoint.http_failure(status, str(error.get("message")), {})

@@ -1,4 +1,4 @@
-"""What the hosted back ends have in common. Each says where things are in its replies, and `meaning` says the rest."""
+"""What the hosted back ends have in common. Each says where things are in its replies, and `errors` the rest."""
 
 import ipaddress
 import json
@@ -35,6 +35,10 @@ from benchrefresh.models.store.schema import hash_without_temperature
 
 # Shorter keys are placeholders such as "none", and removing those would damage replies.
 SHORTEST_SECRET = 12
+UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
+SMALLEST_CONTEXT = 1500  # from a server other than Ollama, a lower count of tokens is no sign of a full context
+
+Send = Callable[[FittedRequest], Awaitable[str]]
 
 
 @dataclass(frozen=True)
@@ -112,13 +116,9 @@ def _is_loopback(address: str) -> bool:
         return host == "localhost"
 
 
-Send = Callable[[FittedRequest], Awaitable[str]]
-UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
-SMALLEST_CONTEXT = 1500  # from a server other than Ollama, a lower count of tokens is no sign of a full context
-
-
 class BatchState(NamedTuple):
     ended: bool
+    succeeded: bool
     description: str
     results: Iterator[tuple[str, str | CallFailed]]  # by the name given to each request, in any order
 
@@ -157,8 +157,14 @@ class HostedBackend(ABC):
         self.endpoint.require_key(self.settings.model)
 
     def check_can_answer(self, requests: Iterable[Request]) -> None:
-        if self.endpoint.official and any(isinstance(each, Score) for each in requests):
+        scores = [each for each in requests if isinstance(each, Score)]
+        if self.endpoint.official and scores:
             raise InputError(f"{self.settings.model} cannot be scored: {NO_COMPLETIONS} {RETIRE}")
+        if any(each.pictures for each in scores):
+            raise InputError(
+                f"{self.settings.model} cannot be scored on items with pictures, since /completions takes none. "
+                "Use a protocol in which it writes its answer, such as `chat`."
+            )
 
     def parse(self, body: bytes, *, finish_unsaid: bool = False) -> Reply:
         """Raises CallFailed for a body that tells of a failure, and one of UNREADABLE for one that tells nothing."""

@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import orjson
 
@@ -12,6 +12,8 @@ from benchrefresh.models.costs import most_input_tokens
 
 SMALLEST_BUDGET = 64  # a prompt that leaves less room than this for its reply is too long
 _JSON = r"response_format|response_(?:json_)?schema|json[_ ](?:schema|object|mode)|structured output"
+# A schema gets plainer in these steps: without the lengths of its lists, as bare JSON, and as words in the prompt.
+SCHEMA_PARTS = ("list_lengths", "json_schema", "json_object")
 # How errors name each part of a request that can be done without.
 _NAMED_BY = {
     name: re.compile(pattern, re.IGNORECASE)
@@ -19,15 +21,15 @@ _NAMED_BY = {
         "budget_name": r"^(?=.*\bmax_tokens\b)(?=.*max_completion_tokens)",
         "temperature": r"^(?!.*(?:between|range|less than|greater than)).*\btemperature\b",
         "stop": r"\bstop(?:_sequences)?\b",
-        "json_schema": _JSON,
-        "json_object": _JSON,
+        **dict.fromkeys(SCHEMA_PARTS, _JSON),
         "system": r"role.*\bsystem\b|\bsystem\b.*role|(?:system|developer)[ _](?:instruction|message|prompt)",
     }.items()
 }
-_ABOUT_THE_REPLY = re.compile(r"generated|failed_generation|validate", re.IGNORECASE)
+_ABOUT_THE_REPLY = re.compile(r"failed_generation|json_validate_failed", re.IGNORECASE)
 _BLAMES_BUDGET = re.compile(r"max_\w*tokens|completion|output|request(?:ed)? \w* ?\d|total", re.IGNORECASE)
 _STATED_LIMIT = re.compile(
-    r"(?:context (?:length|size|window)|<=|at most|or equal to|\[1,|maximum (?:value|of))\D{0,12}(\d[\d,]*\d)"
+    r"(?:context (?:length|size|window)|<=|at most|or equal to|\[1,|maximum (?:value|of)"
+    r"|max_model_len\D{0,8})\D{0,12}(\d[\d,]*\d)"
 )
 _STATED_PROMPT = re.compile(r"(\d[\d,]*)[^\d.,]{1,20}(?:input|messages|prompt)")
 
@@ -36,6 +38,7 @@ class ServerLimits(NamedTuple):
     refused: frozenset[str] = frozenset()
     token_limit: int | None = None  # on a prompt and its reply's budget together
     queue_limit: int | None = None  # on the input tokens in open batches
+    sees: bool = False  # whether it has been seen to take pictures in
 
     def to_bytes(self) -> bytes:
         return orjson.dumps(self._asdict() | {"refused": sorted(self.refused)})
@@ -58,6 +61,8 @@ class FittedRequest(NamedTuple):
         if not isinstance(request := self.request, Generate):
             return []
         json_part = "json_object" if "json_schema" in self.refused else "json_schema"
+        if json_part == "json_schema" and request.schema != _without_lengths(request.schema):
+            json_part = "list_lengths"
         present = {
             "budget_name": True,
             "temperature": request.temperature is not None,
@@ -66,6 +71,12 @@ class FittedRequest(NamedTuple):
             "system": request.messages[0].role == "system",
         }
         return [name for name, there in present.items() if there and name not in self.refused]
+
+
+def _without_lengths(schema: Any) -> Any:
+    if not isinstance(schema, dict):
+        return schema
+    return {name: _without_lengths(value) for name, value in schema.items() if name not in ("minItems", "maxItems")}
 
 
 def word(request: Request, server_limits: ServerLimits, budget: int | None = None) -> FittedRequest:
@@ -79,13 +90,14 @@ def word(request: Request, server_limits: ServerLimits, budget: int | None = Non
         head = [each.content for each in messages[:1] if each.role == "system"]
         messages = (Message("system", "\n\n".join([*head, rule])), *messages[len(head) :])
     if "system" in refused and messages[0].role == "system":
-        messages = (Message("user", f"{messages[0].content}\n\n{messages[1].content}"), *messages[2:])
+        messages = (replace(messages[1], content=f"{messages[0].content}\n\n{messages[1].content}"), *messages[2:])
+    schema = _without_lengths(request.schema) if "list_lengths" in refused else request.schema
     request = replace(
         request,
         messages=messages,
         temperature=None if "temperature" in refused else request.temperature,
         stop=() if "stop" in refused else request.stop,  # readers cut the reply at the stop text themselves
-        schema=None if "json_object" in refused else request.schema,
+        schema=None if "json_object" in refused else schema,
     )
     if budget is None and server_limits.token_limit:
         # Where the estimate leaves no room, only the server can say how much there is.
@@ -102,10 +114,20 @@ def part_blamed(sent: FittedRequest, failure: CallFailed) -> str | None:
     return next((name for name in sent.parts if _NAMED_BY[name].search(str(failure))), None)
 
 
+def plainer_schema(sent: FittedRequest, failure: CallFailed) -> str | None:
+    """The next step down, whatever the server's words: each has its own for a schema that it cannot take."""
+    if not failure.is_invalid or _ABOUT_THE_REPLY.search(str(failure)):
+        return None
+    return next((name for name in sent.parts if name in SCHEMA_PARTS), None)
+
+
 def smaller_budget(sent: FittedRequest, failure: CallFailed, *, tried: bool) -> int | None:
     """For a server that refuses a prompt and a budget which do not fit together. None if no budget would help."""
     words = str(failure)
-    if not (isinstance(failure, PromptTooLong) and isinstance(sent.request, Generate) and _BLAMES_BUDGET.search(words)):
+    if not isinstance(sent.request, Generate):
+        return None
+    quotes_budget = failure.is_invalid and re.search(rf"\b{sent.request.max_tokens}\b", words.partition(": ")[2])
+    if not (quotes_budget or (isinstance(failure, PromptTooLong) and _BLAMES_BUDGET.search(words))):
         return None
     budget, limit, prompt = sent.request.max_tokens, stated_limit(failure), _number(_STATED_PROMPT, words)
     if limit and prompt and limit - prompt < SMALLEST_BUDGET:

@@ -1,13 +1,15 @@
 """openai/ models: OpenAI, and any server that speaks its API."""
 
 import json
+from base64 import b64encode
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from benchrefresh.models.calls import CallFailed, Score
+from benchrefresh.common.pictures import in_places
+from benchrefresh.models.calls import CallFailed, Message, Score
 from benchrefresh.models.costs import Bill
 from benchrefresh.models.providers.errors import Spoken, failure_inside
 from benchrefresh.models.providers.hosted import BatchApi, BatchState, HostedBackend, Send
@@ -53,7 +55,8 @@ class OpenAIBatches:
             batch = self.client.batches.retrieve(remote_id)
         reasons = [f"{error.message} ({error.code})" for error in (batch.errors and batch.errors.data) or ()]
         files = [file for file in (batch.output_file_id, batch.error_file_id) if file]
-        return BatchState(batch.status in ENDED, ": ".join([batch.status, *reasons[:1]]), self._results(files))
+        description = ": ".join([batch.status, *reasons[:1]])
+        return BatchState(batch.status in ENDED, batch.status == "completed", description, self._results(files))
 
     def _results(self, files: list[str]) -> Iterator[tuple[str, str | CallFailed]]:
         for file in files:
@@ -141,7 +144,7 @@ class OpenAIBackend(HostedBackend):
         body: dict[str, Any] = {"model": self.settings.model_name}
         if isinstance(request, Score):
             return body | {"prompt": request.context, "max_tokens": 1, "temperature": 0, "logprobs": TOP_LOGPROBS}
-        body["messages"] = [{"role": message.role, "content": message.content} for message in request.messages]
+        body["messages"] = [{"role": message.role, "content": _content(message)} for message in request.messages]
         # OpenAI's reasoning models reject the old name of the budget; some other servers ignore the new one.
         new_name = self.endpoint.official or "budget_name" in refused
         body["max_completion_tokens" if new_name else "max_tokens"] = request.max_tokens
@@ -186,6 +189,20 @@ class OpenAIBackend(HostedBackend):
         # Thinking comes in fields and parts of its own, which are stored but never read as the answer.
         thought = bool(message.get("reasoning_content") or message.get("reasoning"))
         return Spoken(choice.get("finish_reason"), text, thought, str(message.get("refusal") or ""))
+
+
+def _content(message: Message) -> str | list[dict[str, Any]]:
+    if not message.pictures:
+        return message.content
+    return [
+        {"type": "text", "text": part}
+        if isinstance(part, str)
+        else {
+            "type": "image_url",
+            "image_url": {"url": f"data:{part.media_type};base64,{b64encode(part.read()).decode()}"},
+        }
+        for part in in_places(message.content, message.pictures)
+    ]
 
 
 def _charged(usage: dict[str, Any]) -> float | None:

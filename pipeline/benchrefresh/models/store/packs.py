@@ -3,7 +3,8 @@
 import gzip
 import sqlite3
 import zlib
-from collections.abc import Collection, Iterator
+from base64 import b64decode, b64encode
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,10 @@ from benchrefresh.common.errors import InputError, refuse_newer
 from benchrefresh.common.hashing import file_digest
 from benchrefresh.models.store.schema import INSERT_REPLY, REPLY_COLUMNS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # adds pictures
 SUFFIX = ".jsonl.gz"
 _NAMES = REPLY_COLUMNS.split(", ")
+_UNSHARED = "WHERE pack IS NULL OR pack NOT IN (SELECT value FROM json_each(?))"
 
 
 def pack_folder(store_path: Path) -> Path:
@@ -44,7 +46,10 @@ def merge_pack(connection: sqlite3.Connection, path: Path) -> None:
             replies = []
             for row in rows:
                 row["body"] = row["body"].encode()
-                if "model" in row:
+                if "picture" in row:
+                    picture = row["picture"], pack_name(path), b64decode(row["body"])
+                    connection.execute("INSERT OR REPLACE INTO pictures VALUES (?, ?, ?)", picture)
+                elif "model" in row:
                     replies.append(_merge_reply(connection, row))
                 else:
                     connection.execute("INSERT OR IGNORE INTO requests VALUES (:request, :body)", row)
@@ -72,21 +77,27 @@ def write_pack(connection: sqlite3.Connection, store_path: Path, shared: Collect
         SELECT id FROM replies INDEXED BY by_request
         WHERE id NOT IN (SELECT reply FROM packed WHERE pack IN (SELECT value FROM json_each(?)))
     """
-    replies = sorted(each for (each,) in connection.execute(query, (orjson.dumps(list(shared)).decode(),)))
+    names = (orjson.dumps(list(shared)).decode(),)
+    replies = sorted(each for (each,) in connection.execute(query, names))
     if not replies:
         return None
     draft = pack_folder(store_path) / ".draft"
     draft.parent.mkdir(exist_ok=True)
     with gzip.GzipFile(draft, "wb", compresslevel=3, mtime=0) as file:
-        file.writelines(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in _rows(connection, replies))
+        rows = _rows(connection, replies, connection.execute(f"SELECT sha256, body FROM pictures {_UNSHARED}", names))
+        file.writelines(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
     path = draft.replace(draft.with_name(file_digest(draft)[:16] + SUFFIX))
     with connection:
         _note(connection, pack_name(path), replies)
+        connection.execute(f"UPDATE pictures SET pack = ? {_UNSHARED}", (pack_name(path), *names))
     return path
 
 
-def _rows(connection: sqlite3.Connection, replies: list[int]) -> Iterator[dict[str, Any]]:
+def _rows(
+    connection: sqlite3.Connection, replies: list[int], pictures: Iterable[tuple[str, bytes]]
+) -> Iterator[dict[str, Any]]:
     yield {"format": FORMAT_VERSION}
+    yield from ({"picture": name, "body": b64encode(body).decode()} for name, body in pictures)
     chosen, ids = "FROM replies WHERE id IN (SELECT value FROM json_each(?))", (orjson.dumps(replies).decode(),)
     for names, rest in (
         (["request", "body"], f"FROM requests WHERE request IN (SELECT request {chosen})"),

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import orjson
 
 from benchrefresh.common.errors import BenchrefreshError, refuse_newer
+from benchrefresh.common.pictures import picture_of
 from benchrefresh.models.calls import GAPS, Generate, Request
 from benchrefresh.models.providers.limits import ServerLimits
 from benchrefresh.models.store.packs import merge_pack, unmerged_packs
@@ -164,13 +165,21 @@ class ReplyStore:
         rows = (
             (key.request, orjson.dumps(content_of(each, local=is_local(key.model)))) for key, each in requests.items()
         )
+        pictures = {picture.sha256: picture for each in requests.values() for picture in each.pictures}
+        kept = self.connection.execute(f"SELECT sha256 FROM pictures WHERE sha256 IN {_LISTED}", (_listed(pictures),))
+        new = ((name, pictures[name].read()) for name in sorted(pictures.keys() - {name for (name,) in kept}))
         with self.connection:
             self.connection.executemany("INSERT OR IGNORE INTO requests VALUES (?, ?)", rows)
+            self.connection.executemany("INSERT OR IGNORE INTO pictures VALUES (?, NULL, ?)", new)
 
     def request(self, key: Key) -> Request | None:
         row = self.connection.execute("SELECT body FROM requests WHERE request = ?", (key.request,)).fetchone()
         with suppress(TypeError, ValueError, LookupError):
-            return request_from(row[0], key.budget)
+            request = request_from(row[0], key.budget)
+            for each in request.pictures:  # their item may have left the source since
+                query = "SELECT body FROM pictures WHERE sha256 = ?"
+                picture_of(self.connection.execute(query, (each.sha256,)).fetchone()[0])
+            return request
         return None
 
     def some_answered(self, model: str) -> Key | None:
@@ -189,6 +198,16 @@ class ReplyStore:
         query = "SELECT count(*) FROM replies WHERE model >= ? AND model < ? AND finish NOT IN (?, ?)"
         start = "hf/folder" if name.startswith(("hf/.", "hf//", "hf/~")) else name  # a folder goes by its bytes
         return int(self.connection.execute(query, (f"{start}@", f"{start}A", UNUSED, STRUCK)).fetchone()[0])
+
+    def sample(self, model: str, since: float, count: int) -> list[str]:
+        """The smallest hashes among the requests that the model answered after `since`."""
+        query = "SELECT DISTINCT request FROM replies WHERE model = ? AND received > ? ORDER BY request LIMIT ?"
+        return [request for (request,) in self.connection.execute(query, (model, since, count))]
+
+    def has_any(self, model: str, prefix: str) -> bool:
+        """Whether the model has a row for a request whose hash begins so."""
+        query = "SELECT 1 FROM replies WHERE model = ? AND request >= ? AND request < ? LIMIT 1"
+        return self.connection.execute(query, (model, prefix, f"{prefix}g")).fetchone() is not None
 
     def went_without_temperature(self, model: str) -> bool:
         query = "SELECT 1 FROM replies WHERE model = ? AND sent IS NOT NULL LIMIT 1"

@@ -7,12 +7,55 @@ from typing import Any
 import orjson
 
 from benchrefresh.common.hashing import digest
+from benchrefresh.common.pictures import Picture
 from benchrefresh.models.calls import Generate, Message, Request, Score
 from benchrefresh.models.names import ignores_temperature
 from benchrefresh.models.providers.errors import finish_of
 
+FORMAT_VERSION = 3
+# Marks format 1's replies from a server that never says how a reply ended. They were accepted then, and still are.
+FINISH_UNSAID = "finish_reason"
+_TABLES = (
+    "CREATE TABLE IF NOT EXISTS requests (request TEXT PRIMARY KEY, body BLOB NOT NULL)",
+    """CREATE TABLE replies (
+        id INTEGER PRIMARY KEY,
+        model TEXT NOT NULL,
+        request TEXT NOT NULL,
+        budget INTEGER NOT NULL,
+        received REAL NOT NULL,
+        finish TEXT NOT NULL,
+        served_model TEXT NOT NULL,
+        input_tokens INTEGER NOT NULL,
+        output_tokens INTEGER NOT NULL,
+        cost REAL,
+        dropped TEXT NOT NULL,
+        sent TEXT,
+        body BLOB NOT NULL
+    )""",
+    "CREATE INDEX by_request ON replies (model, request)",
+    "CREATE INDEX by_sent ON replies (model, sent) WHERE sent IS NOT NULL",
+    """CREATE TABLE batches (
+        token TEXT PRIMARY KEY,
+        model TEXT NOT NULL,
+        remote_id TEXT,
+        reserved REAL NOT NULL,
+        tokens INTEGER NOT NULL,
+        quirks BLOB NOT NULL,
+        keys BLOB NOT NULL
+    )""",
+    "CREATE TABLE quirks (model TEXT PRIMARY KEY, body BLOB NOT NULL)",
+    "CREATE TABLE packs (pack TEXT PRIMARY KEY)",
+    "CREATE TABLE packed (pack TEXT, reply INTEGER, PRIMARY KEY (pack, reply)) WITHOUT ROWID",
+)
+REPLY_COLUMNS = (
+    "model, request, budget, received, finish, served_model, input_tokens, output_tokens, cost, dropped, sent, body"
+)
+INSERT_REPLY = f"INSERT INTO replies ({REPLY_COLUMNS}) VALUES ({', '.join('?' * 12)})"
+# `pack` names a pack that carries the picture, so that it is shared once too.
+_PICTURES = "CREATE TABLE pictures (sha256 TEXT PRIMARY KEY, pack TEXT, body BLOB NOT NULL)"
+
 # A whole reply does not depend on its budget, nor on how it will be read.
-_NEVER_MATTER = ("max_tokens", "may_be_cut_off")
+_NEVER_MATTER = ("max_tokens", "most_tokens", "may_be_cut_off")
 _NEVER_SENT = (*_NEVER_MATTER, "plain_text", "max_context_tokens")  # only a local model acts on the last two
 _FIELDS = {
     (kind, local): [(each.name, each.default) for each in fields(kind) if each.name not in left_out]
@@ -56,50 +99,13 @@ def hash_without_temperature(request: Request) -> str:
 def request_from(content: bytes, budget: int) -> Request:
     given: dict[str, Any] = orjson.loads(content)
     if "context" in given:
-        return Score(given["context"], tuple(given["continuations"]), given.get("max_context_tokens"))
-    given |= {"messages": tuple(Message(**each) for each in given["messages"]), "stop": tuple(given.get("stop", ()))}
-    return Generate(max_tokens=budget, **given)
+        return Score(given["context"], tuple(given["continuations"]), given.get("max_context_tokens"), _pictures(given))
+    messages = tuple(Message(each["role"], each["content"], _pictures(each)) for each in given["messages"])
+    return Generate(max_tokens=budget, **given | {"messages": messages, "stop": tuple(given.get("stop", ()))})
 
 
-FORMAT_VERSION = 2
-# Marks format 1's replies from a server that never says how a reply ended. They were accepted then, and still are.
-FINISH_UNSAID = "finish_reason"
-_TABLES = (
-    "CREATE TABLE IF NOT EXISTS requests (request TEXT PRIMARY KEY, body BLOB NOT NULL)",
-    """CREATE TABLE replies (
-        id INTEGER PRIMARY KEY,
-        model TEXT NOT NULL,
-        request TEXT NOT NULL,
-        budget INTEGER NOT NULL,
-        received REAL NOT NULL,
-        finish TEXT NOT NULL,
-        served_model TEXT NOT NULL,
-        input_tokens INTEGER NOT NULL,
-        output_tokens INTEGER NOT NULL,
-        cost REAL,
-        dropped TEXT NOT NULL,
-        sent TEXT,
-        body BLOB NOT NULL
-    )""",
-    "CREATE INDEX by_request ON replies (model, request)",
-    "CREATE INDEX by_sent ON replies (model, sent) WHERE sent IS NOT NULL",
-    """CREATE TABLE batches (
-        token TEXT PRIMARY KEY,
-        model TEXT NOT NULL,
-        remote_id TEXT,
-        reserved REAL NOT NULL,
-        tokens INTEGER NOT NULL,
-        quirks BLOB NOT NULL,
-        keys BLOB NOT NULL
-    )""",
-    "CREATE TABLE quirks (model TEXT PRIMARY KEY, body BLOB NOT NULL)",
-    "CREATE TABLE packs (pack TEXT PRIMARY KEY)",
-    "CREATE TABLE packed (pack TEXT, reply INTEGER, PRIMARY KEY (pack, reply)) WITHOUT ROWID",
-)
-REPLY_COLUMNS = (
-    "model, request, budget, received, finish, served_model, input_tokens, output_tokens, cost, dropped, sent, body"
-)
-INSERT_REPLY = f"INSERT INTO replies ({REPLY_COLUMNS}) VALUES ({', '.join('?' * 12)})"
+def _pictures(holder: dict[str, Any]) -> tuple[Picture, ...]:
+    return tuple(Picture(**each) for each in holder.get("pictures", ()))
 
 
 def version_of(connection: sqlite3.Connection) -> int:
@@ -115,7 +121,7 @@ def bring_up_to_date(connection: sqlite3.Connection) -> None:
         if version == 1:
             connection.execute("ALTER TABLE replies RENAME TO old_replies")
             connection.execute("ALTER TABLE batches RENAME TO old_batches")
-        for statement in _TABLES:
+        for statement in (*(_TABLES if version < 2 else ()), _PICTURES):
             connection.execute(statement)
         if version == 1:
             _FromFormat1(connection).move()

@@ -9,6 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ruamel.yaml import YAML
+
 from benchrefresh.common import progress
 from benchrefresh.common.files import write_bytes
 from benchrefresh.common.settings.loading import yaml_text
@@ -16,21 +18,38 @@ from benchrefresh.models.store.packs import merged_packs, pack_name, write_pack
 from benchrefresh.models.store.replies import open_store
 
 POINTERS = "replies"
+PRIVATE_REMOTE = "private"
 
 
-def share(root: Path, store_path: Path) -> None:
-    """Puts new replies where `git add` and `dvc push` find them. Does nothing in a project that is not under DVC."""
+def under_dvc(root: Path) -> bool:
     root = root.resolve()
-    if not (store_path.exists() and any((each / ".dvc" / "config").is_file() for each in (root, *root.parents))):
+    return any((each / ".dvc" / "config").is_file() for each in (root, *root.parents))
+
+
+def share(root: Path, store_path: Path, *, private: bool = False) -> None:
+    """Puts new replies where `git add` and `dvc push` find them. Does nothing in a project that is not under DVC."""
+    if not (store_path.exists() and under_dvc(root)):
         return
     with open_store(store_path) as store:
         pack = write_pack(store.connection, store_path, [*map(pack_name, _pointers(root))])
     if pack is None:
         return
-    pointer = root / POINTERS / f"{pack_name(pack)}.dvc"
-    output = {"hash": "md5", "path": Path(os.path.relpath(pack.absolute(), pointer.parent)).as_posix()}
-    write_bytes(pointer, yaml_text({"outs": [output]}).encode())
-    # DVC fills in the pack's hash, and copies it to the cache that it pushes from.
+    tracked = False
+    try:
+        tracked = track(root, pack, root / POINTERS / f"{pack_name(pack)}.dvc", private)
+    finally:
+        if not tracked:
+            pack.unlink()
+
+
+def track(root: Path, path: Path, pointer: Path, private: bool) -> bool:
+    """Has DVC take a file or a folder. A `private` one is pushed only to the remote of that name."""
+    pointer, before = pointer.resolve(), pointer.read_bytes() if pointer.exists() else None
+    content = YAML(typ="safe").load(before) if before else {"outs": [{"hash": "md5"}]}
+    content["outs"][0]["path"] = Path(os.path.relpath(path.resolve(), pointer.parent)).as_posix()
+    content["outs"][0] |= {"remote": PRIVATE_REMOTE} if private else {}
+    write_bytes(pointer, yaml_text(content).encode())
+    # DVC fills in the hash, and copies the content to the cache that it pushes from.
     command = [sys.executable, "-m", "dvc", "commit", "--force", str(pointer)]
     complaint = "interrupted"
     try:
@@ -38,9 +57,12 @@ def share(root: Path, store_path: Path) -> None:
         complaint = done.stderr.strip() or "no reason given" if done.returncode else ""
     finally:
         if complaint:
-            pointer.unlink()
-            pack.unlink()
-            progress.warn(f"DVC did not take the new replies, so `dvc push` will not share them yet: {complaint}")
+            if before:
+                write_bytes(pointer, before)
+            else:
+                pointer.unlink()
+            progress.warn(f"DVC did not take {path.name}, so `dvc push` will not share it yet: {complaint}")
+    return not complaint
 
 
 def unpulled(root: Path, store_path: Path) -> list[Path]:
