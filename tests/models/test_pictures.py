@@ -145,7 +145,7 @@ def test_the_store_and_its_packs_keep_each_picture_once(ask, server, tmp_path):
 def test_a_store_from_before_pictures_opens_whole_and_takes_them(ask, server):
     ask(prompts(2))
     with closing(sqlite3.connect(ask.path)) as connection:
-        connection.executescript("DROP TABLE pictures; PRAGMA user_version = 2")
+        connection.executescript("DROP TABLE pictures; DROP TABLE packed_pictures; PRAGMA user_version = 2")
     assert ask.stored.calls == 2
     ask([*prompts(2), *several(2)])
     assert len(server.calls) == 4

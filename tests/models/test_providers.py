@@ -279,7 +279,7 @@ def test_the_budget_is_fitted_to_the_context(ask, server, words, least):
 
     server.script = small
     short, long, too_long = ask(of_length(500, 7800, 9000))
-    assert (int(short.text) >= least, long.finish, too_long.finish) == (True, "stop", "rejected")
+    assert (int(short.text) >= least, long.finish, too_long.is_gap) == (True, "stop", True)
     server.take_calls()
     assert int(ask(of_length(400))[0].text) >= least
     assert len(server.calls) == 1

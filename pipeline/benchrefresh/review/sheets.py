@@ -108,7 +108,6 @@ def read_sheets(sheets: Sequence[UploadedTable], tasks: Mapping[str, Task], revi
             if row.problem:
                 problems.append(f"{where}: {row.problem}.")
             elif any(fields.get(name, "").strip() for name in FIELDS if name != "note"):
-                sheet.check_certain(fields, (*NEW_TEXT, "reviewer", "note"))
                 response = _response(fields, tasks, reviewer, now, sheet.may_lose_characters)
                 first, earlier = responses.setdefault(response.slot, (where, response))
                 if earlier.changes != response.changes:

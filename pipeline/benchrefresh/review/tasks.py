@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
@@ -12,10 +12,14 @@ from typing import TYPE_CHECKING, Self
 from benchrefresh.common.files import write_bytes
 from benchrefresh.common.hashing import bytes_digest, digest
 from benchrefresh.common.items import LETTERS, Basis, Finding, Item, Option, Signals, Vote
+from benchrefresh.common.pictures import Picture
 from benchrefresh.common.text import read_text
 from benchrefresh.common.wording import printable
 from benchrefresh.panel.project import GUIDELINES
 from benchrefresh.review.anchors import Records
+
+if TYPE_CHECKING:
+    from benchrefresh.review.audit.queue import Suspect
 
 ADJUDICATION = "review/adjudication.md"
 EARLIER_STANDARD = "ca1324104c784b34"  # a copy that nobody has edited is renewed
@@ -30,10 +34,6 @@ def guidelines(root: Path, adjudication: bool) -> str:
     if not path.exists() or bytes_digest(read_text(path).text.encode()).startswith(EARLIER_STANDARD):
         write_bytes(path, (files("benchrefresh.review") / path.name).read_bytes())
     return read_text(path).text
-
-
-if TYPE_CHECKING:
-    from benchrefresh.review.audit.queue import Suspect
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,14 @@ class Task:
     alike: tuple[str, ...] = ()
     nearest: float = 0.0
     unreviewed: tuple[str, ...] = ()  # where the key was confirmed earlier, the ids of the options added since
+    pictures: tuple[Picture, ...] = ()
     requested: bool = False  # asked for by its id, not drawn from the queue
 
     @classmethod
     def of(cls, item: Item, basis: Basis, signals: Signals, evidence: str = "") -> Self:
         about = (item.source_id, item.subject, item.category)
-        return cls(*about, evidence=evidence, audit=signals, unreviewed=item.unreviewed, **asdict(basis))
+        seen = {each.name: getattr(basis, each.name) for each in fields(Basis)}
+        return cls(*about, evidence=evidence, audit=signals, unreviewed=item.unreviewed, **seen)
 
     @property
     def basis(self) -> Basis:
@@ -66,12 +68,14 @@ class Task:
 
     @cached_property
     def id(self) -> str:
-        return digest([self.question, list(self.options.items()), self.key])[:16]
+        return digest([self.question, list(self.options.items()), self.key, *(each.sha256 for each in self.pictures)])[
+            :16
+        ]
 
     @cached_property
     def item(self) -> Item:
         options = tuple(Option(name, text, place) for place, (name, text) in enumerate(self.options.items()))
-        return Item(self.source_id, 0, self.question, options, self.key)
+        return Item(self.source_id, 0, self.question, options, self.key, pictures=self.pictures)
 
     @property
     def case(self) -> tuple[str, str]:

@@ -53,8 +53,8 @@ _BLIND = re.compile(
 _POLICY = re.compile(r"policy|moderation|flagged|content[_ ](?:filter|exists risk)|invalid_prompt", re.IGNORECASE)
 _CUT_OFF = re.compile(r"output limit was reached", re.IGNORECASE)
 _TOO_LONG = re.compile(
-    r"context[_ ](?:length|size|window|limit)|maximum number of tokens|too[_ ]many\w*[_ ]tokens|max_new_tokens|max_model_len"
-    r"|(?:prompt|input|messages?|request)\W(?:\w+ ){0,2}too (?:long|large)"
+    r"context[_ ](?:length|size|window|limit)|maximum number of tokens|too[_ ]many\w*[_ ]tokens|max_new_tokens"
+    r"|max_model_len|(?:prompt|input|messages?|request)\W(?:\w+ ){0,2}too (?:long|large)"
     r"|max_\w*tokens\b.{0,60}(?:too large|range|(?:less|greater) than|at most|exceed|<=|> \d)",
     re.IGNORECASE,
 )

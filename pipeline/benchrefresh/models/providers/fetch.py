@@ -29,8 +29,8 @@ from benchrefresh.models.costs import Budget
 from benchrefresh.models.orders import Keep, Order
 from benchrefresh.models.providers.caller import LONGEST_HINT_SECONDS, Caller
 from benchrefresh.models.providers.hosted import HostedBackend
-from benchrefresh.models.providers.sight import drops_pictures
-from benchrefresh.models.store.replies import UNUSED, Key, Received
+from benchrefresh.models.providers.sight import control_for, was_dropped
+from benchrefresh.models.store.replies import UNUSED, Key, Received, request_key
 
 FIRST_WAIT_SECONDS = 0.25
 LONGEST_BACKOFF_SECONDS = 30
@@ -136,9 +136,12 @@ class Fetch:
                     failed.append(call)
             if failed and not answered:
                 self.caller.stop(f"{failed[0].failure.explained()} No call with a picture has worked. {CANNOT_SEE}")
-            elif answered and await drops_pictures(self.caller, answered):
-                self.caller.stop(f"its server takes pictures, and counts no tokens for them. {CANNOT_SEE}")
-            elif answered and not self.caller.stopped.is_set():
+            elif answered and (control := control_for(answered)):
+                call = Call(request_key(self.backend.identity, control), control, is_repeat=True)
+                # A server that objects to one more picture is not ignoring them.
+                if await self._with_retries(call) and was_dropped(answered[0][1], rows[-1][1].input_tokens):
+                    self.caller.stop(f"its server takes pictures, and counts no tokens for them. {CANNOT_SEE}")
+            if answered and not self.caller.stopped.is_set():
                 self.backend.server_limits = self.backend.server_limits._replace(sees=True)
         finally:
             self.keep = keep

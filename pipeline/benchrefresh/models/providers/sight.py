@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchrefresh.common.pictures import picture_of
-from benchrefresh.models.calls import CallFailed, Generate, Request, Transient
+from benchrefresh.models.calls import Generate, Request
 from benchrefresh.models.costs import fewest_tokens, texts_of
-from benchrefresh.models.providers.caller import Caller
-from benchrefresh.models.store.replies import UNUSED, request_key
 
 TEMPLATE_TOKENS = 300  # a chat template may add this many
 CONTROL_SIDE = 512  # pixels
@@ -16,28 +14,22 @@ CONTROL_WORDS = "\nIgnore the blank picture."
 FEWEST_FOR_CONTROL = 32  # more tokens than those words take, and fewer than any model spends on that picture
 
 
-async def drops_pictures(caller: Caller, answered: Sequence[tuple[Request, int]]) -> bool:
-    """`answered` has requests with pictures, and the input tokens that the server counted for each.
+def control_for(answered: Sequence[tuple[Request, int]]) -> Generate | None:
+    """The first request with a few more words and one more picture, unless the counts leave nothing to learn.
 
-    Where the counts leave doubt, the first request is sent again with a few more words and one more picture.
+    `answered` has requests with pictures, and the input tokens that the server counted for each.
     """
     request, counted = answered[0]
-    texts = texts_of(request)
-    lengths = {sum(map(fewest_tokens, texts_of(each))) for each, _ in answered}
-    is_made_up = len(lengths) > 1 and all(tokens == counted for _, tokens in answered)
-    if is_made_up or counted > sum(len(text.encode()) for text in texts) + TEMPLATE_TOKENS:
-        return False
-    assert isinstance(request, Generate)
-    control = _with_a_blank_picture(request)
-    key = request_key(caller.backend.identity, control)
-    try:
-        received, _ = await caller.call(key, control)
-    except CallFailed as failure:
-        if isinstance(failure, Transient):
-            caller.stop(failure.explained())
-        return False  # a server that objects to one more picture is not ignoring them
-    caller.keep(key, received._replace(finish=UNUSED))
-    return 0 < received.input_tokens - counted < FEWEST_FOR_CONTROL
+    lengths = [sum(map(fewest_tokens, texts_of(each))) for each, _ in answered]
+    is_made_up = counted < lengths[0] / 2 or (len(set(lengths)) > 1 and all(each == counted for _, each in answered))
+    has_pictures = counted > sum(len(text.encode()) for text in texts_of(request)) + TEMPLATE_TOKENS
+    return (
+        _with_a_blank_picture(request) if isinstance(request, Generate) and not (is_made_up or has_pictures) else None
+    )
+
+
+def was_dropped(counted: int, counted_for_control: int) -> bool:
+    return 0 < counted_for_control - counted < FEWEST_FOR_CONTROL
 
 
 def _with_a_blank_picture(request: Generate) -> Generate:

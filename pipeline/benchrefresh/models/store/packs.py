@@ -17,7 +17,7 @@ from benchrefresh.models.store.schema import INSERT_REPLY, REPLY_COLUMNS
 FORMAT_VERSION = 2  # adds pictures
 SUFFIX = ".jsonl.gz"
 _NAMES = REPLY_COLUMNS.split(", ")
-_UNSHARED = "WHERE pack IS NULL OR pack NOT IN (SELECT value FROM json_each(?))"
+_UNSHARED = "WHERE sha256 NOT IN (SELECT sha256 FROM packed_pictures WHERE pack IN (SELECT value FROM json_each(?)))"
 
 
 def pack_folder(store_path: Path) -> Path:
@@ -47,8 +47,9 @@ def merge_pack(connection: sqlite3.Connection, path: Path) -> None:
             for row in rows:
                 row["body"] = row["body"].encode()
                 if "picture" in row:
-                    picture = row["picture"], pack_name(path), b64decode(row["body"])
-                    connection.execute("INSERT OR REPLACE INTO pictures VALUES (?, ?, ?)", picture)
+                    name, content = row["picture"], b64decode(row["body"])
+                    connection.execute("INSERT OR IGNORE INTO pictures VALUES (?, ?)", (name, content))
+                    connection.execute("INSERT OR IGNORE INTO packed_pictures VALUES (?, ?)", (pack_name(path), name))
                 elif "model" in row:
                     replies.append(_merge_reply(connection, row))
                 else:
@@ -89,7 +90,8 @@ def write_pack(connection: sqlite3.Connection, store_path: Path, shared: Collect
     path = draft.replace(draft.with_name(file_digest(draft)[:16] + SUFFIX))
     with connection:
         _note(connection, pack_name(path), replies)
-        connection.execute(f"UPDATE pictures SET pack = ? {_UNSHARED}", (pack_name(path), *names))
+        query = f"INSERT OR IGNORE INTO packed_pictures SELECT ?, sha256 FROM pictures {_UNSHARED}"
+        connection.execute(query, (pack_name(path), *names))
     return path
 
 

@@ -170,7 +170,7 @@ class ReplyStore:
         new = ((name, pictures[name].read()) for name in sorted(pictures.keys() - {name for (name,) in kept}))
         with self.connection:
             self.connection.executemany("INSERT OR IGNORE INTO requests VALUES (?, ?)", rows)
-            self.connection.executemany("INSERT OR IGNORE INTO pictures VALUES (?, NULL, ?)", new)
+            self.connection.executemany("INSERT OR IGNORE INTO pictures VALUES (?, ?)", new)
 
     def request(self, key: Key) -> Request | None:
         row = self.connection.execute("SELECT body FROM requests WHERE request = ?", (key.request,)).fetchone()

@@ -51,8 +51,10 @@ REPLY_COLUMNS = (
     "model, request, budget, received, finish, served_model, input_tokens, output_tokens, cost, dropped, sent, body"
 )
 INSERT_REPLY = f"INSERT INTO replies ({REPLY_COLUMNS}) VALUES ({', '.join('?' * 12)})"
-# `pack` names a pack that carries the picture, so that it is shared once too.
-_PICTURES = "CREATE TABLE pictures (sha256 TEXT PRIMARY KEY, pack TEXT, body BLOB NOT NULL)"
+_PICTURE_TABLES = (
+    "CREATE TABLE pictures (sha256 TEXT PRIMARY KEY, body BLOB NOT NULL)",
+    "CREATE TABLE packed_pictures (pack TEXT, sha256 TEXT, PRIMARY KEY (pack, sha256)) WITHOUT ROWID",
+)
 
 # A whole reply does not depend on its budget, nor on how it will be read.
 _NEVER_MATTER = ("max_tokens", "most_tokens", "may_be_cut_off")
@@ -101,7 +103,8 @@ def request_from(content: bytes, budget: int) -> Request:
     if "context" in given:
         return Score(given["context"], tuple(given["continuations"]), given.get("max_context_tokens"), _pictures(given))
     messages = tuple(Message(each["role"], each["content"], _pictures(each)) for each in given["messages"])
-    return Generate(max_tokens=budget, **given | {"messages": messages, "stop": tuple(given.get("stop", ()))})
+    given |= {"messages": messages, "stop": tuple(given.get("stop", ()))}
+    return Generate(max_tokens=budget, **given)
 
 
 def _pictures(holder: dict[str, Any]) -> tuple[Picture, ...]:
@@ -121,7 +124,7 @@ def bring_up_to_date(connection: sqlite3.Connection) -> None:
         if version == 1:
             connection.execute("ALTER TABLE replies RENAME TO old_replies")
             connection.execute("ALTER TABLE batches RENAME TO old_batches")
-        for statement in (*(_TABLES if version < 2 else ()), _PICTURES):
+        for statement in (*(_TABLES if version < 2 else ()), *_PICTURE_TABLES):
             connection.execute(statement)
         if version == 1:
             _FromFormat1(connection).move()
