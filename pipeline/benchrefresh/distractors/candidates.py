@@ -1,4 +1,4 @@
-"""Every option that the writer offered, and what became of it."""
+"""Every option that was harvested or written, and what became of it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -53,5 +53,5 @@ class Candidate:
 
 
 def is_new(option: Option) -> bool:
-    """Written in this project. A release that serves as a source brings generated options of its own."""
-    return option.origin == "generated" and option.position is None
+    """Added in this project. A release that serves as a source brings added options of its own."""
+    return option.origin in ("generated", "harvested") and option.position is None

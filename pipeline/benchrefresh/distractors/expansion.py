@@ -1,5 +1,6 @@
-"""Adds generated distractors to each item, and shuffles its options."""
+"""Adds harvested and generated distractors to each item, and shuffles its options."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -11,6 +12,7 @@ from benchrefresh.common.settings.params import ExpandSettings
 from benchrefresh.common.wording import excerpt
 from benchrefresh.distractors.candidates import Candidate
 from benchrefresh.distractors.choice import choose
+from benchrefresh.distractors.harvest import WrongAnswer
 from benchrefresh.distractors.pool import Pool
 from benchrefresh.distractors.structured import CallResult, all_unreadable
 from benchrefresh.distractors.writer import Writer, WriterRequest
@@ -44,14 +46,22 @@ class Expander:
         settings: ExpandSettings,
         client: Client,
         seed: int,
-        as_read: Callable[[Item], Sequence[str]] = lambda item: item.texts,
+        as_read: Mapping[str, Sequence[str]] | None = None,
+        harvest: Iterable[WrongAnswer] = (),
     ) -> None:
-        """`as_read` gives a corrected item's first options, so that none that people removed is written again."""
+        """`as_read` has the options before any correction, so that none that people removed is written again."""
         self.settings = settings
         self.writer = Writer(settings, client)
         self.seed = seed
-        self.as_read = as_read
+        self.as_read = as_read or {}
+        self.harvest: dict[str, list[WrongAnswer]] = defaultdict(list)
+        for answer in harvest:
+            self.harvest[answer.source_id].append(answer)
         self.pools: dict[str, Pool] = {}
+
+    def inputs_for(self, item: Item) -> object:
+        """What an item's options go by, besides the item and the settings."""
+        return self.as_read.get(item.source_id), self.harvest[item.source_id]
 
     def arrangement(self, item: Item) -> Arrangement:
         return arrangement(item.original, extend=self.settings.extend)
@@ -81,8 +91,8 @@ class Expander:
         return [self._filled(item, withheld.get(item.source_id, ())) for item in items]
 
     def new_pool(self, item: Item, needed: int, taken: Sequence[str] = ()) -> Pool:
-        barred = self.as_read(item) if item.corrected else ()
-        return Pool(self._without_last(item), needed, barred, taken)
+        barred = self.as_read.get(item.source_id, ()) if item.corrected else ()
+        return Pool(self._without_last(item), needed, barred, taken, self.harvest[item.source_id])
 
     def write_for(
         self, pools: Iterable[Pool], next_order: Callable[[Pool], WriterRequest | None] = Pool.next_order
@@ -111,12 +121,17 @@ class Expander:
 
     def chosen(self, item: Item, pool: Pool, size: int, withheld: Sequence[str] = ()) -> list[Option]:
         """The options from the pool that bring the item up to `size`, as far as it can."""
-        spent = {*item.texts, *withheld}
-        shown = self._without_last(item)
-        left = [text for text in pool.usable if text not in spent]
-        return [
+        spent, room = {*item.texts, *withheld}, max(size - len(item.options), 0)
+        harvested = [
+            Option(option_id(text), text, origin="harvested", given_by=members)
+            for text, members in pool.harvested.items()
+            if text not in spent
+        ][:room]
+        shown = self._without_last(replace(item, options=(*item.options, *harvested)))
+        left = [text for text in pool.usable if text not in spent and text not in pool.harvested]
+        return harvested + [
             Option(option_id(text), text, origin="generated", writer=self.settings.model, mistake=pool.usable[text])
-            for text in choose(shown, left, size - len(item.options) + len(shown.options))
+            for text in choose(shown, left, len(shown.options) + room - len(harvested))
         ]
 
     def shuffled(self, item: Item) -> Item:
@@ -181,7 +196,7 @@ def _findings(item: Item, expander: Expander) -> Iterator[Finding]:
     if len(item.options) < expander.settings.options and (reason := expander.why_left_alone(item)):
         yield Finding(item.source_id, FindingKind.NOT_EXPANDED, reason)
     if pool := expander.pools.get(item.source_id):
-        if not any(call.readable for call in pool.calls):
+        if pool.calls and not any(call.readable for call in pool.calls):
             said = pool.calls[-1].gap
             detail = "no reply held a list of options" if said is None else f"no reply came: {said or 'it was refused'}"
             yield Finding(item.source_id, FindingKind.WRITER_FAILED, detail)

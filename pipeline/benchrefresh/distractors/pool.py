@@ -1,4 +1,4 @@
-"""What the writer has offered for one item, and what to ask it for next."""
+"""One item's candidates, and what to ask the writer for next."""
 
 import math
 import re
@@ -8,6 +8,7 @@ from benchrefresh.common.items import Item
 from benchrefresh.common.wording import CONTROL_CHARACTERS
 from benchrefresh.distractors.candidates import Candidate, Description, Refusal
 from benchrefresh.distractors.choice import plan_for
+from benchrefresh.distractors.harvest import WrongAnswer
 from benchrefresh.distractors.structured import CallResult
 from benchrefresh.distractors.writer import Offer, WriterRequest, Written
 from benchrefresh.sources.options.equivalence import passes_for, plain_form
@@ -94,7 +95,9 @@ def objection(text: str, item: Item, others: Iterable[str]) -> Refusal | None:
 class Pool:
     """No two usable candidates are equal, so a withheld one is gone."""
 
-    def __init__(self, item: Item, needed: int, barred: Sequence[str], taken: Sequence[str]) -> None:
+    def __init__(
+        self, item: Item, needed: int, barred: Sequence[str], taken: Sequence[str], harvest: Sequence[WrongAnswer] = ()
+    ) -> None:
         """Texts that are `barred` or `taken` are refused, and the writer is told of those that are `taken`."""
         self.item = item
         self.plan = plan_for(item)
@@ -107,6 +110,11 @@ class Pool:
         self.first_candidates = 0  # how many came before anything was withheld
         self._pointed = False
         self._check: int | None = None  # which reply is the check of a doubt
+        self.harvested: dict[str, tuple[str, ...]] = {}  # who gave each, commonest first. They are usable too
+        for answer in harvest:
+            if (candidate := self._screened(Offer(answer.text))).refusal is None:
+                self.usable[candidate.text], self.harvested[candidate.text] = None, answer.given_by
+                self.offered.append(candidate.text)
 
     @property
     def description(self) -> Description:
@@ -150,7 +158,7 @@ class Pool:
             wanted = self._wanted(self.needed - len(self.usable) + withheld)
             below = self.plan.below(wanted)
             return self._order(below, wanted - below)
-        if self._pointed or withheld:
+        if self._pointed or withheld or not self.replies:
             return None
         planned, found = self.plan.below(self.needed), self.plan.count_below(list(self.usable))
         lacking = [int(planned - found), int(self.needed - planned - (len(self.usable) - found))]
@@ -165,7 +173,7 @@ class Pool:
         """A writer whose candidates were often refused is asked for more of them."""
         if not self.candidates:
             return lacking + SPARE_CANDIDATES
-        tries = math.ceil(lacking * len(self.candidates) / max(len(self.usable), 1))
+        tries = math.ceil(lacking * len(self.candidates) / max(len(self.usable) - len(self.harvested), 1))
         return min(tries + SPARE_CANDIDATES, MOST_WANTED)
 
     def _order(self, below: int, above: int) -> WriterRequest:

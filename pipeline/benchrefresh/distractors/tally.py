@@ -36,6 +36,7 @@ class Tally:
     left_alone: int  # of those, put back because the writer or the judge said that their options are not open
     places: int  # in the rest
     filled: int  # after the judge
+    harvested: int  # of those
     written: int  # candidates
     refused: dict[str, int]  # by reason, the judge's withholding among them
     doubted_keys: int
@@ -55,6 +56,7 @@ def tally(expanded: Expanded, verified: Verified) -> Tally:
         left_alone=len(expanded.asked) - len(places),
         places=sum(places.values()),
         filled=sum(map(is_new, options)),
+        harvested=sum(is_new(option) and option.origin == "harvested" for option in options),
         written=len(candidates) - kinds[FindingKind.WITHHELD_OPTION],
         refused=dict(Counter(str(each.refusal) for each in candidates if each.refusal).most_common()),
         doubted_keys=kinds[FindingKind.DOUBTED_KEY],

@@ -5,12 +5,12 @@ import pyarrow.parquet as pq
 
 from benchrefresh.common.items import Item
 from benchrefresh.distractors.examples import Examples, worked_examples
+from benchrefresh.distractors.expansion import Expander
 from benchrefresh.release.contents import VALIDATION
 from benchrefresh.release.source_table import SOURCE, released_items
 from benchrefresh.sources.checks.linting import lint
 from benchrefresh.sources.options.references import with_recurrence
 from benchrefresh.stages.context import Context
-from benchrefresh.stages.expand import expander_of
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import PROMPTS, REPLIES
 from benchrefresh.stages.previous import PREVIOUS, previous_release
@@ -19,8 +19,9 @@ from benchrefresh.stages.verify import judge_of
 
 
 def _examples(context: Context) -> Examples:
-    ingested, expander, judge = context.result(INGEST), expander_of(context), judge_of(context)
-    assert expander is not None
+    ingested, judge, params = context.result(INGEST), judge_of(context), context.params
+    assert params.expand is not None
+    expander = Expander(params.expand, context.client, params.seed)
     if not (ingested.shots and expander.settings.validation):
         return Examples()
     if judge is None:

@@ -1,6 +1,5 @@
 """Has the writer add distractors."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from benchrefresh.common.items import Item, Option, option_id
@@ -8,19 +7,18 @@ from benchrefresh.distractors.expansion import Expanded, Expander, expand
 from benchrefresh.stages.carry import entering, in_place
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.filter import ROUTING, to_work_on
+from benchrefresh.stages.harvest import HARVEST
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import PROMPTS, REPLIES
 from benchrefresh.stages.stage import Stage
 
 
-def texts_as_read(context: Context) -> Callable[[Item], Sequence[str]]:
-    ingested = {item.source_id: item for item in context.result(INGEST).items}
-    return lambda item: ingested.get(item.source_id, item).texts
-
-
 def expander_of(context: Context) -> Expander | None:
-    params = context.params
-    return Expander(params.expand, context.client, params.seed, texts_as_read(context)) if params.expand else None
+    """For a stage that follows INGEST and HARVEST."""
+    if not (settings := context.params.expand):
+        return None
+    as_read = {item.source_id: item.texts for item in context.result(INGEST).items}
+    return Expander(settings, context.client, context.params.seed, as_read, context.result(HARVEST).answers)
 
 
 def _expand(context: Context) -> Expanded:
@@ -32,7 +30,7 @@ def _expand(context: Context) -> Expanded:
         Expanded,
         lambda changed: expand(changed, expander),
         guess=lambda item: Expanded([_padded(item, expander.settings.options)]),
-        also=texts_as_read(context),
+        also=expander.inputs_for,
     )
     if not context.planning:
         expander.check_it_wrote(result.calls)
@@ -51,7 +49,7 @@ EXPAND = Stage(
     "write distractors",
     _expand,
     Expanded,
-    after=(INGEST, *ROUTING),
+    after=(INGEST, *ROUTING, HARVEST),
     reads=(PROMPTS, REPLIES),
     params=("expand", "seed"),
 )

@@ -13,8 +13,9 @@ from benchrefresh.panel.live import Voted, held_out_for, live_votes
 from benchrefresh.panel.recorded import recorded_votes
 from benchrefresh.stages.carry import in_place
 from benchrefresh.stages.context import Context
-from benchrefresh.stages.expand import EXPAND, expander_of, texts_as_read
+from benchrefresh.stages.expand import EXPAND, expander_of
 from benchrefresh.stages.filter import ROUTING, to_work_on
+from benchrefresh.stages.harvest import HARVEST
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import ANSWERS, PROMPTS
 from benchrefresh.stages.polling import POLLING, count_every_call, poll, recorded_answers
@@ -28,7 +29,7 @@ def _replace(context: Context) -> Replaced:
     findings = [*context.result(EXPAND).findings, *verified.findings]
     left_alone = {each.source_id for each in findings if each.kind == FindingKind.NOT_EXPANDED}
     items = [item for item in to_work_on(context, verified.items) if item.filtered and item.source_id not in left_alone]
-    withheld, source_votes, as_read = defaultdict(list), _source_votes(context), texts_as_read(context)
+    withheld, source_votes = defaultdict(list), _source_votes(context)
     for candidate in verified.candidates:
         if candidate.refusal == Refusal.WITHHELD:
             withheld[candidate.source_id].append(candidate.text)
@@ -45,7 +46,7 @@ def _replace(context: Context) -> Replaced:
         Replaced,
         lambda changed: Replacer(expander, judge, ask).replace(changed, withheld),
         guess=lambda item: Replaced([item]),
-        also=lambda item: (as_read(item), withheld[item.source_id], source_votes[item.source_id]),
+        also=lambda item: (expander.inputs_for(item), withheld[item.source_id], source_votes[item.source_id]),
     )
     if context.panel.sees == "expanded":  # the audit then has the same votes, and flags these itself
         result.findings = [each for each in result.findings if each.kind != FindingKind.TEMPTING_OPTION]
@@ -84,7 +85,7 @@ REPLACE = Stage(
     "replace the options that nobody chose",
     _replace,
     Replaced,
-    after=(INGEST, *ROUTING, EXPAND, VERIFY),
+    after=(INGEST, *ROUTING, HARVEST, EXPAND, VERIFY),
     reads=(*POLLING, PROMPTS),
     params=("expand", "verify", "seed"),
     used=lambda params: params.expand is not None and params.expand.replace_unpicked,

@@ -10,8 +10,9 @@ from benchrefresh.distractors.tally import finding_notes, tally, yield_notes
 from benchrefresh.distractors.verification import Verified, bare_item_findings, verify
 from benchrefresh.stages.carry import in_place
 from benchrefresh.stages.context import Context
-from benchrefresh.stages.expand import EXPAND, expander_of, texts_as_read
+from benchrefresh.stages.expand import EXPAND, expander_of
 from benchrefresh.stages.filter import ROUTING, to_work_on
+from benchrefresh.stages.harvest import HARVEST
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import PROMPTS, REPLIES
 from benchrefresh.stages.stage import Stage
@@ -42,7 +43,7 @@ def _judged(context: Context, items: list[Item], judge: Judge, expander: Expande
         Verified,
         lambda changed: verify(changed, judge, expander),
         guess=lambda item: Verified([item]),
-        also=texts_as_read(context),
+        also=lambda item: expander and expander.inputs_for(item),
     )
     if not context.planning:
         judge.check_it_spoke([call for call in result.calls if call.role == "judge"])
@@ -54,7 +55,7 @@ VERIFY = Stage(
     "judge every option",
     _verify,
     Verified,
-    after=(INGEST, *ROUTING, EXPAND),
+    after=(INGEST, *ROUTING, HARVEST, EXPAND),
     reads=(PROMPTS, REPLIES),
     params=("expand", "verify", "seed"),
 )
