@@ -78,7 +78,7 @@ def main():
         hits = guess(shown, trees=True)
         origins = [origin for item in items.values() for origin in item["option_origins"] if origin != "source"]
         print(
-            f"split {seed}: {len(items)} items, {origins.count('harvested') / len(origins):.0%} of distractors harvested; "
+            f"split {seed}: {len(items)} items, {origins.count('harvested') / len(origins):.0%} harvested options; "
             f"they hold {share_held(rows, items, order[MEMBERS:]):.1%} of the other models' mistakes; "
             f"blind {accuracy(hits[best_guesser(hits)])} by {best_guesser(hits)}, chance {chances(shown).mean():.1%}; "
             f"the gate {'passes' if passed else 'objects'}",

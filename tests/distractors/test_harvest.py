@@ -78,12 +78,12 @@ def test_recorded_mistakes_come_first_are_judged_and_spare_the_writer(full_proje
 def test_live_members_are_asked_without_options_only_on_request_and_the_plan_shows_it(full_project, server):
     project = full_project
     project.set_source([records(1)[0], records(2)[1] | {"question": "Which of the following is it?"}])
-    server.script = lambda call: "Answer: Lyon" if call.role == "voter" and not call.options else None
+    server.script = lambda call: "Answer: lyon" if call.role == "voter" and not call.options else None
     project.run()
-    assert "Lyon" not in options_of(project, "q0")
+    assert "lyon" not in options_of(project, "q0")
     project.params["expand"]["harvest"] = True
     project.save()
     assert [line.calls for line in benchrefresh.plan(project.root).estimates if line.stage == "harvest"] == [1] * 3
     project.run()
-    assert options_of(project, "q0")["Lyon"] == "harvested"
-    assert "Lyon" not in options_of(project, "q1")
+    assert options_of(project, "q0")["lyon"] == "harvested"
+    assert "lyon" not in options_of(project, "q1")

@@ -81,5 +81,5 @@ def _as_figure(text: str, key: str) -> str | None:
     if Decimal(rounded.replace(",", "")) != abs(value) and (not decimals or len(rounded.strip("0.")) < 2):
         if not _FIGURE.fullmatch(text):
             return None
-        rounded = f"{Decimal(f'{abs(value):.3g}') if abs(value) < 10 else round(abs(value), 1).normalize():f}"
+        rounded = f"{round(abs(value), max(2 - value.adjusted(), 1)).normalize():f}"  # three digits
     return f"{'-' * (value < 0)}{currency}{rounded}{unit}"
