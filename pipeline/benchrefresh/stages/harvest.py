@@ -37,7 +37,7 @@ def _harvest(context: Context, *, live_too: bool = True) -> Harvested:
     if asked and live_too:
         votes += _votes(context, [replace(without_options(item), filtered=True) for item in asked], panel.live)
 
-    by_item = defaultdict(list)
+    by_item: dict[str, list[Vote]] = defaultdict(list)
     for vote in votes:
         by_item[vote.source_id] += [vote] if vote.text else []
     # A small local judge misses too many rewordings of the key to be left with them.
