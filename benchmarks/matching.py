@@ -1,6 +1,6 @@
 """How often the rules decide an open answer, and how often they and a matcher agree with the data's own marks.
 
-    python benchmarks/matching.py [--matcher hf/HuggingFaceTB/SmolLM2-1.7B-Instruct] [--limit 150] [--misses]
+python benchmarks/matching.py [--matcher hf/HuggingFaceTB/SmolLM2-1.7B-Instruct] [--limit 150] [--misses]
 """
 
 import argparse
@@ -52,7 +52,10 @@ def natural_questions() -> Iterator[Marked]:
     with (DATA / "open_answer/nq301_judged.csv").open(encoding="utf-8") as file:
         for row in csv.DictReader(file):
             items = [open_item(row["question"], key) for key in json.loads(row["keys"])]
-            tried = [Marked(item, open_answer(item, row["reply"]), row["acceptable"] == "Yes", row["reply"]) for item in items]
+            tried = [
+                Marked(item, open_answer(item, row["reply"]), row["acceptable"] == "Yes", row["reply"])
+                for item in items
+            ]
             yield max(tried, key=lambda each: (each.is_accepted, each.answer.status == "missing"))
 
 
@@ -76,7 +79,7 @@ def main() -> None:
         print(f"  no answer: {share([each for each in marked if each.answer.status == 'unparsed'])}")
         for each in decided if arguments.misses else ():
             if each.is_accepted != each.mark:
-                print(f"    key {each.item.key_text!r}, read {each.answer.text!r}, marked {each.mark}: {each.reply[-120:]!r}")
+                print(f"    key {each.item.key_text!r}, marked {each.mark}: {each.reply[-120:]!r}")
         if arguments.matcher:
             drawn = random.Random(0).sample(rest, min(arguments.limit, len(rest)))
             with tempfile.TemporaryDirectory() as folder:
@@ -84,7 +87,7 @@ def main() -> None:
                 matcher = ModelSettings(model=arguments.matcher, max_tokens=4)
                 answers = ask_matcher([(each.item, each.answer) for each in drawn], matcher, client)
             ruled = [each._replace(answer=new) for each, new in zip(drawn, answers, strict=True) if new.option]
-            print(f"  matcher, on {len(drawn)} of the rest, {sum(each.mark for each in drawn)} marked right: {share(ruled)}")
+            print(f"  matcher, on {len(drawn)} ({sum(each.mark for each in drawn)} marked right): {share(ruled)}")
             print(f"  accepted by the matcher: {share([each for each in ruled if each.is_accepted])}")
 
 

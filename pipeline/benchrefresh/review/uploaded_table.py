@@ -45,6 +45,11 @@ class UploadedTable(NamedTuple):
         if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
             raise InputError(f"{path}: not a whole .xlsx workbook. Save it as .xlsx or .csv.")
         read = decode(content, str(path), encoding)
+        if read.guessed_encoding:  # what people write in it may be published
+            raise InputError(
+                f"{read.caution} If that is right, add --encoding {read.guessed_encoding}. If not, name the file's "
+                "encoding, or save it as UTF-8 or .xlsx."
+            )
         rows = [
             SheetRow(f"line {row.line}", list(map(_unguarded, row.cells)), row.problem) for row in split_rows(read.text)
         ]

@@ -5,8 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
+from benchrefresh.common.errors import InputError
 from benchrefresh.common.items import Item
 from benchrefresh.common.settings.panel import Order
 from benchrefresh.scoring.answers.cells import letter_choice
@@ -107,10 +109,25 @@ def first_slipped(answered: Iterable[Letters], source: Mapping[str, Item]) -> tu
 _Named = tuple[AnswerRow, Forms]  # a row, and the item that it names
 
 
+def refuse_shifted_rows(path: Path, rows: Sequence[AnswerRow], source: Mapping[str, Item]) -> None:
+    """A table that numbers every row of a file, and more rows than the file has, was made before some were removed."""
+    last: dict[str, int] = {}
+    for address in filter(None, map(ROW_NUMBER.fullmatch, source)):
+        last[address[1]] = max(last.get(address[1], 0), int(address[2]))
+    for row in rows:
+        address = ROW_NUMBER.fullmatch(row.own_id) if row.is_bare_id and not row.on_release else None
+        if address and int(address[2]) > last.get(address[1], math.inf):
+            raise InputError(
+                f"{path}: names items by row number, up to {row.own_id}, but the source's last is {address[1]}:"
+                f"{last[address[1]]}. Rows have probably been removed, which would put these votes on other items. "
+                "Add each item's `question` to the table. If the rows went from the end, remove their answers."
+            )
+
+
 class BareRows:
-    def __init__(self, forms: Mapping[str, Forms], stated: Order | None, usual: Order) -> None:
+    def __init__(self, path: Path, forms: Mapping[str, Forms], stated: Order | None, usual: Order) -> None:
         """`usual` is for letters beside a `question_id` that is also the source's own id."""
-        self._forms, self._stated, self._usual = forms, stated, usual
+        self._path, self._forms, self._stated, self._usual = path, forms, stated, usual
         self.notes: list[str] = []
 
     def matches(self, matcher: Matcher) -> Iterator[tuple[str, Match]]:
@@ -161,12 +178,12 @@ class BareRows:
         source = {name: forms.source for name, forms in self._forms.items()}
         if order == "source" and (slipped := first_slipped(letters(order), source)):
             start, slip = slipped
-            self.notes.append(
-                f"it names items by row number, and from about {start} on its answers fit the keys of the rows "
+            raise InputError(
+                f"{self._path}: names items by row number, and from about {start} on its answers fit the keys of the rows "
                 f"{abs(slip)} further {'down' if slip > 0 else 'up'}. Rows of the source have probably been added or "
-                "removed, which puts these votes on the wrong items. Add the questions to the table."
+                "removed, which would put these votes on other items. Add each item's `question` to the table."
             )
-        elif fit.looks_random:
+        if fit.looks_random:
             self.notes.append(
                 f"its letters, read in the {order}'s option order, are right no more often than chance "
                 f"({fit.share_right:.0%}). Check that the ids and the option order have not changed since."

@@ -1,5 +1,6 @@
 """The one reader of recorded answers and replies, in tables and in logs. Panels, `score` and `conformance` use it."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path, PurePath
@@ -39,7 +40,6 @@ class AnswerSet:
     numeric: set[str] = field(default_factory=set)  # the models whose answers are all numbers
     notes: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # for each record that could not be read, where and why
-    unverified: set[str] = field(default_factory=set)  # see `Log.items_hash`
 
 
 def read_rows(given: Answers, settings: TableSettings) -> AnswerSet:
@@ -58,6 +58,7 @@ def read_rows(given: Answers, settings: TableSettings) -> AnswerSet:
         for table in tables_of(given, IN_MEMORY):
             _add(table, PurePath(IN_MEMORY), tables, found, is_alone=True)
     tables.settle()
+    _tell_variants_apart(logged)
     found.rows, found.numeric = [*tables.rows, *logged], tables.numeric
     spellings = list(dict.fromkeys([*tables.cells, *(model for row in logged for model in row.choices)]))
     if not spellings:
@@ -78,7 +79,6 @@ def _add(table: Table, path: PurePath, tables: AnswerTables, found: AnswerSet, *
 
 def _log_rows(log: Log, file: DataFile, found: AnswerSet) -> list[AnswerRow]:
     found.notes += log.notes
-    found.unverified.update(filter(None, [log.items_hash]))
     records = {}
     for table, task in zip(log_tables(log, file), dict.fromkeys(each.task for each in log.samples), strict=True):
         records[task] = (table, iter(table.records))
@@ -87,7 +87,7 @@ def _log_rows(log: Log, file: DataFile, found: AnswerSet) -> list[AnswerRow]:
         table, waiting = records[sample.task]
         row = AnswerRow(f"{file.path.name}, {sample.where}", table, next(waiting), {sample.model: sample.choice})
         row.protocol, row.scored_right, row.exchange = sample.protocol, sample.scored_right, sample.exchange
-        row.on_release, row.fingerprint = sample.on_release, sample.fingerprint
+        row.on_release, row.fingerprint, row.variant = sample.on_release, sample.fingerprint, sample.variant
         rows.append(row)
         try:
             if sample.on_release:
@@ -103,6 +103,15 @@ def _log_rows(log: Log, file: DataFile, found: AnswerSet) -> list[AnswerRow]:
     if problems:
         found.notes.append(f"left out {counted(len(problems), 'logged sample')}, such as {problems[0]}")
     return rows
+
+
+def _tell_variants_apart(rows: list[AnswerRow]) -> None:
+    """One model at two reasoning efforts is two members."""
+    runs = Counter(model for model, _ in {(model, row.variant) for row in rows for model in row.choices})
+    for row in (row for row in rows if row.variant):
+        row.choices = {
+            f"{model} ({row.variant})" if runs[model] > 1 else model: each for model, each in row.choices.items()
+        }
 
 
 def _choose_models(found: AnswerSet, spellings: list[str], settings: TableSettings) -> None:

@@ -29,14 +29,46 @@ FEWEST_CONTRADICTED = 5
 LEAST_SHARE_OF_ANSWERS = 0.2
 
 
+class OwnMarks:
+    """Sets a harness's own marks beside ours."""
+
+    def __init__(self) -> None:
+        self._compared = 0
+        self._differing: list[str] = []
+
+    def compare(self, row: AnswerRow, choice: Choice, shown: Sequence[str], item: Item) -> None:
+        is_letter = isinstance(choice, int) and choice < len(shown)
+        # Where the harness read no letter and we do, or we read none in a wrong reply, the readers differ.
+        if row.scored_right is None or (row.is_reread and not row.scored_right):
+            return
+        self._compared += 1
+        if (is_letter and shown[int(choice)] == item.key_text) != row.scored_right:
+            self._differing.append(item.source_id)
+
+    def notes(self, path: Path, model: str) -> list[str]:
+        """Stops where they differ more often than corrected keys and cut-off replies would explain."""
+        if not (differing := self._differing):
+            return []
+        problem = (
+            f"the log scores {counted(len(differing), 'answer')} of {model} otherwise than its replies and the keys "
+            f"do, such as on {differing[0]}"
+        )
+        is_most = len(differing) > 1 and 2 * len(differing) > self._compared
+        if is_most or len(differing) > max(FEWEST_CONTRADICTED, MOST_CONTRADICTED * self._compared):
+            raise InputError(
+                f"{path}: {problem}. Check the source's `key_format`, the log's option order and whether its replies "
+                "were cut off, or give its answers as a table."
+            )
+        return [f"{path.name}: {problem}. The keys count."]
+
+
 class Join:
     def __init__(self, path: Path, models: Sequence[str]) -> None:
         self.path, self.models = path, models
         self.protocols: dict[str, set[str]] = defaultdict(set)  # by model, of the answers that became votes
         self._repeated: list[str] = []
         self._on_more_options: set[str] = set()  # models
-        self._scored: Counter[str] = Counter()  # by model
-        self._contradicted: dict[str, list[str]] = defaultdict(list)
+        self._marks: dict[str, OwnMarks] = defaultdict(OwnMarks)  # by model
 
     def votes_on(self, forms: Forms, matches: Sequence[Match]) -> Iterable[Vote]:
         item, best = forms.seen, self._best_by_model(forms.seen, matches)
@@ -59,10 +91,7 @@ class Join:
             if status == "unparsed" and row.texts.get(model):
                 status, option = _named(answered_on, row.texts[model][0])
             yield Vote(item.source_id, model, item.content_hash, status, option)
-            if row.scored_right is not None and isinstance(choice, int) and option:
-                self._scored[model] += 1
-                if (shown[choice] == forms.source.key_text) != row.scored_right:
-                    self._contradicted[model].append(item.source_id)
+            self._marks[model].compare(row, choice, shown, forms.source)
 
     def _best_by_model(self, item: Item, matches: Sequence[Match]) -> dict[str, Match]:
         if len(matches) == 1:
@@ -113,17 +142,7 @@ class Join:
         voters = {vote.member for vote in votes if vote.status != "missing" or vote.text}
         if voters and (silent := [model for model in self.models if model not in voters]):
             notes.append(f"{name}: no answer of {', '.join(silent)} is to these items. Leave out with `models`.")
-        for model, source_ids in self._contradicted.items():
-            problem = (
-                f"the log scores {counted(len(source_ids), 'answer')} of {model} otherwise than the source's key "
-                f"does, such as on {source_ids[0]}"
-            )
-            if len(source_ids) > max(FEWEST_CONTRADICTED, MOST_CONTRADICTED * self._scored[model]):
-                raise InputError(
-                    f"{self.path}: {problem}. Check the source's `key_format`, and the log's option order."
-                )
-            notes.append(f"{name}: {problem}. The source's key counts.")
-        return notes
+        return notes + [note for model, marks in self._marks.items() for note in marks.notes(self.path, model)]
 
 
 def _chosen(item: Item, shown: tuple[str, ...], choice: Choice) -> tuple[VoteStatus, str | None]:
@@ -188,11 +207,6 @@ class RecordedAnswers:
         self._found, self._order = found, order
         self._read_replies()
         self._read_notes = list(found.notes)
-        if found.unverified:
-            self._read_notes.append(
-                f"{self.path.name} does not say how its items read, so its letters were taken to be for the options "
-                "as they now stand. To be sure, run `evaluate` again; its stored replies are reused."
-            )
         self.notes = self._read_notes
         self.unanswered: list[str] = []  # the items that no row is for
         self.unused = 0  # the rows that are for no item
@@ -226,7 +240,7 @@ class RecordedAnswers:
             if row.exchange.cut_off:
                 row.choices = dict.fromkeys(row.choices, "truncated")
             elif None in row.choices.values():
-                (model,) = row.choices
+                (model,), row.is_reread = row.choices, True
                 row.choices[model] = row.read_reply(row.options)
                 self.protocols[model].add(f"default reader v{READER_VERSION}")
 
@@ -276,7 +290,7 @@ class RecordedAnswers:
         self.notes = list(self._read_notes)
         matcher = Matcher(self._found.rows, as_ingested, shown)
         matches = {name: matcher.worded(each) for name, each in forms.items()}
-        bare_rows = BareRows(forms, self._order, usual_order)
+        bare_rows = BareRows(self.path, forms, self._order, usual_order)
         for name, match in bare_rows.matches(matcher):
             matches[name] = [*matches[name], match]
         self.notes += [f"{self.path.name}: {note}" for note in bare_rows.notes]

@@ -30,7 +30,9 @@ class AnswerRow:
 
     # Only for a row of one model
     protocol: str = ""
+    variant: str = ""
     scored_right: bool | None = None  # the harness's own verdict
+    is_reread: bool = False  # its choice is our reading of the reply, and not the harness's
     exchange: Exchange = NO_EXCHANGE
     doubt: str = ""  # why its reply cannot be read
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,7 +17,7 @@ from benchrefresh.models.providers.errors import finish_of
 from benchrefresh.scoring.answers.cells import NO_ANSWER, Choice, letter_choice, name_key, plain_choice, unread
 from benchrefresh.scoring.answers.rows import AnswerRow
 from benchrefresh.scoring.logs.samples import Exchange
-from benchrefresh.scoring.protocols.reader import read_choice
+from benchrefresh.scoring.protocols.reader import read_choice, read_text
 from benchrefresh.sources.formats.records import CELLS, BadRecord, Damaged, Record, Table, column_name, subject_of
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import names
@@ -29,6 +29,7 @@ MODEL = ("model", "modelname", "modelid", "member", "system")
 PREDICTION = (
     "pred", "prediction", "predicted", "predictedanswer", "predictedletter", "predictedoption", "predictedlabel",
     "predanswer", "modelanswer", "modelchoice", "modelprediction", "extractedanswer", "chosen", "selected", "vote",
+    "parsedpred",
 )  # fmt: skip
 REPLY = (
     "response", "reply", "output", "modeloutput", "modeloutputs", "generatedtext", "completion", "modelresponse",
@@ -238,7 +239,20 @@ def _own_cell(row: AnswerRow, columns: layout.Columns, column: str) -> _Cell:
         # Its harness found no answer in the reply.
         has_failed = unread(reply) == "error" and read_choice(reply, row.options or [""] * len(LETTERS)) is None
         return _Cell(row, "", status="error" if has_failed else "unparsed")
+    if _may_be_filled_in(column, replies) and not _follows_from(text, reply):
+        return _Cell(row, reply, may_be_reply=True) if reply else _Cell(row, "", status="unparsed")
     return _Cell(row, text, may_be_reply=column in REPLY or not replies)
+
+
+def _may_be_filled_in(column: str, replies: Collection[str]) -> bool:
+    """The scripts of MMLU-Pro and of MMMU draw a letter at random where they find none in the reply."""
+    is_mmlu_pro = column == "pred" and not {"modeloutputs", "generatedtext"}.isdisjoint(replies)
+    return is_mmlu_pro or (column == "parsedpred" and bool(replies))
+
+
+def _follows_from(letter: str, reply: str) -> bool:
+    place = letter_choice(letter)
+    return place is None or any(place == read_text("mmlu-pro", each, ()) for each in (reply, reply.replace("**", "")))
 
 
 def _only(value: Any) -> Any:

@@ -6,12 +6,13 @@ from benchrefresh.scoring.logs.evaluate_results import read_results
 from benchrefresh.scoring.logs.helm import read_helm
 from benchrefresh.scoring.logs.inspect_ai import read_inspect
 from benchrefresh.scoring.logs.lm_eval import read_lm_eval
+from benchrefresh.scoring.logs.prompted import read_evalscope, read_opencompass
 from benchrefresh.scoring.logs.samples import Log, Sample, in_known_shape
 from benchrefresh.sources.formats.files import DataFile
 from benchrefresh.sources.formats.records import DEFAULT_SPLIT, Record, Table
 
 # Each returns None unless the file is of its format.
-FORMATS = (read_results, read_inspect, read_helm, read_lm_eval)
+FORMATS = (read_results, read_inspect, read_helm, read_lm_eval, read_opencompass, read_evalscope)
 
 
 def read_log(file: DataFile) -> Log | None:

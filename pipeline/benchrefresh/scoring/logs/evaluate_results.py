@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, get_args
 
-from benchrefresh.common.errors import refuse_newer
+from benchrefresh.common.errors import InputError, refuse_newer
 from benchrefresh.common.items import VoteStatus
 from benchrefresh.scoring.answers.cells import Choice, Fingerprint, letter_choice
 from benchrefresh.scoring.logs.samples import Log, Sample, mentions, parse
@@ -27,8 +27,6 @@ def read_results(file: DataFile) -> Log | None:
     if len(firsts) < len(results["cells"]):
         protocols = ", ".join(dict.fromkeys(f"`{cell['protocol']}`" for cell in firsts.values()))
         log.notes.append(f"{file.path.name}: of each model's protocols, the first counts: {protocols}.")
-    if "fingerprints" not in results:
-        log.items_hash = results["release"]["items_hash"]
     return log
 
 
@@ -37,27 +35,26 @@ def results_in(file: DataFile) -> dict[str, Any] | None:
         return None
     results: dict[str, Any] = parse(file.content, file.name)
     refuse_newer(file.name, results["format"], FORMAT_VERSION)
+    if "fingerprints" not in results:
+        raise InputError(
+            f"{file.name}: does not say how its items read. Run `evaluate` again, which reuses its stored replies."
+        )
     return results
 
 
 def cell_samples(results: dict[str, Any], cell: dict[str, Any]) -> Iterator[Sample]:
-    return _samples(results["source_ids"], results.get("fingerprints"), cell, cell)
+    return _samples(results["source_ids"], results["fingerprints"], cell, cell)
 
 
 def _samples(
-    source_ids: list[str], fingerprints: list[str | None] | None, cell: dict[str, Any], answered: dict[str, Any]
+    source_ids: list[str], fingerprints: list[str | None], cell: dict[str, Any], answered: dict[str, Any]
 ) -> Iterator[Sample]:
     protocol = f"benchrefresh, {cell['protocol']} v{cell['definition']['version']} ({cell['protocol_hash']})"
-    statuses = {place: status for status, places in answered.get("unanswered", {}).items() for place in places}
-    # Where results give only the number of each kind, a non-answer is no vote unless all are of one kind.
-    kinds = list(cell["scores"]["full"]["non_answers"])
-    usual = kinds[0] if len(kinds) == 1 else "missing"
+    statuses = {place: status for status, places in answered["unanswered"].items() for place in places}
     for place, (source_id, letter) in enumerate(zip(source_ids, answered["answers"], strict=True)):
         choice: Choice | None = letter_choice(letter)
-        if choice is None and (choice := statuses.get(place, usual)) not in get_args(VoteStatus):
+        if choice is None and (choice := statuses.get(place, "missing")) not in get_args(VoteStatus):
             raise ValueError(f"`{choice}` is no status")
         sample = Sample(source_id, "", {"source_id": source_id}, cell["model"], protocol, choice, None, on_release=True)
-        if fingerprints is None:
-            yield sample
-        elif fingerprint := fingerprints[place]:
+        if fingerprint := fingerprints[place]:
             yield sample._replace(fingerprint=Fingerprint.parse(fingerprint))

@@ -27,7 +27,7 @@ def read_helm(file: DataFile) -> Log | None:
     protocol = f"HELM, {method}, {spec.get('max_train_instances', 0)}-shot"
     about = re.search(r"\(with answers\) about ([^.\n]+)\.", spec.get("instructions", ""))
     subject = about[1].replace(" ", "_") if about else ""
-    log = Log()
+    log, marks = Log(), _marks(file)
     for number, state in enumerate(run["request_states"]):
         instance = state["instance"]
         if instance.get("perturbation") or state.get("train_trial_index"):
@@ -36,12 +36,37 @@ def read_helm(file: DataFile) -> Log | None:
         right = [LETTERS[place] for place, each in enumerate(instance["references"]) if "correct" in each["tags"]]
         item = {"id": instance.get("id"), "question": instance["input"]["text"], "options": options, "answer": right}
         item |= {"split": instance.get("split"), "subject": subject}
-        choice = _choice(state, options, reasons=method.endswith("chain_of_thought"))
+        choice = _choice(
+            state, options, spec.get("output_mapping_pattern"), reasons=method.endswith("chain_of_thought")
+        )
         exchange = _exchange(state, options)
-        log.samples.append(Sample(f"request {number}", subject, item, spec["model"], protocol, choice, None, exchange))
+        log.samples.append(
+            Sample(
+                f"request {number}",
+                subject,
+                item,
+                spec["model"],
+                protocol,
+                choice,
+                marks.get(instance.get("id")),
+                exchange,
+            )
+        )
     if left_out := len(run["request_states"]) - len(log.samples):
         log.notes.append(f"{file.path}: left out {counted(left_out, 'request')} of perturbed items or later trials.")
     return log
+
+
+def _marks(file: DataFile) -> dict[str | None, bool]:
+    """HELM's own, by instance."""
+    content = file.sibling("per_instance_stats.json")
+    return {
+        row["instance_id"]: bool(stat["mean"])
+        for row in (parse(content, f"the statistics beside {file.name}") if content else ())
+        for stat in row["stats"]
+        if stat["name"]["name"] == "exact_match" and stat.get("mean") in (0, 1)
+        if not (row.get("train_trial_index") or row.get("perturbation") or stat["name"].get("perturbation"))
+    }
 
 
 def _exchange(state: dict[str, Any], options: list[str]) -> Exchange:
@@ -56,7 +81,7 @@ def _exchange(state: dict[str, Any], options: list[str]) -> Exchange:
     )
 
 
-def _choice(state: dict[str, Any], options: list[str], *, reasons: bool) -> Choice | None:
+def _choice(state: dict[str, Any], options: list[str], pattern: str | None, *, reasons: bool) -> Choice | None:
     result = state.get("result") or {}
     if not result.get("success") or not result.get("completions"):
         return "error"
@@ -64,8 +89,9 @@ def _choice(state: dict[str, Any], options: list[str], *, reasons: bool) -> Choi
     text = completion["text"].strip()
     # The labels that the model saw, which need not follow the order of the references.
     shown = state.get("output_mapping") or dict(zip(LETTERS, options, strict=False))
-    if text in shown:
-        return list(shown).index(text) if list(shown.values()) == options else options.index(shown[text])
+    found = re.search(pattern, text) if pattern else None
+    if (label := found[min(len(found.groups()), 1)] if found else text) in shown:
+        return list(shown).index(label) if list(shown.values()) == options else options.index(shown[label])
     if _finish(completion) == "length" and (reasons or not text):
         return "truncated"
     if text:

@@ -27,8 +27,10 @@ def read_inspect(file: DataFile) -> Log | None:
     samples = run.get("samples") or []
     if not any(sample.get("choices") for sample in samples):
         raise InputError(f"{file.name}: this Inspect log has no multiple-choice samples. Give one that logged them.")
-    protocol = _protocol(run)
-    budget = ((run.get("plan") or {}).get("config") or {}).get("max_tokens")
+    settings = _settings(run)
+    effort = settings.get("reasoning_effort") or settings.get("reasoning_tokens") or settings.get("effort")
+    variant = f"reasoning {effort}" if effort else ""
+    protocol, budget = ", ".join(filter(None, [_protocol(run, settings), variant])), settings.get("max_tokens")
     log = Log()
     for sample in samples:
         if sample.get("epoch", 1) == 1:
@@ -36,7 +38,7 @@ def read_inspect(file: DataFile) -> Log | None:
             item = {"id": sample["id"], "question": _question(sample), "options": options, "answer": sample["target"]}
             item["subject"] = (sample.get("metadata") or {}).get("subject")
             outcome = *_outcome(sample), _exchange(sample, budget)
-            log.samples.append(Sample(f"sample {sample['id']}", task, item, model, protocol, *outcome))
+            log.samples.append(Sample(f"sample {sample['id']}", task, item, model, protocol, *outcome, variant=variant))
     if later := len(samples) - len(log.samples):
         log.notes.append(f"{file.path.name}: the first epoch counts; left out {counted(later, 'later sample')}.")
     if run.get("status") != "success":
@@ -56,10 +58,16 @@ def _unpack(file: DataFile) -> dict[str, Any]:
     return run | {"samples": sorted(samples, key=lambda sample: (len(str(sample["id"])), str(sample["id"])))}
 
 
-def _protocol(run: dict[str, Any]) -> str:
+def _settings(run: dict[str, Any]) -> dict[str, Any]:
+    """Each of these places overrides those before it."""
+    plan = run.get("plan") or {}
+    places = [run["eval"].get("model_generate_config"), plan.get("config"), run["eval"].get("task_args")]
+    places += [step.get("params") for step in plan.get("steps") or ()]
+    return {name: value for place in places for name, value in (place or {}).items() if value is not None}
+
+
+def _protocol(run: dict[str, Any], settings: dict[str, Any]) -> str:
     steps = (run.get("plan") or {}).get("steps") or []
-    settings = {name: value for step in steps for name, value in (step.get("params") or {}).items()}
-    settings |= run["eval"].get("task_args") or {}
     shots = next((settings[name] for name in ("fewshot", "few_shot", "shots") if name in settings), None)
     parts = [
         "Inspect",

@@ -5,15 +5,22 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
+from benchrefresh.common.errors import InputError
 from benchrefresh.common.items import LETTERS
-from benchrefresh.common.text import decode
-from benchrefresh.common.wording import counted
 from benchrefresh.models.calls import Message
 from benchrefresh.scoring.answers.cells import Choice, letter_choice
-from benchrefresh.scoring.logs.samples import Exchange, Log, Sample, as_messages, in_known_shape, mentions, parse
+from benchrefresh.scoring.logs.samples import (
+    Exchange,
+    Log,
+    Sample,
+    as_messages,
+    in_known_shape,
+    json_lines,
+    mentions,
+    parse,
+)
 from benchrefresh.sources.formats.files import DataFile
 from benchrefresh.sources.formats.records import BadRecord
 from benchrefresh.sources.layout import fields as layout
@@ -29,13 +36,13 @@ def read_lm_eval(file: DataFile) -> Log | None:
         return Log() if is_results else None  # it is read with the samples beside it
     log = Log()
     named = _SAMPLES_FILE.fullmatch(file.path.stem)
-    run: Any = _lines(file, log) if file.path.suffix.lower() == ".jsonl" else parse(file.content, file.name)
+    run: Any = json_lines(file, log) if file.path.suffix.lower() == ".jsonl" else parse(file.content, file.name)
     if isinstance(run, list):
-        results = file.sibling(f"results_{named[2]}.json" if named else "results.json")
+        results = file.sibling(f"*_{named[2]}.json" if named else "results.json")
         samples = {named[1] if named else file.path.stem: run}
         run = parse(results, f"the results file beside {file.name}") if results else {}
         run["samples"] = samples
-    model = _model(run) or Path(file.name).absolute().parent.name.replace("__", "/")
+    model = _model(run) or file.folder_name.replace("__", "/")
     for task, samples in run["samples"].items():
         # Each document has a row for each filter. Older versions do not say which.
         firsts: dict[object, Any] = {}
@@ -48,19 +55,12 @@ def read_lm_eval(file: DataFile) -> Log | None:
         for sample in firsts.values():
             with in_known_shape(f"{file.name}, document {sample.get('doc_id')}"):
                 log.samples.append(_sample(sample, task, model, run))
+            if log.samples[-1].choice is None and log.samples[-1].exchange.continuations:
+                raise InputError(
+                    f"{file.name}, document {sample.get('doc_id')}: the task scored other options than the document "
+                    "lists, or has several right answers. Give the log of a task with one right option."
+                )
     return log
-
-
-def _lines(file: DataFile, log: Log) -> list[Any]:
-    samples, broken = [], []
-    for number, line in enumerate(decode(file.content, file.name).text.split("\n"), 1):
-        try:
-            samples += [json.loads(line)] if line.strip() else []
-        except ValueError:
-            broken.append(number)
-    if broken:
-        log.notes.append(f"{file.path.name}: left out {counted(len(broken), 'broken line')}, such as line {broken[0]}.")
-    return samples
 
 
 def _model(run: dict[str, Any]) -> str:
@@ -93,6 +93,8 @@ def _sample(sample: dict[str, Any], task: str, model: str, run: dict[str, Any]) 
         metric = "acc_norm" if "acc_norm" in sample and "acc" not in sample else "acc"
         method = f"log-likelihood ({metric})"
         choice = _likeliest(replies, arguments, options, per_character=metric == "acc_norm")
+        if isinstance(mark := sample.get(metric), float) and 0 < mark < 1:  # the weight on all the right options
+            choice = None
         exchange = Exchange(messages, tuple(str(request[1]) for request in arguments))
     else:
         metric, method = "exact_match", f"generation (filter {sample.get('filter', 'none')})"
@@ -128,7 +130,10 @@ def _messages(prompt: Any) -> tuple[Message, ...]:
     return as_messages(text)
 
 
-def _likeliest(replies: Sequence[Any], arguments: Sequence[Any], options: list[str], *, per_character: bool) -> Choice:
+def _likeliest(
+    replies: Sequence[Any], arguments: Sequence[Any], options: list[str], *, per_character: bool
+) -> Choice | None:
+    """None where the texts scored are not the document's options."""
     if len(replies) == 2 * len(options):  # mutual information asks each option again with no question
         replies = replies[: len(options)]
     endings = [str(request[1]).strip() for request in arguments[: len(replies)]]
@@ -144,7 +149,11 @@ def _likeliest(replies: Sequence[Any], arguments: Sequence[Any], options: list[s
         return _as_logged(best, str(arguments[0][0]), options)
     if sorted(endings) == sorted(options):
         return options.index(endings[best])
-    return best if len(scores) == len(options) else "error"
+    if not options:
+        return "error"
+    # A task may reword its options, but one that stands in another's place shows another list.
+    is_moved = any(ending in options and ending != own for ending, own in zip(endings, options, strict=False))
+    return best if len(scores) == len(options) and (not is_moved or len(set(endings)) == 1) else None
 
 
 def _generated(sample: dict[str, Any], prompt: str, options: list[str]) -> Choice | None:

@@ -1,6 +1,7 @@
 """What every harness's log comes down to."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,8 +9,10 @@ from typing import Any, NamedTuple
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.text import decode
+from benchrefresh.common.wording import counted
 from benchrefresh.models.calls import Message
 from benchrefresh.scoring.answers.cells import Choice, Fingerprint
+from benchrefresh.sources.formats.files import DataFile
 from benchrefresh.sources.formats.json_files import TOO_DEEP
 
 # With a budget this small, a run asks for a letter alone. A reply is then whole, although it is cut off.
@@ -38,13 +41,13 @@ class Sample(NamedTuple):
     # For a log that names the items of a release and does not quote them.
     on_release: bool = False
     fingerprint: Fingerprint | None = None
+    variant: str = ""  # a setting that makes another member of the same model
 
 
 @dataclass
 class Log:
     samples: list[Sample] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    items_hash: str | None = None  # of its release, where nothing but that says how its items read
 
 
 def as_messages(prompt: Any) -> tuple[Message, ...]:
@@ -74,13 +77,25 @@ def parse(content: bytes, name: str) -> Any:
         raise InputError(f"{name}: not valid JSON ({error}). If the run was cut off, finish or repeat it.") from None
 
 
+def json_lines(file: DataFile, log: Log) -> list[Any]:
+    samples, broken = [], []
+    for number, line in enumerate(decode(file.content, file.name).text.split("\n"), 1):
+        try:
+            samples += [json.loads(line)] if line.strip() else []
+        except ValueError:
+            broken.append(number)
+    if broken:
+        log.notes.append(f"{file.path.name}: left out {counted(len(broken), 'broken line')}, such as line {broken[0]}.")
+    return samples
+
+
 @contextmanager
 def in_known_shape(name: str) -> Iterator[None]:
     try:
         yield
     except RecursionError:
         raise InputError(f"{name}: {TOO_DEEP}. Check that it is the right file.") from None
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, re.error) as error:
         raise InputError(
             f"{name}: looks like a harness's log, but is not laid out like one ({type(error).__name__}: {error}). "
             "Give the file as the harness wrote it, or a table of answers."

@@ -20,7 +20,7 @@ from .reply_forms import (
 
 Reader = Literal["default", "mmlu-pro", "mmlu-pro-first", "exact-letter", "likeliest", "likeliest-per-character"]
 # Part of the hash of a protocol with the default reader: raise it when any reply would be read differently.
-READER_VERSION = 2
+READER_VERSION = 3
 
 _AS_ASKED = re.compile(r"Answer: ([A-Z])")
 _INVENTED_QUESTION = re.compile(r"\n[ \t]*(?:Question|Q)[ \t]*\d*[ \t]*:")
@@ -39,6 +39,38 @@ _STATEMENT = re.compile(
     re.IGNORECASE,
 )
 _LEADING_LETTER = re.compile(r"""(?:(?i:option|choice|letter)\s+)?["'(\[]?([A-Z])(?![\w'’+/-]|\.\w)["')\]]?""")
+_HEDGE = re.compile(
+    r"(?:(?:I(?:['’]d|['’]ll| would| will)? (?:think|believe|guess|say|choose|pick|go with|lean towards?)(?: that)?"
+    r"|(?i:it(?:['’]s| is| (?:must|should|would|has to) be)|probably|most likely|likely|clearly|definitely|therefore"
+    r"|my (?:best )?guess is|hmm+|well)),? )+"
+)
+# After a letter, these make a symbol of it, or turn it down.
+_AS_SYMBOL = re.compile(r" ?[=≈<>^_×·∪∩°²³]|\((?=\w\))| [+*/] \w")
+_RIGHT = "(?:correct|right|it|the answer)"
+_REJECTED = re.compile(
+    rf"(?: (?:is|would be|seems|looks) (?:\w+ly )?(?:wrong|incorrect|ruled out|tempting|a trap|not {_RIGHT})"
+    rf"| (?:isn['’]t|can(?:not|['’]t) be) {_RIGHT})(?= ?(?:[,.;:—–-]|$|because|since|as\b|so\b|but\b))"
+    r"|\? *[Nn]o\b"
+)
+_RETRACTION = re.compile(
+    r"(?i)\b(?:(?:wait|actually|hmm+|oh),? no\b(?= ?[,.!:—–-])|no,? wait|scratch that|correction:|oops"
+    r"|I (?:was wrong|made (?:a mistake|an error)|take (?:that|it) back|changed? my (?:mind|answer))|my mistake"
+    r"|(?:wait|actually|no|hmm+|sorry),? (?:that|this|it)(?: is|['’]s| was) (?:wrong|incorrect|not (?:right|correct)))"
+)
+_PAUSE = re.compile(r"(?i)\b(?:wait|actually|hmm+|on (?:second thought|reflection)|sorry|I mean|reconsider|no[,.])")
+_NEW_CHOICE = re.compile(
+    r"\b(?:[Ii]t(?:['’]s| is| (?:must|has to) be)|[Ss]hould be|I meant?|go with|choose|pick|say|make (?:it|that)"
+    r"|(?:chang|switch)\w*(?: \w+){0,2} to|[Ss]o|[Nn]o|[Ww]ait|but|rather|[Aa]ctually|[Cc]orrection|thoughts?)"
+    r"[,:]? (?:actually )?(?:[Oo]ption )?"
+    r"\(?([A-Z])\)?(?=[.!,]?\s*$|[.!]\s| instead| because| \()"
+    r"|(?<![\w(])\(?([A-Z])\)? is (?:actually )?(?:the )?(?:correct|right|better|best)\b(?! (?:only|if|for|in)\b)",
+    re.MULTILINE,
+)
+_NEAREST = re.compile(
+    r"\b(?:[Cc]losest|[Nn]earest)\b[^.\n]{0,50}?(?: is| be| to|:) (?:(?:[Oo]ption|[Cc]hoice) \(?|\()?([A-Z])\)?"
+    r"(?:\.?$|(?:[,.:)]| ?\(| which| at)[^\n]{0,80}$)"
+    r"|(?:[Oo]ption |[Cc]hoice |\()([A-Z])\)?[^.\n]{0,30} is (?:the )?(?:closest|nearest)[^\n]{0,40}$"
+)
 _SECOND_CHOICE = re.compile(r"\s*(?:,|/|&|,?\s*\b(?:or|and)\b)\s*\(?([A-Z])(?:\)|\s*$|[.,]|\s+(?:or|and|are)\b)")
 _BRACKETED_LETTER = re.compile(r"(?<!\w)\(([A-Z])\)|\b[Oo]ption\s([A-Z])\b")
 _NEGATION = re.compile(r"\b(?:not|neither|none|cannot)\b|n't\b", re.IGNORECASE)
@@ -119,8 +151,17 @@ def _restated_letter(reply: str, options: Sequence[str]) -> str | None:
         _chosen_letter(verdict, options)
         or implied_letter(without_asides(text), marked_up)
         or _closing_option(text, options)
+        or _nearest(text)
         or (_chosen_letter(without_asides(stated, warnings_only=True), options) if verdict != stated else None)
     )
+
+
+def _nearest(text: str) -> str | None:
+    """A reply whose own result is not among the options may end by naming the nearest."""
+    match = _NEAREST.search(last := text.rpartition("\n")[2][-300:])
+    if not match or _NEGATION.search(match[0]) or _SECOND_CHOICE.match(last, match.end(match.lastindex or 0)):
+        return None
+    return match[1] or match[2]
 
 
 def _closing_option(text: str, options: Sequence[str]) -> str | None:
@@ -146,7 +187,13 @@ def _own_part(text: str, options: Sequence[str]) -> str:
 
 
 def _chosen_letter(text: str, options: Sequence[str]) -> str | None:
-    return _last_stated(text, options) or _opening(text) or _by_text(text, options) or _concluded(text, options)
+    opening = _opening(text)
+    return (
+        _last_stated(text, options)
+        or (opening and _on_second_thoughts(opening, text))
+        or _by_text(text, options)
+        or _concluded(text, options)
+    )
 
 
 def _last_stated(text: str, options: Sequence[str]) -> str | None:
@@ -155,8 +202,21 @@ def _last_stated(text: str, options: Sequence[str]) -> str | None:
         if _LISTED_OPTION.match(line) and _LISTED_OPTION.match(below) and not _RULED_OUT.search(below):
             return _UNDECIDED
         if letter := _stated_letter(line, options):
-            return letter
+            return _on_second_thoughts(letter, text[statement.end() :])
     return None
+
+
+def _on_second_thoughts(letter: str, later: str) -> str:
+    """What stands of an answer, given the words that follow it."""
+    rejects_it = re.search(rf"(?<![\w(])\(?{re.escape(letter)}\)?(?:{_REJECTED.pattern})", later[3:])
+    retraction = _RETRACTION.search(later) or (rejects_it if _PAUSE.search(later) else None)
+    if not (turn := retraction or _PAUSE.search(later)):
+        return letter
+    rest = later[turn.start() :]
+    chosen = {first or second for first, second in _NEW_CHOICE.findall(rest)} - {"I"}
+    if not chosen:
+        return _UNDECIDED if retraction else letter
+    return chosen.pop() if len(chosen) == 1 else _UNDECIDED
 
 
 def _opening(text: str) -> str | None:
@@ -196,6 +256,8 @@ def _concluded(text: str, options: Sequence[str]) -> str | None:
 
 
 def _stated_letter(line: str, options: Sequence[str]) -> str | None:
+    if (hedge := _HEDGE.match(line)) and _LEADING_LETTER.match(line, hedge.end()):
+        line = line[hedge.end() :]
     if match := re.fullmatch(r"\(?([A-Za-z])\)?\.?\s*", line):
         return match[1].upper()
     if letter := _by_text(line, options):
@@ -203,6 +265,14 @@ def _stated_letter(line: str, options: Sequence[str]) -> str | None:
     if match := _LEADING_LETTER.match(line):
         if _SECOND_CHOICE.match(line, match.end()):
             return _UNDECIDED
+        rest = line[match.end() :]
+        if _REJECTED.match(rest):
+            others = {first or second for first, second in _NEW_CHOICE.findall(rest)} - {match[1]}
+            return others.pop() if len(others) == 1 else _UNDECIDED
+        if len(match[0]) == 1 and _AS_SYMBOL.match(rest) and _by_text(line.partition(". ")[0], options) is None:
+            named = {first or second for first, second in _BRACKETED_LETTER.findall(rest)}
+            value = _by_text(rest.lstrip(" =≈"), options)
+            return named.pop() if len(named) == 1 and not _NEGATION.search(rest) else value or _UNDECIDED
         if not (match[0] in ("A", "I") and _WORD_AFTER.match(line, match.end())):
             return match[1]
     sentence = line.partition(". ")[0]

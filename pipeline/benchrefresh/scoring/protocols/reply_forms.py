@@ -1,4 +1,4 @@
-"""What version 2 of the default reader adds: it restates a reply in the plain English form that version 1 reads.
+"""Restates a reply in the plain English form that the default reader knows.
 
 Releases ship this file for other harnesses, so it imports the standard library alone.
 """
@@ -17,7 +17,11 @@ _ANSWER_TAG = re.compile(r"answer|^(?:final|ans|box|choice|option|letter|result|
 _FORMATTING = re.compile(
     r"[a-z][a-z\d]?|strong|span|div|code|mark|su[bp]|eo[a-z]|response|output|solution|assistant|body|html"
 )
-_FINAL_CHANNEL = re.compile(r"<\|channel\|>final<\|message\|>|assistantfinal")
+_FINAL_CHANNEL = re.compile(r"<\|channel\|>final<\|message\|>|assistantfinal|<channel\|>")
+_OTHER_CHANNEL = re.compile(r"<\|channel\|?>(?:analysis|thought|thinking|commentary)")
+_END_OF_TURN = re.compile(
+    r"<[|｜][\w▁]{0,12}(?:end|eot|return|END)[\w▁]{0,16}[|｜]>\s*$|<(?:end_of_turn|turn\||eos|/s)>\s*$"
+)
 
 _PLAIN_FORMS = str.maketrans(
     {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
@@ -98,9 +102,11 @@ def plain_forms(text: str) -> str:
 
 def outside_thinking(reply: str) -> str:
     """The reply without its thinking, and with an `<answer>` tag or its like as a stated answer."""
-    if "<|channel|>analysis" in reply and not _FINAL_CHANNEL.search(reply):
+    if _OTHER_CHANNEL.search(reply) and not _FINAL_CHANNEL.search(reply):
         return ""
     reply = _FINAL_CHANNEL.split(reply)[-1].strip()
+    if (end := _END_OF_TURN.search(reply[-40:])) and not _PRIVATE.search(end[0]):
+        reply = reply.removesuffix(end[0]).strip()
     tags = [(match, *_name_of(match)) for match in _TAG.finditer(reply)]
     last_closed = {name: match.end() for match, name, closes in tags if closes}
     kept: list[str] = []

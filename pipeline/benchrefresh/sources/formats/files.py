@@ -46,15 +46,18 @@ RELEASE_SIGNS = ("full.parquet", "panel.lock.yaml")
 RELEASE_ITEMS = ("full.parquet", "validation.parquet")  # its other tables repeat these items, or are about them
 MAX_ARCHIVE_DEPTH = 3
 SET_ENCODING = "If its letters are wrong, set `encoding` (or --encoding), such as cp1250, gb18030 or mac_roman."
-OWN_SOURCE = "If its letters are wrong, read it apart from the other files, with no `encoding`."
 
 
 class DataFile(NamedTuple):
     name: str  # for messages
     path: PurePath  # from the source's own name down, through any archives
     content: bytes
-    sibling: Callable[[str], bytes | None]  # the content of a file beside it
+    sibling: Callable[[str], bytes | None]  # the content of a file beside it; a leading * stands for any start
     picture_file: Callable[[str], bytes]
+
+    @property
+    def folder_name(self) -> str:
+        return Path(self.name).absolute().parent.name
 
 
 def data_files(path: Path) -> list[Path]:
@@ -62,7 +65,7 @@ def data_files(path: Path) -> list[Path]:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder. Check the path.")
         # lm-evaluation-harness spreads one run over a results file and a samples file for each task.
-        run = re.fullmatch(r"results_([\dT.-]+)\.json", path.name)
+        run = re.fullmatch(r"(?!samples_).+_(\d{4}-\d\d-\d\dT[\d.-]+)\.json", path.name)
         return [path, *(sorted(path.parent.glob(f"samples_*_{run[1]}.jsonl")) if run else ())]
     return [path / file for file in _with_data((file.relative_to(path) for file in _walk(path)), str(path))]
 
@@ -121,17 +124,26 @@ def _with_data(files: Iterable[PurePath], holder: str) -> list[PurePath]:
 
 def opened_files(path: Path) -> Iterator[DataFile]:
     for file in data_files(path):
-
-        def sibling(name: str, folder: Path = file.parent) -> bytes | None:
-            return read_bytes(folder / name) if (folder / name).is_file() else None
-
         content = read_bytes(file)
         inner = PurePath(path.absolute().name, file.relative_to(path)) if path.is_dir() else PurePath(file.name)
         yield from _unpacked(
-            DataFile(str(file), inner, content, sibling, partial(_picture_on_disk, path, file)),
+            DataFile(str(file), inner, content, partial(_sibling_on_disk, file), partial(_picture_on_disk, path, file)),
             Allowance(str(file), len(content)),
             0,
         )
+
+
+def _sibling_on_disk(file: Path, name: str) -> bytes | None:
+    found = sorted(file.parent.glob(name)) if name.startswith("*") else [file.with_name(name)]
+    return next((read_bytes(each) for each in found if each != file and each.is_file()), None)
+
+
+def _sibling_in_archive(members: Mapping[PurePath, bytes], file: PurePath, name: str) -> bytes | None:
+    if not name.startswith("*"):
+        return members.get(file.with_name(name))
+    return next(
+        (members[each] for each in members if each != file and each.parent == file.parent and each.match(name)), None
+    )
 
 
 def _picture_on_disk(source: Path, file: Path, name: str) -> bytes:
@@ -173,10 +185,7 @@ def _unpacked(file: DataFile, allowance: Allowance, depth: int) -> Iterator[Data
     unpack = unzip if suffix == ".zip" else untar
     members = {PurePath(name): content for name, content in unpack(file.content, file.name, allowance).items()}
     for member in _with_data(members, file.name):
-
-        def sibling(name: str, folder: PurePath = member.parent) -> bytes | None:
-            return members.get(folder / name)
-
+        sibling = partial(_sibling_in_archive, members, member)
         inside = DataFile(
             f"{file.name}/{member}",
             file.path.with_suffix("") / member,
@@ -204,8 +213,10 @@ def read_tables(file: DataFile, is_header: IsHeader, encoding: str | None = None
     else:
         text, guessed, caution = decode(file.content, file.name, encoding)
         if caution:
-            notes.append(f"{caution} {SET_ENCODING if guessed else OWN_SOURCE}")
-            guess = guessed and f"{caution} If that is right, set the source's `encoding: {guessed}`."
+            notes.append(f"{caution} {SET_ENCODING}" if guessed else caution)
+            guess = (
+                guessed and f"{caution} If that is right, set the source's `encoding: {guessed}`; if not, name another."
+            )
         if "json" in suffix or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
             parts = json_parts(text, file.name, is_header)
         else:
