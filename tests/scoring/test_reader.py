@@ -4,19 +4,17 @@ import json
 
 import pytest
 
-from benchrefresh.scoring.protocols.definitions import PROTOCOLS
 from benchrefresh.scoring.protocols.reader import read_choice
 from helpers import SHARED, needs_shared
 
 GASES = ["Neon", "Helium", "Argon", "Xenon"]
 
 
-def letter(reply, version=2, options=GASES):
-    place = read_choice(reply, options, version)
+def letter(reply, options=GASES):
+    place = read_choice(reply, options)
     return None if place is None else "ABCDEFGHIJ"[place]
 
 
-@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize(
     ("reply", "expected"),
     [
@@ -58,17 +56,12 @@ def letter(reply, version=2, options=GASES):
         ("", None),
     ],
 )
-def test_every_version_reads_plain_english(reply, expected, version):
-    assert letter(reply, version) == expected
+def test_plain_english(reply, expected):
+    assert letter(reply) == expected
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_the_pronoun_is_not_option_i(version):
-    assert letter("Answer: I think it is unclear", version, [str(n) for n in range(10)]) is None
-
-
-def test_a_protocol_keeps_its_published_hash_under_version_1():
-    assert PROTOCOLS["chat"].with_reader_version(1).hash == "1e3501da9aa8" != PROTOCOLS["chat"].hash
+def test_the_pronoun_is_not_option_i():
+    assert letter("Answer: I think it is unclear", [str(n) for n in range(10)]) is None
 
 
 SAYS_C = [
@@ -140,9 +133,8 @@ SAYS_C = [
 
 
 @pytest.mark.parametrize("reply", SAYS_C)
-def test_version_2_reads_languages_wrappers_and_remarks_that_version_1_still_does_not(reply):
+def test_other_languages_wrappers_and_remarks(reply):
     assert letter(reply) == "C"
-    assert letter(reply, 1) != "C"
 
 
 @pytest.mark.parametrize(
@@ -168,7 +160,7 @@ def test_version_2_reads_languages_wrappers_and_remarks_that_version_1_still_doe
         ("<thinking>The answer is A.</thinking>", None),
     ],
 )
-def test_version_2_reads_no_more_than_a_reply_says(reply, expected):
+def test_it_reads_no_more_than_a_reply_says(reply, expected):
     assert letter(reply) == expected
 
 
@@ -176,3 +168,43 @@ def test_version_2_reads_no_more_than_a_reply_says(reply, expected):
 def test_the_shared_readings():
     for row in map(json.loads, (SHARED.parent / "cases/replies/readings.jsonl").read_text().splitlines()):
         assert letter(row["response"], options=row["options"]) == (row["expected"] or None), row["response"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("Answer: A\n\nWait, no. It should be C.", "C"),
+        ("The answer is (A). Hmm, actually that is wrong; C is correct.", "C"),
+        ("Answer: A. Actually, C.", "C"),
+        ("The answer is B. On second thought, I'd go with C.", "C"),
+        ("A. Neon\n\nSorry, I meant C.", "C"),
+        ("Answer: A\nScratch that.", None),
+        ("The answer is A. Wait, A is wrong.", None),
+        ("The answer is A. I was wrong about that; it is a heavier gas.", None),
+        ("The answer is C. Wait, let me check. Yes, A is wrong and C is correct.", "C"),
+        ("Answer: C. Actually this is a common question. B is too light.", "C"),
+        ("Answer: B is wrong, so C", "C"),
+        ("Answer: (B) is incorrect; C is correct.", "C"),
+        ("Answer: B is not right.", None),
+        ("Answer: B? No, C.", "C"),
+        ("The answer is A = 40 u, so option C.", "C"),
+        ("The answer is A = Argon", "C"),
+        ("The answer is B^2 - 1", None),
+        ("Answer: I think it is C", "C"),
+        ("Answer: I'd say C.", "C"),
+        ("Answer: probably (C)", "C"),
+        ("Answer: I think A or C", None),
+        ("Answer: It is not C", None),
+        ("<|channel>thought\nPerhaps A.<channel|>C", "C"),
+        ("<|channel>thought\nThe answer is A, or", None),
+        ("C<|im_end|>", "C"),
+        ("C<end_of_turn>", "C"),
+        ("C<｜end▁of▁sentence｜>", "C"),
+        ("I get a mass of 39. The closest option is C.", "C"),
+        ("The answer is 39, which is closest to option C (Argon).", "C"),
+        ("I get 39. Option C is the nearest.", "C"),
+        ("I get 30. The closest is A or C.", None),
+    ],
+)
+def test_second_thoughts_symbols_hedges_and_control_tokens(reply, expected):
+    assert letter(reply) == expected

@@ -13,15 +13,15 @@ from pydantic import ValidationError
 
 from benchrefresh.common import progress
 from benchrefresh.common.errors import InputError
-from benchrefresh.common.files import check_output, write_bytes, write_csv
+from benchrefresh.common.files import Output, csv_bytes
 from benchrefresh.common.settings.loading import problems
 from benchrefresh.common.settings.panel import AnswerFormat
 from benchrefresh.common.settings.source import KeyFormat, SourceSettings
 from benchrefresh.evaluation.carrying import rescored_results
-from benchrefresh.evaluation.exam import Exam
+from benchrefresh.evaluation.exam import Exam, drawn
 from benchrefresh.evaluation.examining import Examination, Model, choose_protocols, read_models
 from benchrefresh.evaluation.outline import check_result_file, result_file
-from benchrefresh.evaluation.rescoring import Rereading, Scored, score_alone, score_on
+from benchrefresh.evaluation.rescoring import Scored, score_alone, score_on
 from benchrefresh.evaluation.results import Results
 from benchrefresh.models.dry_run import Plan
 from benchrefresh.panel.project import PARAMS, REPLIES
@@ -30,7 +30,6 @@ from benchrefresh.release.opening import release_folder
 from benchrefresh.scoring.answers.reading import IN_MEMORY, Answers, read_rows
 from benchrefresh.scoring.answers.tables import TableSettings
 from benchrefresh.scoring.protocols.reader import Reader
-from benchrefresh.sources.formats.files import data_files
 
 if TYPE_CHECKING:
     from benchrefresh.release.conformance.checking import Conformance
@@ -44,6 +43,7 @@ def evaluate(
     *,
     models_file: Place | None = None,
     protocols: Sequence[str] = (),
+    matcher: Model | None = None,
     source: bool = False,
     limit: int | None = None,
     sensitivity: int | None = None,
@@ -51,38 +51,37 @@ def evaluate(
     budget: float | None = None,
     retry_gaps: bool = False,
     results: Place | None = None,
-    given_on: Place | None = None,
     outputs: Sequence[Place] = (),
     show_progress: bool = False,
 ) -> Results:
     """Measures models on a release, which is a folder or OWNER/NAME@VERSION. Stored replies are not bought again.
 
     A model is a name such as "openai/NAME", or a mapping with the keys of a panel's member. `source` also asks
-    with the source's options, for each model's drop. Each of `outputs` is a .md, .html, .csv or .json file.
+    with the source's options, for each model's drop. The protocol "open" asks without options, and `matcher` is
+    the model that decides the answers that rules cannot. Each of `outputs` is a .md, .html, .csv or .json file.
 
     With `results`, a JSON file of an earlier evaluation, no model is asked: its answers are scored again on the
-    items that carry over. Results of benchrefresh 0.1.0 also need `given_on`, the release that they were measured on.
+    items that carry over.
     """
     _refuse_single(models=models, protocols=protocols, outputs=outputs)
-    folder, files = release_folder(release), list(map(Path, outputs))
-    for file in files:
-        check_result_file(file, folder, *(Path(each) for each in (results, models_file, replies) if each))
+    folder = release_folder(release)
+    for each in outputs:
+        check_result_file(Path(each), folder)
+    files = [Output(each, "evaluate") for each in outputs]
     if results is not None:
-        if models or models_file or protocols or source or limit or sensitivity:
+        if models or models_file or protocols or matcher or source or limit or sensitivity:
             raise InputError("--results asks no model, and scores what the file holds. Leave out what else to ask.")
-        found = rescored_results(Path(results), Exam.read(folder), _exam(given_on))
-    elif given_on is not None:
-        raise InputError("--given-on says what --results were measured on. Add those, or leave it out.")
+        found = rescored_results(Path(results), Exam.read(folder))
     else:
         from benchrefresh.stages.runner.summary import spend_text
 
-        work = _examination(folder, models, models_file, protocols, source, limit, sensitivity)
+        work = _examination(folder, models, models_file, protocols, matcher, source, limit, sensitivity)
         account = Account(folder, _path(replies), budget, retry_gaps=retry_gaps)
         with progress.shown() if show_progress else nullcontext():
             found, client = account.run(work)
             progress.say(f"New in {account.store}: {spend_text(client.usage)}.")
     for file in files:
-        write_bytes(file, result_file(found, file.suffix.lower()))
+        file.write(result_file(found, file.path.suffix.lower()))
     return found
 
 
@@ -92,6 +91,7 @@ def plan_evaluation(
     *,
     models_file: Place | None = None,
     protocols: Sequence[str] = (),
+    matcher: Model | None = None,
     source: bool = False,
     limit: int | None = None,
     sensitivity: int | None = None,
@@ -102,7 +102,7 @@ def plan_evaluation(
     """The calls that `evaluate` would make with these arguments, and their cost. Calls no model."""
     _refuse_single(models=models, protocols=protocols)
     folder = release_folder(release)
-    work = _examination(folder, models, models_file, protocols, source, limit, sensitivity)
+    work = _examination(folder, models, models_file, protocols, matcher, source, limit, sensitivity)
     return Account(folder, _path(replies), budget, retry_gaps=retry_gaps).plan(work, "evaluate")
 
 
@@ -111,6 +111,7 @@ def _examination(
     models: Sequence[Model],
     models_file: Place | None,
     protocols: Sequence[str],
+    matcher: Model | None,
     source: bool,
     limit: int | None,
     sensitivity: int | None,
@@ -118,8 +119,12 @@ def _examination(
     if any(count is not None and count < 1 for count in (limit, sensitivity)):
         raise InputError("`limit` and `sensitivity` count items. Give 1 or more, or None.")
     members, exam = read_models(models, _path(models_file)), Exam.read(folder, limit)
-    chosen = choose_protocols(protocols, exam.measurement)
-    return Examination(exam, members, chosen, source, sensitivity)
+    deciding = read_models([matcher], None)[0] if matcher else None
+    if list(protocols) == ["open"] and exam.standing_alone:  # the other items would be paid for to no purpose
+        whole = Exam.read(folder).items if limit else exam.items
+        exam = replace(exam, items=drawn([item for item in whole if item.source_id in exam.standing_alone], limit))
+    chosen = choose_protocols(protocols, exam.measurement, deciding)
+    return Examination(exam, members, chosen, source, sensitivity, deciding)
 
 
 def score(
@@ -145,10 +150,7 @@ def score(
     """
     path = Path(log) if isinstance(log, str | PathLike) else None
     root = _project_of(path) if path else None
-    if output is not None:
-        if path and not root and Path(output).is_file() and any(map(Path(output).samefile, data_files(path))):
-            raise InputError(f"{output} is part of the log. Name another output file.")
-        check_output(Path(output))
+    file = None if output is None else Output(output, "score")
     if given_on is not None and release is None:
         raise InputError("--given-on names an older version of a --release. Add that, or leave it out.")
     if root and release is not None:
@@ -164,12 +166,11 @@ def score(
         except ValidationError as error:
             raise InputError("\n".join(problems(error))) from None
         found = read_rows(log, TableSettings([model] if model else None, answer_format, encoding, settings.columns))
-        how = Rereading(reader)
         exam = _exam(release)
-        scored = score_on(found, how, exam, _exam(given_on)) if exam else score_alone(found, how, settings)
-    if output is not None:
+        scored = score_on(found, reader, exam, _exam(given_on)) if exam else score_alone(found, reader, settings)
+    if file:
         rows = ((each.item.source_id, each.letter) for each in scored.readings)
-        write_csv(Path(output), ("source_id", "answer"), rows)
+        file.write(csv_bytes(("source_id", "answer"), rows))
     return replace(scored, guess=guess)
 
 

@@ -9,13 +9,12 @@ from typing import Any, TypeAlias, TypedDict
 
 from benchrefresh.common import progress
 from benchrefresh.common.errors import InputError
-from benchrefresh.common.files import check_output, write_csv, write_json_lines
+from benchrefresh.common.files import Output, check_output, csv_bytes, json_lines
 from benchrefresh.common.settings.source import KeyFormat
 from benchrefresh.release.tables import ItemRow, item_row
 from benchrefresh.scoring.logs import as_tables
 from benchrefresh.sources.account import SourceContent, shown
 from benchrefresh.sources.benchmark import read_alone
-from benchrefresh.sources.formats.files import data_files
 from benchrefresh.sources.formats.frames import InMemory, is_in_memory
 from benchrefresh.sources.formats.records import DEFAULT_SPLIT
 
@@ -61,7 +60,7 @@ def ingest(
     `source` is a file, a folder, a release, a pandas DataFrame, or a Hugging Face Dataset or DatasetDict.
     `output` is a JSONL file to write. With `show_progress`, how it was read is printed, and warnings with it.
     """
-    check_source_output(output, source)
+    file = None if output is None else Output(output, "ingest")
     content = read_source(
         source, show_progress=show_progress, key_format=key_format, encoding=encoding, columns=columns, split=split
     )
@@ -70,8 +69,8 @@ def ingest(
         with progress.shown():
             progress.say(shown(next(refreshed, content.items[0])))
     rows = [item_row(item) for item in content.items]
-    if output is not None:
-        write_json_lines(Path(output), rows)
+    if file:
+        file.write(json_lines(rows))
     return rows
 
 
@@ -94,14 +93,14 @@ def lint(
     from benchrefresh.distractors.shortcuts.gate import shortcut_lines
     from benchrefresh.sources.checks.report import source_report, summary_lines
 
-    check_source_output(output, source)
+    file = None if output is None else Output(output, "lint")
     settings = {"key_format": key_format, "encoding": encoding, "columns": columns, "split": split}
     content = _every_split(source, settings, show_progress, depth=3)
     report = source_report(content, split)
     summary = "\n".join([*summary_lines(report), *shortcut_lines(content.only(split).items, full=shortcuts)])
-    if output is not None:
+    if file:
         rows = ((each.source_id, each.kind, each.detail) for each in report.findings)
-        write_csv(Path(output), ("source_id", "kind", "detail"), rows)
+        file.write(csv_bytes(("source_id", "kind", "detail"), rows))
     findings = [
         FindingRow(
             source_id=each.source_id,
@@ -122,14 +121,8 @@ def read_source(source: Source, *, show_progress: bool = False, **settings: Any)
 
 
 def check_source_output(output: str | PathLike[str] | None, source: Source) -> None:
-    """A file in a source's folder may be written again, unless it is one that would be read."""
-    if output is None:
-        return
-    if isinstance(source, str | PathLike) and Path(source).exists() and Path(output).is_file():
-        files = data_files(Path(source))
-        if any(map(Path(output).samefile, files)):
-            raise InputError(f"{output} is part of the source. Name another output file.")
-    check_output(Path(output))
+    if output is not None:
+        check_output(Path(output), *([Path(source)] if isinstance(source, str | PathLike) else []))
 
 
 def _every_split(source: Source, settings: Mapping[str, Any], show_progress: bool, depth: int = 4) -> SourceContent:

@@ -11,9 +11,6 @@ from benchrefresh.common.errors import InputError, Waiting
 
 PATH = click.Path(path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
-given_on_flag = click.option(
-    "--given-on", metavar="RELEASE", help="The older release that answers were given to, if they name bare ids."
-)
 
 
 @click.command()
@@ -26,7 +23,9 @@ given_on_flag = click.option(
 @click.option("--guess", is_flag=True, help="Count a reply with no answer as a random guess, as MMLU-Pro does.")
 @click.option("--model", metavar="NAME", help="Whose replies, where LOG has several models'.")
 @click.option("--release", metavar="RELEASE", help="Score by this release's keys, on the items that carry over.")
-@given_on_flag
+@click.option(
+    "--given-on", metavar="RELEASE", help="The older release that answers were given to, if they name bare ids."
+)
 @click.option(
     "--answer-format", type=click.Choice(["index0", "index1"]), help="Where answers are numbers, what they count from."
 )
@@ -36,9 +35,9 @@ given_on_flag = click.option(
 def score(log: Path, as_json: bool, **settings: Any) -> None:
     """Score replies that already exist. Calls no model.
 
-    LOG is a per-sample log of MMLU-Pro's scripts, lm-evaluation-harness, Inspect or HELM, the JSON of
-    `evaluate`, a table with a column of replies or answers, or a project folder, whose panel's stored
-    replies are read.
+    LOG is a per-sample log of MMLU-Pro's scripts, lm-evaluation-harness, Inspect, HELM, OpenCompass or
+    evalscope, the JSON of `evaluate`, a table with a column of replies or answers, or a project folder,
+    whose panel's stored replies are read.
     """
     from benchrefresh.api import evaluation
     from benchrefresh.cli.evaluation_text import score_text
@@ -91,6 +90,7 @@ def conformance(release: str, output: Path | None, protocol: str | None, serve: 
     metavar="NAME",
     help="A protocol's name or YAML file. Can be repeated. By default the release's standard one.",
 )
+@click.option("--matcher", metavar="NAME", help="Under --protocol open, the model that decides what rules cannot.")
 @click.option("--source", is_flag=True, help="Also ask with the source's options, for each model's drop.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Ask only a random N of the items.")
 @click.option(
@@ -105,7 +105,6 @@ def conformance(release: str, output: Path | None, protocol: str | None, serve: 
 )
 @click.option("--retry-gaps", is_flag=True, help="Ask again where a call was given up on.")
 @click.option("--results", type=FILE, help="Ask no model, and score this JSON of an earlier evaluation again.")
-@given_on_flag
 @click.option("--plan", "plan_only", is_flag=True, help="Show the calls and the cost, and call nothing.")
 @click.option("--by-category", is_flag=True, help="Also print scores by category. Files always have them.")
 @json_flag
@@ -115,13 +114,13 @@ def conformance(release: str, output: Path | None, protocol: str | None, serve: 
 def evaluate(release: str, plan_only: bool, by_category: bool, as_json: bool, **settings: Any) -> None:
     """Measure models on a release, under one or more protocols.
 
-    RELEASE is a folder, such as data/release or data/private, or OWNER/NAME@VERSION on the Hub. Shows full
-    and hard side by side, each procedure's lift, paired tests, and where the order of two models flips. The
+    RELEASE is a folder, such as data/release or data/private, or OWNER/NAME@VERSION on the Hub. Shows full,
+    hard and core side by side, each procedure's lift, paired tests, and where the order of two models flips. The
     files also give each protocol in full. Every reply is stored as it arrives, so a second run asks only for
     what is missing.
 
     Protocols: chat, direct, cot, self-consistency, routed-cot, mmlu-original, mmlu-helm, mmlu-harness,
-    mmlu-harness-2023, mmlu-pro, and your own.
+    mmlu-harness-2023, mmlu-pro, and your own. With open, the items that stand alone are asked without options.
     """
     from benchrefresh.api import evaluation
     from benchrefresh.cli.evaluation_text import evaluation_text
@@ -132,7 +131,7 @@ def evaluate(release: str, plan_only: bool, by_category: bool, as_json: bool, **
     if plan_only:
         if settings["results"]:
             raise InputError("--results asks no model, so there is nothing to plan. Leave out --plan.")
-        asked = {key: settings[key] for key in settings.keys() - {"results", "given_on", "outputs"}}
+        asked = {key: settings[key] for key in settings.keys() - {"results", "outputs"}}
         click.echo((plan_json if as_json else plan_text)(evaluation.plan_evaluation(release, **asked)))
         return
     try:

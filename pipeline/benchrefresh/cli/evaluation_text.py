@@ -68,8 +68,9 @@ def score_text(scored: Scored) -> str:
         f"  Correct     {full.correct:,} of {full.items:,}",
         f"  Unanswered  {sum(full.non_answers.values()):,}" + (f" ({kinds}); {counted_as}" if kinds else ""),
     ]
-    if hard := scored.hard:
-        lines.append(f"  Hard        {hard.accuracy:.1%}, {hard.correct:,} of {hard.items:,}; {_interval(hard)}")
+    for name, part in (("Hard", scored.hard), ("Core", scored.core)):
+        if part:
+            lines.append(f"  {name}        {part.accuracy:.1%}, {part.correct:,} of {part.items:,}; {_interval(part)}")
     if scored.exam:
         lines.append(f"  Release     {title_of(scored.exam.record())}: {scored.carried_over}")
     lines += [

@@ -31,9 +31,13 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from None
 
 
+def read_text(path: Path, encoding: str | None = None, limit: int = MAX_FILE_BYTES) -> Text:
+    return decode(read_bytes(path, limit), str(path), encoding)
+
+
 def read_settings_text(path: Path, limit: int) -> str:
     """For a file that has no `encoding` setting. The message shows one word, as a line might hold a secret."""
-    text, guessed, _ = decode(read_bytes(path, limit), str(path))
+    text, guessed, _ = read_text(path, limit=limit)
     words = (word for line in text.split("\n") for word in line.partition("# ")[0].split() if not word.isascii())
     if guessed and (word := next(words, "")):
         raise InputError(f"{path} is not UTF-8, so {word[:SHOWN_CHARACTERS]!r} is a guess. Save it as UTF-8.")

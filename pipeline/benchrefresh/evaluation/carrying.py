@@ -16,7 +16,7 @@ from benchrefresh.scoring.answers.reading import AnswerSet
 from benchrefresh.scoring.answers.recorded import RecordedAnswers
 from benchrefresh.scoring.logs.evaluate_results import cell_samples, results_in
 from benchrefresh.scoring.logs.samples import in_known_shape
-from benchrefresh.scoring.marking import Answer
+from benchrefresh.scoring.marking import Answer, open_answer
 from benchrefresh.sources.formats.files import opened_files
 from benchrefresh.sources.options.arrangement import may_move
 
@@ -24,13 +24,11 @@ from benchrefresh.sources.options.arrangement import may_move
 def joined(found: AnswerSet, exam: Exam, given_on: Exam | None) -> tuple[Sheet, CarriedOver, list[str]]:
     """One model's answers on the release's items, and what the join has to say."""
     first = given_on or exam
-    for items_hash in found.unverified:
-        _check_release(found.path, items_hash, first)
-    answers = RecordedAnswers(replace(found, unverified=set(), columns=set()), reports_gaps=False)
+    answers = RecordedAnswers(replace(found, columns=set()), reports_gaps=False)
     votes = answers.votes(first.items, first.source_items, usual_order="release")
     absent = set(answers.unanswered)
     given = {
-        Fingerprint.of(item): (item, Answer(vote.status, vote.option))
+        Fingerprint.of(item): (item, Answer(vote.status, vote.option, vote.text))
         for item, vote in zip(first.items, votes, strict=True)
         if item.source_id not in absent
     }
@@ -43,42 +41,33 @@ def joined(found: AnswerSet, exam: Exam, given_on: Exam | None) -> tuple[Sheet, 
 
 def _same_text(item: Item, earlier: Item, answer: Answer) -> Answer:
     """An edited option keeps its id, so an id alone does not say which it is in another version."""
+    if answer.text:
+        return open_answer(item, answer.text)
     if answer.option is None:
         return answer
     return Answer("answered", item.options[item.texts.index(earlier.texts[earlier.index_of(answer.option)])].id)
 
 
-def rescored_results(path: Path, exam: Exam, given_on: Exam | None) -> Results:
-    """What `evaluate` would have given on the items that carry over, with today's keys and hard set."""
+def rescored_results(path: Path, exam: Exam) -> Results:
+    """What `evaluate` would have given on the items that carry over, with today's keys and sets."""
     file = next(opened_files(path))
     with in_known_shape(file.name):
         if (earlier := results_in(file)) is None or path.is_dir():
             raise InputError(f"{path}: is not what `evaluate -o FILE.json` writes. For other logs, use `score`.")
-        fingerprints = _fingerprints(path, earlier, given_on or exam)
+        fingerprints = list(map(Fingerprint.parse, earlier["fingerprints"]))
         carried = _carried(fingerprints, exam, path)
         exam = replace(exam, items=[item for item, _, _ in carried])
-        graded = [_regraded(earlier, cell, carried, exam) for cell in earlier["cells"]]
+        graded = [_regraded(earlier, cell, carried, exam) for cell in earlier["cells"] if not cell.get("open_answers")]
     notes = []
-    if earlier["sensitivity"] or earlier.get("drops") or any(cell["by_samples"] for cell in earlier["cells"]):
-        notes.append("drops from the source, fewer samples and prompt sensitivity are not scored again.")
+    if (
+        earlier["sensitivity"]
+        or earlier["drops"]
+        or earlier.get("open_drops")
+        or any(cell["by_samples"] for cell in earlier["cells"])
+    ):
+        notes.append("open answers, drops from the source, fewer samples and prompt sensitivity are not scored again.")
     counts = CarriedOver(len(carried), exam.size - len(carried), len(fingerprints) - len(carried))
     return replace(Results.of(exam, graded, notes), carried_over=counts)
-
-
-def _fingerprints(path: Path, earlier: dict[str, Any], given_on: Exam) -> list[Fingerprint]:
-    if "fingerprints" in earlier:
-        return list(map(Fingerprint.parse, earlier["fingerprints"]))
-    _check_release(path, earlier["release"]["items_hash"], given_on)
-    by_id = {item.source_id: item for item in given_on.items}
-    return [Fingerprint.of(by_id[source_id]) for source_id in earlier["source_ids"]]
-
-
-def _check_release(path: Path, items_hash: str, exam: Exam) -> None:
-    if items_hash != exam.items_hash:
-        raise InputError(
-            f"{path}: names its items by id alone, and was measured on other items ({items_hash}) than those of "
-            f"{title_of(exam.record())} ({exam.items_hash}). Name the release that it was measured on with --given-on."
-        )
 
 
 _Carried = tuple[Item, int, tuple[str, ...]]  # the item now, its place among the earlier ones, and its options then
@@ -107,6 +96,6 @@ def _regraded(earlier: dict[str, Any], cell: dict[str, Any], carried: Sequence[_
         for item, place, shown in carried
     ]
     sheet = Sheet(exam.items, answers, guess=cell["definition"]["non_answer"] == "guess")
-    anew: dict[str, Any] = {"scores": sheet.scores(exam.hard), "by_category": sheet.by_category(exam.hard)}
-    anew |= {"by_samples": [], "answers": sheet.letters, "unanswered": sheet.unanswered}
+    anew: dict[str, Any] = {"scores": sheet.scores(exam.subsets), "by_category": sheet.by_category(exam.subsets)}
+    anew |= {"by_samples": [], "answers": sheet.letters, "unanswered": sheet.unanswered, "open_answers": {}}
     return Cell(**{field.name: (cell | anew)[field.name] for field in fields(Cell)}), sheet

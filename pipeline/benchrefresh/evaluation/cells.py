@@ -1,19 +1,22 @@
 """One model under one protocol: its scores, and everything that they rest on."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 from benchrefresh.common.items import Item
 from benchrefresh.common.settings.panel import LiveMember
+from benchrefresh.evaluation.exam import Subsets
 from benchrefresh.panel.analysis.scores import Accuracy, Marks
-from benchrefresh.scoring.marking import Answer
+from benchrefresh.scoring.marking import Answer, is_open, is_right
 from benchrefresh.scoring.protocols.measuring import Measured
 from benchrefresh.scoring.protocols.protocol import Protocol
 
-PARTS = ("full", "hard")
+PARTS = ("full", "hard", "core")
+WRONG = "?"  # an open answer that is not the key
 NO_ANSWER = "-"
 
 Scores = dict[str, Accuracy | None]  # by part
@@ -33,23 +36,26 @@ class Sheet:
 
     @cached_property
     def marks(self) -> Marks:
-        right = [answer.option == item.key for item, answer in zip(self.items, self.answers, strict=True)]
+        right = [is_right(item, answer.option) for item, answer in zip(self.items, self.answers, strict=True)]
         statuses = [answer.status for answer in self.answers]
         return Marks.of(right, statuses, [len(item.options) for item in self.items], guess=self.guess)
 
-    def scores(self, hard: Collection[str], among: Sequence[int] | None = None) -> Scores:
-        return {part: self.marks.accuracy(places) for part, places in places_by_part(self.items, hard, among).items()}
+    def scores(self, subsets: Subsets, among: Sequence[int] | None = None) -> Scores:
+        return {
+            part: accuracy_on(self.marks, self.items, places)
+            for part, places in places_by_part(self.items, subsets, among).items()
+        }
 
-    def by_category(self, hard: Collection[str]) -> dict[str, Scores]:
+    def by_category(self, subsets: Subsets) -> dict[str, Scores]:
         categories: dict[str, list[int]] = defaultdict(list)
         for place, item in enumerate(self.items):
             categories[item.category].append(place)
-        return {name: self.scores(hard, categories[name]) for name in sorted(categories)}
+        return {name: self.scores(subsets, categories[name]) for name in sorted(categories)}
 
     @property
     def letters(self) -> str:
         pairs = zip(self.items, self.answers, strict=True)
-        return "".join(item.letter_of(answer.option) if answer.option else NO_ANSWER for item, answer in pairs)
+        return "".join(_letter(item, answer) for item, answer in pairs)
 
     @property
     def unanswered(self) -> dict[str, list[int]]:
@@ -60,11 +66,21 @@ class Sheet:
         return dict(sorted(places.items()))
 
 
-def places_by_part(
-    items: Sequence[Item], hard: Collection[str], among: Sequence[int] | None = None
-) -> dict[str, list[int]]:
+def _letter(item: Item, answer: Answer) -> str:
+    if not answer.option:
+        return NO_ANSWER
+    return WRONG if answer.text and not is_right(item, answer.option) else item.letter_of(answer.option)
+
+
+def accuracy_on(marks: Marks, items: Sequence[Item], places: Sequence[int]) -> Accuracy | None:
+    """Chance gets no open item right."""
+    score = marks.accuracy(places)
+    return score and replace(score, chance=fmean(0 if is_open(items[n]) else 1 / len(items[n].options) for n in places))
+
+
+def places_by_part(items: Sequence[Item], subsets: Subsets, among: Sequence[int] | None = None) -> dict[str, list[int]]:
     places = list(range(len(items)) if among is None else among)
-    return {"full": places, "hard": [place for place in places if items[place].source_id in hard]}
+    return {"full": places} | {part: [n for n in places if items[n].source_id in subsets[part]] for part in PARTS[1:]}
 
 
 @dataclass(frozen=True)
@@ -93,8 +109,9 @@ class Cell:
     model_settings: dict[str, Any]
     served_by: list[str]
     definition: dict[str, Any]
-    answers: str  # a letter for each of the result's `source_ids`
+    answers: str  # a letter for each of the result's `source_ids`; under `open`, for each of `open_answers`
     unanswered: dict[str, list[int]]  # the places of those with none, by status
+    open_answers: dict[str, str | None] = field(default_factory=dict)  # by source_id, under `open`
 
     @property
     def full(self) -> Accuracy:
@@ -103,7 +120,7 @@ class Cell:
         return score
 
 
-def make_cell(model: LiveMember, named: Protocol, measured: Measured, hard: Collection[str]) -> tuple[Cell, Sheet]:
+def make_cell(model: LiveMember, named: Protocol, measured: Measured, subsets: Subsets) -> tuple[Cell, Sheet]:
     """`named` is the protocol before the model's own settings."""
     protocol, sheet = measured.protocol_as_run, Sheet.of(measured)
     counts = [2**power for power in range((protocol.samples - 1).bit_length())]
@@ -111,10 +128,11 @@ def make_cell(model: LiveMember, named: Protocol, measured: Measured, hard: Coll
         model=model.label,
         protocol=label_of(named, protocol),
         protocol_hash=protocol.hash,
-        scores=sheet.scores(hard),
-        by_category=sheet.by_category(hard),
+        scores=sheet.scores(subsets),
+        by_category=sheet.by_category(subsets),
         by_samples=[
-            FewerSamples(count, measured.threshold(count), Sheet.of(measured, count).scores(hard)) for count in counts
+            FewerSamples(count, measured.threshold(count), Sheet.of(measured, count).scores(subsets))
+            for count in counts
         ],
         threshold=measured.threshold(),
         fitted_on_items=len(measured.fitted_on),
@@ -129,6 +147,11 @@ def make_cell(model: LiveMember, named: Protocol, measured: Measured, hard: Coll
         definition=protocol.record(),
         answers=sheet.letters,
         unanswered=sheet.unanswered,
+        open_answers={
+            item.source_id: each.text
+            for item, each in zip(sheet.items, sheet.answers, strict=True)
+            if protocol.reader == "open"
+        },
     )
     return cell, sheet
 
@@ -139,6 +162,7 @@ def label_of(named: Protocol, as_run: Protocol) -> str:
         for key in ("shots", "max_tokens", "temperature")
         if getattr(as_run, key) != getattr(named, key)
     ]
+    changes += ["no pictures"] * (not as_run.pictures)
     if as_run.hash != named.hash and not changes:
         changes = ["other fallback settings"]
     return named.name + (f" ({', '.join(changes)})" if changes else "")

@@ -1,13 +1,14 @@
 """Compares procedures for one model, and models under one protocol. Nothing here crosses the two."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Self
 
 from benchrefresh.common.items import Item
 from benchrefresh.evaluation.cells import NO_ANSWER, Cell, Scores, Sheet, places_by_part
+from benchrefresh.evaluation.exam import Subsets
 from benchrefresh.panel.analysis.paired import SIGNIFICANCE, Gap, holm, paired_gap
 
 Graded = tuple[Cell, Sheet]
@@ -52,23 +53,25 @@ def gaps_between(first: Sheet, second: Sheet, places: Places) -> dict[str, Gap]:
     return {part: paired_gap(one[list(among)], other[list(among)]) for part, among in places.items() if among}
 
 
-def lifts(graded: Sequence[Graded], places: Places) -> list[Lift]:
+def lifts(graded: Sequence[Graded], subsets: Subsets) -> list[Lift]:
     """Over the first protocol that each model could follow."""
     baselines: dict[str, Graded] = {}
     found = []
-    for cell, sheet in graded:
+    for cell, sheet in (each for each in graded if not each[0].open_answers):
+        places = places_by_part(sheet.items, subsets)
         base, base_sheet = baselines.setdefault(cell.model, (cell, sheet))
         if base is not cell:
             found.append(Lift(cell.model, cell.protocol, base.protocol, gaps_between(sheet, base_sheet, places)))
     return found
 
 
-def pairs(graded: Sequence[Graded], places: Places) -> list[Pair]:
+def pairs(graded: Sequence[Graded], subsets: Subsets) -> list[Pair]:
     by_protocol: dict[tuple[str, str], list[Graded]] = defaultdict(list)
     for each in graded:
         by_protocol[each[0].protocol, each[0].protocol_hash].append(each)
     found = []
     for (protocol, _), group in by_protocol.items():
+        places = places_by_part(group[0][1].items, subsets)
         tested = [
             Pair(protocol, first.model, second.model, gaps_between(first_sheet, second_sheet, places))
             for (first, first_sheet), (second, second_sheet) in combinations(group, 2)
@@ -95,6 +98,36 @@ def flips(tested: Sequence[Pair]) -> list[Flip]:
     return found
 
 
+def _same_items(whole: Sheet, part: Sheet) -> tuple[list[int], Sheet]:
+    asked = {item.source_id for item in part.items}
+    places = [place for place, item in enumerate(whole.items) if item.source_id in asked]
+    return places, Sheet([whole.items[n] for n in places], [whole.answers[n] for n in places], whole.guess)
+
+
+@dataclass(frozen=True)
+class OpenDrop:
+    """What the options gave away. Every figure is on the items that stand alone."""
+
+    model: str
+    over: str  # the protocol with options
+    with_options: Scores
+    open: Scores
+    gaps: dict[str, Gap]  # with options minus without, by part
+
+
+def open_drops(graded: Sequence[Graded], subsets: Subsets) -> list[OpenDrop]:
+    """From the first protocol with options that each model could follow."""
+    baselines = {cell.model: (cell, sheet) for cell, sheet in reversed(graded) if not cell.open_answers}
+    found = []
+    for cell, sheet in graded:
+        if cell.open_answers and cell.model in baselines:
+            base, whole = baselines[cell.model]
+            _, same = _same_items(whole, sheet)
+            gaps = gaps_between(same, sheet, places_by_part(sheet.items, subsets))
+            found.append(OpenDrop(cell.model, base.protocol, same.scores(subsets), cell.scores, gaps))
+    return found
+
+
 def with_source_options(items: Sequence[Item]) -> list[Item]:
     """The items as their source had them. An open answer had no options, and is left out."""
     return [item.original for item in items if len(item.original.options) > 1]
@@ -115,11 +148,9 @@ class Drop:
     unanswered: dict[str, list[int]]
 
     @classmethod
-    def of(cls, cell: Cell, released: Sheet, source: Sheet, hard: Collection[str]) -> Self:
-        asked = {item.source_id for item in source.items}
-        places = [place for place, item in enumerate(released.items) if item.source_id in asked]
-        same = Sheet([released.items[n] for n in places], [released.answers[n] for n in places], released.guess)
-        before, after = source.scores(hard), same.scores(hard)
+    def of(cls, cell: Cell, released: Sheet, source: Sheet, subsets: Subsets) -> Self:
+        places, same = _same_items(released, source)
+        before, after = source.scores(subsets), same.scores(subsets)
         letters = dict(zip(places, source.letters, strict=True))
         return cls(
             cell.model,
@@ -127,7 +158,7 @@ class Drop:
             cell.protocol_hash,
             before,
             after,
-            gaps_between(source, same, places_by_part(same.items, hard)),
+            gaps_between(source, same, places_by_part(same.items, subsets)),
             before["full"].accuracy - after["hard"].accuracy if before["full"] and after["hard"] else None,
             "".join(letters.get(place, NO_ANSWER) for place in range(len(released.items))),
             {status: [places[n] for n in among] for status, among in source.unanswered.items()},

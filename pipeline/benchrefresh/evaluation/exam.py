@@ -1,6 +1,6 @@
 """A release, as what models are measured on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +9,9 @@ from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import Item
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.scoring.protocols.measurement import Measurement
+from benchrefresh.sources.options.arrangement import stands_alone
+
+Subsets = Mapping[str, Collection[str]]  # the source ids of `hard` and of `core`
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,8 @@ class Exam:
     size: int  # before any limit
     items: list[Item]
     source_items: Mapping[str, Item]
-    hard: set[str]
+    subsets: Subsets
+    standing_alone: set[str]  # the items that can be asked without options
     panel_members: set[str]  # their names and their models
     measurement: Measurement
 
@@ -30,6 +34,11 @@ class Exam:
         contents = ReleaseContents.read(folder)
         manifest, items = contents.manifest, contents.items
         hard = set(contents.hard["source_id"].to_pylist())
+
+        def flagged(column: str) -> set[str]:
+            flags = contents.full[column].to_pylist() if column in contents.full.column_names else []
+            return {item.source_id for item, flag in zip(items, flags, strict=False) if flag}
+
         measurement = Measurement.in_release(contents.extras)
         held_out = replace(measurement.held_out, fitting=drawn(measurement.held_out.fitting, limit))
         return cls(
@@ -37,11 +46,14 @@ class Exam:
             manifest.published.version if manifest.published else None,
             bool(manifest.private),
             contents.lock.panel,
-            digest([[item.question, item.texts, item.key_index, item.source_id in hard] for item in items])[:16],
+            digest(
+                [[item.question, item.texts, item.key_index, item.source_id in hard, *item.pictures] for item in items]
+            )[:16],
             len(items),
             drawn(items, limit),
             {item.source_id: item for item in contents.source_items},
-            hard,
+            {"hard": hard, "core": flagged("core")},
+            flagged("stands_alone") or {item.source_id for item in items if stands_alone(item)},
             {name for member in contents.members for name in (member.name, member.model) if name},
             replace(measurement, held_out=held_out),
         )

@@ -9,20 +9,21 @@ from typing import Any
 from pydantic import Field, ValidationError, model_validator
 
 from benchrefresh.common.errors import InputError
+from benchrefresh.common.items import Item
 from benchrefresh.common.settings.loading import Settings, load_settings, problems
-from benchrefresh.common.settings.panel import LiveMember, Panel
+from benchrefresh.common.settings.panel import OWN_PROTOCOLS, LiveMember, Panel
 from benchrefresh.evaluation.cells import Sheet, make_cell
 from benchrefresh.evaluation.comparisons import Drop, with_source_options
 from benchrefresh.evaluation.exam import Exam, drawn
 from benchrefresh.evaluation.results import Results, Unable
 from benchrefresh.evaluation.sensitivity import SensitivityStudy
 from benchrefresh.models.client import Client
-from benchrefresh.panel.project import OWN_PROTOCOLS
-from benchrefresh.scoring.protocols.definitions import PROTOCOLS, SECOND_READINGS
+from benchrefresh.scoring.marking import without_options
+from benchrefresh.scoring.protocols.definitions import OPEN, PROTOCOLS, SECOND_READINGS
 from benchrefresh.scoring.protocols.files import SUFFIXES, protocol_named, protocols_with, read_protocol
 from benchrefresh.scoring.protocols.measurement import Measurement
 from benchrefresh.scoring.protocols.measuring import EvaluationJob, measure
-from benchrefresh.scoring.protocols.members import why_unable, with_own_settings
+from benchrefresh.scoring.protocols.members import open_protocol, why_unable, with_own_settings
 from benchrefresh.scoring.protocols.protocol import Protocol
 from benchrefresh.sources.options.arrangement import may_move
 from benchrefresh.sources.options.references import with_recurrence
@@ -61,8 +62,15 @@ def read_models(given: Sequence[Model], file: Path | None) -> list[LiveMember]:
     return models
 
 
-def choose_protocols(given: Sequence[str], measurement: Measurement) -> list[Protocol]:
-    """The standard one first. A name is the release's own, else built in, else a file in ./protocols."""
+def choose_protocols(
+    given: Sequence[str], measurement: Measurement, matcher: LiveMember | None = None
+) -> list[Protocol]:
+    """The standard one first, `open` last. A name is the release's own, else built in, else a file in ./protocols."""
+    if OPEN.name in given:  # its drop needs the same items with their options
+        others = [name for name in given if name != OPEN.name] or ["chat"]
+        return [*choose_protocols(others, measurement), open_protocol(matcher)]
+    if matcher:
+        raise InputError("--matcher decides open answers. Add --protocol open, or leave it out.")
     chosen: dict[str, Protocol] = {}
     known = {**PROTOCOLS, **measurement.protocols}
     for name in given or [measurement.standard]:
@@ -85,6 +93,7 @@ class Examination:
     protocols: Sequence[Protocol]
     source: bool = False  # whether to ask with the source's options too
     sensitivity_items: int | None = None
+    matcher: LiveMember | None = None
 
     def __call__(self, client: Client) -> Results:
         exam = self.exam
@@ -97,20 +106,27 @@ class Examination:
         jobs = [
             EvaluationJob(model.label, model, with_own_settings(model, protocol), items)
             for model, protocol in able
-            for items in ([exam.items, originals] if self.source else [exam.items])
+            for items in self._versions(protocol, originals)
         ]
         jobs += [job for study in studies for job in study.jobs()]
 
-        measured = iter(measure(jobs, exam.measurement.held_out, client))
+        measured = iter(measure(jobs, exam.measurement.held_out, client, self.matcher))
         graded, drops, notes = [], [], []
         for model, protocol in able:
-            graded.append(make_cell(model, protocol, released := next(measured), exam.hard))
+            graded.append(make_cell(model, protocol, released := next(measured), exam.subsets))
             notes += released.notes()
-            if self.source:
-                drops.append(Drop.of(*graded[-1], Sheet.of(source := next(measured)), exam.hard))
+            if self.source and protocol.reader != "open":
+                drops.append(Drop.of(*graded[-1], Sheet.of(source := next(measured)), exam.subsets))
                 notes += source.notes()
-        sensitivity = [study.result(measured, exam.hard) for study in studies]
+        sensitivity = [study.result(measured, exam.subsets) for study in studies]
         return replace(Results.of(exam, graded, notes, drops), unable=unable, sensitivity=sensitivity)
+
+    def _versions(self, protocol: Protocol, originals: list[Item]) -> list[list[Item]]:
+        if protocol.reader != "open":
+            return [self.exam.items, originals] if self.source else [self.exam.items]
+        if not (alone := [item for item in self.exam.items if item.source_id in self.exam.standing_alone]):
+            raise InputError("none of these items can be asked without its options. Leave out --protocol open.")
+        return [list(map(without_options, alone))]
 
     def _studies(self, count: int) -> list[SensitivityStudy]:
         items = drawn([item for item in self.exam.items if len(item.original.options) > 1], count)

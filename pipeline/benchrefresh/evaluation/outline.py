@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchrefresh.common.errors import InputError
-from benchrefresh.common.files import check_output, csv_bytes, json_bytes
+from benchrefresh.common.files import csv_bytes, json_bytes
 from benchrefresh.common.wording import counted, printable
 from benchrefresh.evaluation.cells import PARTS, Cell
 from benchrefresh.evaluation.comparisons import Drop
@@ -19,6 +19,8 @@ from benchrefresh.release.rendering import render
 
 NOTHING = "–"
 BY_CATEGORY = "By category"
+SETS = [part.title() for part in PARTS]
+SUFFIXES = (".md", ".html", ".csv", ".json")
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Outline:
 def outline(results: Results) -> Outline:
     release, made = results.release, results.implementation
     asked = len(results.source_ids)
-    size = counted(asked, "item") if asked == release["items"] else f"A random {asked:,} of {release['items']:,} items"
+    size = counted(asked, "item") if asked == release["items"] else f"{asked:,} of {release['items']:,} items"
     if results.carried_over:
         size = f"Earlier answers, scored again: {results.carried_over} {counted(release['items'], 'item')} in all"
     groups: dict[tuple[str, str], list[Cell]] = {}
@@ -74,9 +76,11 @@ def outline(results: Results) -> Outline:
     sections = [
         Section(
             "Scores",
-            "In percent, with 95% intervals. Each table is one protocol: compare models within a table only.",
+            "In percent, with 95% intervals. Each table is one protocol: compare models within a table only. "
+            "Replies with no answer are counted for full / hard / core. Calls and tokens are per item.",
             [_scores(group, results.standard_protocol) for group in ranked],
         ),
+        _open_drops(results),
         _drops(results),
         _lifts(results),
         _pairs(results),
@@ -87,7 +91,7 @@ def outline(results: Results) -> Outline:
     ]
     return Outline(
         f"Results on {title_of(release)}",
-        f"{size}, with the hard set of panel {release['panel']} (items {release['items_hash']}). "
+        f"{size}, with the sets of panel {release['panel']} (items {release['items_hash']}). "
         f"Measured by benchrefresh {made['version']}, commit {made['commit'] or 'unknown'}.",
         [str(flip) for flip in results.flips],
         [*(f"{each.model} was not measured: {each.reason}" for each in results.unable), *results.warnings],
@@ -129,17 +133,39 @@ def _scores(group: Sequence[Cell], standard: str) -> Table:
     ]
     role = ", the standard protocol" if first.protocol == standard else ""
     guesses = " A non-answer counts as a guess." * (first.definition["non_answer"] == "guess")
+    matcher = f" Matched by rules and {first.definition.get('matcher') or 'no model'}." * bool(first.open_answers)
     caption = (
         f"{first.protocol} v{first.definition['version']} ({first.protocol_hash}){role}. "
-        f"Full: {_size(first.scores['full'])}. Hard: {_size(first.scores['hard'])}.{guesses}"
+        f"{' '.join(f'{part.title()}: {_size(first.scores[part])}.' for part in PARTS)}{guesses}{matcher}"
     )
-    columns = ["Model", "Full", "Hard", "No answer, full / hard", "Shots", "Calls per item", "Tokens in / out"]
+    columns = ["Model", *SETS, "No answer", "Shots", "Calls", "Tokens in / out"]
     return Table(columns, rows, caption=caption)
 
 
 def _span(cell: Cell) -> str:
-    counts = list(cell.shots_used)
+    counts = list(cell.shots_used) or ["0"]
     return counts[0] if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
+
+
+def _open_drops(results: Results) -> Section:
+    rows = [
+        [
+            each.model,
+            part,
+            f"{score.items:,}",
+            _score(each.with_options[part]),
+            _score(score),
+            _gap(each.gaps[part], "-"),
+        ]
+        for each in results.open_drops
+        for part, score in each.open.items()
+        if score
+    ]
+    overs = " or ".join(dict.fromkeys(each.over for each in results.open_drops))
+    text = (
+        f"The items that stand alone, under {overs} and under open. The drop is what the options gave away, in points."
+    )
+    return Section("Without options", text, [Table(["Model", "Set", "Items", "With options", "Open", "Drop"], rows, 2)])
 
 
 def _drops(results: Results) -> Section:
@@ -147,14 +173,14 @@ def _drops(results: Results) -> Section:
         rows = [
             [
                 each.model,
-                *(_score(score) for score in (each.source["full"], each.successor["full"], each.successor["hard"])),
+                *map(_score, (each.source["full"], *each.successor.values())),
                 _gap(each.gaps["full"], sign="-"),
                 NOTHING if each.to_hard is None else f"{100 * each.to_hard:.1f}",
             ]
             for each in sorted(group, key=lambda each: -each.source["full"].accuracy if each.source["full"] else 0)
         ]
         caption = f"{group[0].protocol} ({group[0].protocol_hash}). Source: {_size(group[0].source['full'])}."
-        return Table(["Model", "Source", "Full", "Hard", "Drop to full", "Drop to hard"], rows, caption=caption)
+        return Table(["Model", "Source", *SETS, "Drop to full", "Drop to hard"], rows, caption=caption)
 
     groups: dict[tuple[str, str], list[Drop]] = {}
     for drop in results.drops:
@@ -171,7 +197,7 @@ def _lifts(results: Results) -> Section:
     lifts = sorted(results.lifts, key=lambda lift: order.index(lift.model))
     rows = [[each.model, each.protocol, each.over, *(_gap(each.gaps.get(part)) for part in PARTS)] for each in lifts]
     text = "Points that a model gains from the procedure alone, on the same items."
-    return Section("Lift", text, [Table(["Model", "Protocol", "Over", "Full", "Hard"], rows, 3)])
+    return Section("Lift", text, [Table(["Model", "Protocol", "Over", *SETS], rows, 3)])
 
 
 def _pairs(results: Results) -> Section:
@@ -180,7 +206,7 @@ def _pairs(results: Results) -> Section:
         for each in results.pairs
     ]
     text = "First minus second, in points, on the same items. Each p allows for the number of pairs under its protocol."
-    return Section("Paired tests", text, [Table(["Protocol", "First", "Second", "Full", "Hard"], rows, 3)])
+    return Section("Paired tests", text, [Table(["Protocol", "First", "Second", *SETS], rows, 3)])
 
 
 def _samples(cells: Sequence[Cell]) -> Section:
@@ -195,7 +221,7 @@ def _samples(cells: Sequence[Cell]) -> Section:
         "One set of samples serves every count. Routing takes the majority if its share is over the threshold, and the "
         "fallback's answer if not; thresholds are fitted on validation items."
     )
-    columns = ["Model", "Protocol", "Samples", "Threshold", "Full", "Hard"]
+    columns = ["Model", "Protocol", "Samples", "Threshold", *SETS]
     return Section(
         "Samples", text, [Table(columns, [row for cell in cells if cell.by_samples for row in rows(cell)], 2)]
     )
@@ -203,7 +229,7 @@ def _samples(cells: Sequence[Cell]) -> Section:
 
 def _sensitivity(results: Results) -> Section:
     def spread(each: Spread) -> Entry:
-        return Figure(f"{100 * each.range:.1f}", f"{100 * min(each.scores):.1f} to {100 * max(each.scores):.1f}")
+        return Figure(f"{100 * each.range:.1f}", f"noise {100 * each.noise:.1f}")
 
     rows = [
         [
@@ -221,8 +247,8 @@ def _sensitivity(results: Results) -> Section:
     ]
     text = (
         f"The range of scores in points, over 24 prompt styles and over {SHUFFLES + 1} option orders, and what cot "
-        "gains over direct. The source is the same items with the source's options. Fewer items give wider ranges by "
-        "chance alone."
+        "gains over direct. The source is the same items with the source's options. The noise is the range to expect "
+        "if no style or order were better than another, so only a range well above it shows sensitivity."
     )
     columns = ["Model", "Asked for", "Set", "Items", "Over styles", "Over orders", "Gain from reasoning", "No answer"]
     return Section("Prompt sensitivity", text, [Table(columns, rows, 3)])
@@ -243,11 +269,11 @@ def _categories(ranked: Sequence[Sequence[Cell]]) -> Section:
             for cell in group
             for scores in [cell.by_category[name]]
         ]
-        columns = ["Category", "Model", "Items", "Full", "Hard", "Chance", "No answer"]
+        columns = ["Category", "Model", "Items", *SETS, "Chance", "No answer"]
         return Table(columns, rows, 2, group[0].protocol, is_detail=True)
 
     tables = [table(group) for group in ranked if len(group[0].by_category) > 1]
-    return Section(BY_CATEGORY, "Pairs of figures are for full / hard.", tables)
+    return Section(BY_CATEGORY, "Three figures in a row are for full / hard / core.", tables)
 
 
 def _definitions(ranked: Sequence[Sequence[Cell]]) -> Section:
@@ -265,15 +291,11 @@ def _definitions(ranked: Sequence[Sequence[Cell]]) -> Section:
     return Section("Protocols", "Each in full, with what every model was sent.", [table(group) for group in ranked])
 
 
-SUFFIXES = (".md", ".html", ".csv", ".json")
-
-
-def check_result_file(file: Path, release: Path, *inputs: Path) -> None:
+def check_result_file(file: Path, release: Path) -> None:
     if file.suffix.lower() not in SUFFIXES:
         raise InputError(f"{file}: the name must end in one of {', '.join(SUFFIXES)}.")
     if file.resolve().is_relative_to(release.resolve()):
         raise InputError(f"{file} is inside the release, which must stay as it is. Name another place.")
-    check_output(file, *inputs)
 
 
 def result_file(results: Results, suffix: str) -> bytes:

@@ -1,6 +1,6 @@
 """Scores replies that already exist, with any reader and no call."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,13 +11,15 @@ from benchrefresh.common.items import LETTERS, Item, VoteStatus
 from benchrefresh.common.settings.source import SourceSettings
 from benchrefresh.common.wording import counted, suggestion
 from benchrefresh.evaluation.carrying import joined
-from benchrefresh.evaluation.cells import Sheet
+from benchrefresh.evaluation.cells import Sheet, accuracy_on, places_by_part
 from benchrefresh.evaluation.exam import Exam
 from benchrefresh.evaluation.results import CarriedOver, implementation
 from benchrefresh.panel.analysis.scores import Accuracy, Marks
 from benchrefresh.scoring.answers.cells import Choice
 from benchrefresh.scoring.answers.reading import EXPECTED, AnswerSet
+from benchrefresh.scoring.answers.recorded import OwnMarks, option_named, written_answer
 from benchrefresh.scoring.answers.rows import AnswerRow
+from benchrefresh.scoring.marking import Answer, is_open, is_right, without_options
 from benchrefresh.scoring.protocols.reader import READER_VERSION, Reader, read_text
 from benchrefresh.sources.benchmark import items_of
 
@@ -32,27 +34,26 @@ class Reading(NamedTuple):
     item: Item
     choice: int | None  # MMLU-Pro's reader may name an option that the item lacks
     status: VoteStatus
+    text: str | None = None  # an open answer, whose `choice` is the key if it matches
 
     @property
     def letter(self) -> str:
-        return "" if self.choice is None else LETTERS[self.choice]
+        return self.text or ("" if self.choice is None else LETTERS[self.choice])
 
     @property
     def is_right(self) -> bool:
-        return self.choice == self.item.key_index
+        is_option = self.choice is not None and self.choice < len(self.item.options)
+        return is_option and is_right(self.item, self.item.options[self.choice or 0].id)
+
+    @classmethod
+    def of(cls, item: Item, answer: Answer) -> Self:
+        if answer.text:
+            return cls(without_options(item), 0 if is_right(item, answer.option) else None, answer.status, answer.text)
+        return cls(item, item.index_of(answer.option) if answer.option else None, answer.status)
 
     @classmethod
     def on(cls, sheet: Sheet) -> list[Self]:
-        return [
-            cls(item, item.index_of(answer.option) if answer.option else None, answer.status)
-            for item, answer in zip(sheet.items, sheet.answers, strict=True)
-        ]
-
-
-class Rereading(NamedTuple):
-    """How to read replies again."""
-
-    reader: Reader | None  # None for the default, or for none where there is no text
+        return [cls.of(*pair) for pair in zip(sheet.items, sheet.answers, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -71,20 +72,32 @@ class Scored:
 
     @property
     def marks(self) -> Marks:
-        right, statuses = [each.is_right for each in self.readings], [each.status for each in self.readings]
+        right = [each.is_right for each in self.readings]
+        # An open item leaves nothing to guess among.
+        statuses = [
+            "missing" if self.guess and is_open(each.item) and each.status != "answered" else each.status
+            for each in self.readings
+        ]
         return Marks.of(right, statuses, [len(each.item.options) for each in self.readings], guess=self.guess)
+
+    def on(self, part: str) -> Accuracy | None:
+        """None for `hard` and `core`, unless the score is on a release that has such items."""
+        items, subsets = [each.item for each in self.readings], self.exam.subsets if self.exam else defaultdict(set)
+        return accuracy_on(self.marks, items, places_by_part(items, subsets)[part])
 
     @property
     def full(self) -> Accuracy:
-        score = self.marks.accuracy()
+        score = self.on("full")
         assert score
         return score
 
     @property
     def hard(self) -> Accuracy | None:
-        """On the release's hard items, if the score is on a release."""
-        hard = self.exam.hard if self.exam else ()
-        return self.marks.accuracy([n for n, each in enumerate(self.readings) if each.item.source_id in hard])
+        return self.on("hard")
+
+    @property
+    def core(self) -> Accuracy | None:
+        return self.on("core")
 
     @property
     def accuracy(self) -> float:
@@ -93,7 +106,8 @@ class Scored:
     def record(self) -> dict[str, Any]:
         """What `score --json` prints."""
         full = self.full
-        on_release = {"release": self.exam.record(), "hard": self.hard and vars(self.hard)} if self.exam else {}
+        subsets = {part: score and vars(score) for part, score in (("hard", self.hard), ("core", self.core))}
+        on_release = {"release": self.exam.record(), **subsets} if self.exam else {}
         return {
             "format": FORMAT_VERSION,
             "items": full.items,
@@ -127,10 +141,10 @@ class Scored:
         return pd.DataFrame(rows, columns=["source_id", "category", "answer", "status", "key", "correct"])
 
 
-def score_alone(found: AnswerSet, how: Rereading, source: SourceSettings) -> Scored:
+def score_alone(found: AnswerSet, reader: Reader | None, source: SourceSettings) -> Scored:
     """Against the keys in the log itself."""
     found, model = _of_one_model(found)
-    if not any(row.options for row in found.rows):
+    if not any(row.wordings for row in found.rows):
         raise InputError(
             f"{found.path}: does not hold its items' options. Give a log with questions, options and keys, or name "
             "the release that it answers with --release."
@@ -144,24 +158,32 @@ def score_alone(found: AnswerSet, how: Rereading, source: SourceSettings) -> Sco
     by_id = dict(zip(content.splits, (row for group in rows.values() for row in group), strict=True))
     if source.split:
         content = content.only(source.split)
-    answered = [(item, by_id[item.source_id]) for item in content.items if not item.open_answer]
-    if not answered:
-        raise InputError(f"{found.path}: holds no reply to a multiple-choice item. Give a log with their options.")
+    answered = [(item, by_id[item.source_id]) for item in content.items]
     notes = [*found.notes, *content.notes]
-    if open_answers := len(content.items) + len(content.unsolved) - len(answered):
-        notes.append(f"left out {counted(open_answers, 'record')} with no options.")
-    scored = _described(found.path, model, [row for _, row in answered], how, notes)
-    return replace(
-        scored, readings=[_reading(item, _choice(row, model, item.texts, how), how) for item, row in answered]
-    )
+    if content.unsolved:
+        notes.append(f"left out {counted(len(content.unsolved), 'record')} with no short answer.")
+    if not answered:
+        raise InputError(f"{found.path}: holds no item with a key. Give a log with questions and keys.")
+    readings, marks = [], OwnMarks()
+    for item, row in answered:
+        if item.open_answer:
+            readings.append(Reading.of(item, written_answer(item, row, model)))
+        elif not row.options and row.texts.get(model) and (named := option_named(item, row.texts[model][0])).option:
+            readings.append(Reading.of(item, named))
+        else:
+            readings.append(_reading(item, _choice(row, model, item.texts, reader), reader))
+            logged = row.choices[model]
+            marks.compare(row, "truncated" if row.exchange.cut_off else logged, item.texts, item)
+    scored = _described(found.path, model, [row for _, row in answered], reader, notes + marks.notes(found.path, model))
+    return replace(scored, readings=readings)
 
 
-def score_on(found: AnswerSet, how: Rereading, exam: Exam, given_on: Exam | None) -> Scored:
+def score_on(found: AnswerSet, reader: Reader | None, exam: Exam, given_on: Exam | None) -> Scored:
     """Against a release's keys, on the items that it shares with the log."""
     found, model = _of_one_model(found)
-    scored = _described(found.path, model, found.rows, how, [])
+    scored = _described(found.path, model, found.rows, reader, [])
     rows = [
-        replace(row, choices={model: _choice(row, model, row.options, how)}, scored_right=None).without_reply()
+        replace(row, choices={model: _choice(row, model, row.options, reader)}, scored_right=None).without_reply()
         for row in found.rows
     ]
     sheet, carried_over, notes = joined(replace(found, rows=rows), exam, given_on)
@@ -172,6 +194,7 @@ def score_on(found: AnswerSet, how: Rereading, exam: Exam, given_on: Exam | None
 def _of_one_model(found: AnswerSet) -> tuple[AnswerSet, str]:
     """A column with no letter in it is no model's."""
     lettered = {model for row in found.rows for model, choice in row.choices.items() if isinstance(choice, int)}
+    lettered |= {model for row in found.rows for model, texts in row.texts.items() if texts}
     names = [model for model in found.models if model in lettered or model not in found.columns]
     if not names:
         raise InputError(f"{found.path}: holds no replies. {EXPECTED}")
@@ -194,7 +217,7 @@ def refuse_reader(path: Path, reader: Reader | None, holds: str = "log-likelihoo
         raise InputError(f"{path}: holds {holds}, and no text for `{reader}` to read. Leave out --reader.")
 
 
-def _described(path: Path, model: str, rows: Sequence[AnswerRow], how: Rereading, notes: list[str]) -> Scored:
+def _described(path: Path, model: str, rows: Sequence[AnswerRow], reader: Reader | None, notes: list[str]) -> Scored:
     """With no readings yet."""
     protocols = sorted({row.protocol for row in rows})
     if len({bool(row.exchange.continuations) for row in rows}) > 1:
@@ -203,16 +226,15 @@ def _described(path: Path, model: str, rows: Sequence[AnswerRow], how: Rereading
         notes = [*notes, f"the score pools {len(protocols)} protocols. Give the files of one to score it alone."]
     protocol = "; ".join(filter(None, protocols)) or "not stated"
     if rows[0].exchange.continuations:
-        refuse_reader(path, how.reader)
+        refuse_reader(path, reader)
         return Scored(model, protocol, LIKELIEST, None, [], notes)
     if all(row.reply is None for row in rows):
-        refuse_reader(path, how.reader, "letters")
+        refuse_reader(path, reader, "letters")
         return Scored(model, protocol, AS_RECORDED, None, [], notes)
-    reader = how.reader or "default"
-    return Scored(model, protocol, reader, READER_VERSION if reader == "default" else 1, [], notes)
+    return Scored(model, protocol, reader or "default", READER_VERSION if reader in (None, "default") else 1, [], notes)
 
 
-def _choice(row: AnswerRow, model: str, options: Sequence[str], how: Rereading) -> Choice:
+def _choice(row: AnswerRow, model: str, options: Sequence[str], reader: Reader | None) -> Choice:
     logged, reply, cut_off = row.choices[model], row.reply, row.exchange.cut_off
     if logged in ("error", "refused"):
         return logged
@@ -221,17 +243,17 @@ def _choice(row: AnswerRow, model: str, options: Sequence[str], how: Rereading) 
             return "truncated"
         # Beside an empty reply, a letter is another reader's guess.
         return "missing" if logged is None or (reply is not None and isinstance(logged, int)) else logged
-    if how.reader in (None, "default"):
+    if reader in (None, "default"):
         return row.read_reply(options)
-    place = read_text(how.reader, reply, row.as_shown(options or [""] * len(LETTERS)))
+    place = read_text(reader, reply, row.as_shown(options or [""] * len(LETTERS)))
     if place is None:
         return "truncated" if cut_off else "unparsed"
     return row.as_logged(place, options)
 
 
-def _reading(item: Item, choice: Choice, how: Rereading) -> Reading:
+def _reading(item: Item, choice: Choice, reader: Reader | None) -> Reading:
     if not isinstance(choice, int):
         return Reading(item, None, choice)
-    if choice >= len(item.options) and how.reader not in ("mmlu-pro", "mmlu-pro-first"):
+    if choice >= len(item.options) and reader not in ("mmlu-pro", "mmlu-pro-first"):
         return Reading(item, None, "unparsed")
     return Reading(item, choice, "answered")

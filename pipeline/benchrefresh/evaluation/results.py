@@ -14,12 +14,29 @@ import orjson
 
 from benchrefresh import __version__
 from benchrefresh.common.wording import counted
-from benchrefresh.evaluation.cells import PARTS, Cell, places_by_part
-from benchrefresh.evaluation.comparisons import Drop, Flip, Graded, Lift, Pair, flips, lifts, pairs
+from benchrefresh.evaluation.cells import PARTS, Cell
+from benchrefresh.evaluation.comparisons import (
+    Drop,
+    Flip,
+    Graded,
+    Lift,
+    OpenDrop,
+    Pair,
+    flips,
+    lifts,
+    open_drops,
+    pairs,
+)
 from benchrefresh.evaluation.exam import Exam
 from benchrefresh.evaluation.sensitivity import Sensitivity
 from benchrefresh.scoring.answers.cells import Fingerprint
 from benchrefresh.scoring.logs.evaluate_results import FORMAT_VERSION
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Past this share, a score says as much about the format of replies as about what the model knows.
+MOST_UNPARSED = 0.05
 
 
 @cache
@@ -44,13 +61,6 @@ def _installed_from() -> str | None:
     with suppress(PackageNotFoundError, ValueError, LookupError):
         return str(json.loads(distribution("benchrefresh").read_text("direct_url.json") or "")["vcs_info"]["commit_id"])
     return None
-
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-# Past this share, a score says as much about the format of replies as about what the model knows.
-MOST_UNPARSED = 0.05
 
 
 @dataclass(frozen=True)
@@ -93,13 +103,13 @@ class Results:
     unable: Sequence[Unable] = ()
     sensitivity: Sequence[Sensitivity] = ()
     drops: Sequence[Drop] = ()
+    open_drops: Sequence[OpenDrop] = ()
     source_fingerprints: Sequence[str | None] = ()  # where there are drops; None for an open answer
     carried_over: CarriedOver | None = None
 
     @classmethod
     def of(cls, exam: Exam, graded: Sequence[Graded], notes: Sequence[str], drops: Sequence[Drop] = ()) -> Self:
-        cells, places = [cell for cell, _ in graded], places_by_part(exam.items, exam.hard)
-        tested = pairs(graded, places)
+        cells, tested = [cell for cell, _ in graded], pairs(graded, exam.subsets)
         results = cls(
             format=FORMAT_VERSION,
             implementation=implementation(),
@@ -108,7 +118,8 @@ class Results:
             flips=flips(tested),
             warnings=list(dict.fromkeys([*_cautions(exam, cells), *notes])),
             cells=cells,
-            lifts=lifts(graded, places),
+            lifts=lifts(graded, exam.subsets),
+            open_drops=open_drops(graded, exam.subsets),
             pairs=tested,
             source_ids=[item.source_id for item in exam.items],
             fingerprints=[str(Fingerprint.of(item)) for item in exam.items],
@@ -125,7 +136,15 @@ class Results:
     def rows(self) -> list[dict[str, Any]]:
         """One for each model and protocol, with scores as shares from 0 to 1."""
         drops = {(drop.model, drop.protocol): drop for drop in self.drops}
-        return [_row(cell) | (_drop_row(drops[cell.model, cell.protocol]) if drops else {}) for cell in self.cells]
+        from_options = {drop.model: drop.gaps["full"].value for drop in self.open_drops}
+        rows = [
+            _row(cell)
+            | (_drop_row(drop) if (drop := drops.get((cell.model, cell.protocol))) else {})
+            | ({"drop_from_options": from_options.get(cell.model)} if cell.open_answers else {})
+            for cell in self.cells
+        ]
+        blank = dict.fromkeys(name for row in rows for name in row)
+        return [blank | row for row in rows]
 
     def to_pandas(self) -> "pd.DataFrame":
         import pandas as pd
@@ -169,10 +188,16 @@ def _cautions(exam: Exam, cells: Sequence[Cell]) -> list[str]:
             notes.append(f"under `{name}`, local models continue plain text and hosted ones get a user message.")
     if members := [cell.model for cell in cells if {cell.model, cell.model_settings["model"]} & exam.panel_members]:
         notes.append(
-            f"hard scores run low for models that helped choose the hard set: {', '.join(dict.fromkeys(members))}."
+            f"hard and core scores run low for models that helped choose them: {', '.join(dict.fromkeys(members))}."
         )
     for cell in cells:
-        missed, total = cell.full.non_answers, cell.full.items
+        missed, total = dict(cell.full.non_answers), cell.full.items
+        if cell.open_answers and (undecided := missed.pop("missing", 0)):
+            mend = "" if cell.definition["matcher"] else " Name a --matcher to have them decided."
+            notes.append(
+                f"{undecided:,} of {cell.model}'s {counted(total, 'open answer')} could not be matched to the key or "
+                f"told from it. They earn nothing, so its score is a lower bound.{mend}"
+            )
         if missed.keys() - {"unparsed"} or missed.get("unparsed", 0) > MOST_UNPARSED * total:
             kinds = ", ".join(f"{count:,} {status}" for status, count in missed.items())
             notes.append(

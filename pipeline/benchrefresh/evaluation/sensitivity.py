@@ -3,14 +3,18 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from statistics import fmean, pstdev
+from statistics import fmean
 from typing import Any, Self
+
+import numpy as np
 
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import Item
 from benchrefresh.common.settings.panel import LiveMember
 from benchrefresh.evaluation.cells import Sheet, places_by_part
 from benchrefresh.evaluation.comparisons import gaps_between
+from benchrefresh.evaluation.exam import Subsets
+from benchrefresh.panel.analysis.matrix import Floats
 from benchrefresh.panel.analysis.paired import Gap
 from benchrefresh.scoring.protocols.definitions import PROTOCOLS
 from benchrefresh.scoring.protocols.measuring import EvaluationJob, Measured
@@ -27,6 +31,8 @@ FRAMINGS = (
     ("Read each problem carefully. Only one option is right.\n\n", "Problem: {question}\n{options}My answer is"),
 )
 LISTINGS = ("{letter}. {text}\n", "({letter}) {text}\n", "{letter}) {text}\n", "{letter}: {text}\n")
+SHUFFLES = 4
+NOISE_DRAWS = 200
 _CLOSING = '\n\n(Reply with "Answer: X" alone, where X is one of {letters}.)'
 
 
@@ -42,19 +48,20 @@ def styles_like(protocol: Protocol) -> list[Protocol]:
     ]
 
 
-SHUFFLES = 4
-
-
 @dataclass(frozen=True)
 class Spread:
     scores: list[float]
     mean: float
     range: float
     deviation: float
+    noise: float  # the range that is expected where no variant is better than another
 
     @classmethod
-    def of(cls, scores: list[float]) -> Self:
-        return cls(scores, fmean(scores), max(scores) - min(scores), pstdev(scores))
+    def of(cls, credits: Floats) -> Self:
+        """`credits` has a row for each variant. For the noise, each item's credits are dealt out among them anew."""
+        scores, random = credits.mean(1), np.random.default_rng(0)
+        noise = fmean(np.ptp(random.permuted(credits, axis=0).mean(1)) for _ in range(NOISE_DRAWS))
+        return cls(scores.tolist(), float(scores.mean()), float(np.ptp(scores)), float(scores.std()), noise)
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,7 @@ class Swing:
 class Sensitivity:
     model: str
     method: str
-    swings: dict[str, Swing]  # for the source, and for the successor's full and hard sets
+    swings: dict[str, Swing]  # for the source, and for the successor's sets
     protocols: list[dict[str, Any]]
 
 
@@ -95,26 +102,26 @@ class SensitivityStudy:
                 shuffled = [item if item.source_id in self.fixed else _shuffled(item, seed) for item in items]
                 yield EvaluationJob(self.model.label, self.model, self.protocols[0], shuffled)
 
-    def result(self, measured: Iterator[Measured], hard: Collection[str]) -> Sensitivity:
+    def result(self, measured: Iterator[Measured], subsets: Subsets) -> Sensitivity:
         """Takes as many from `measured` as there are jobs."""
         swings: dict[str, Swing] = {}
         for version, items in self.versions.items():
             taken = [next(measured) for _ in range(len(self.protocols) + SHUFFLES)]
             sheets = [Sheet.of(each) for each in taken]
-            places = places_by_part(items, hard)
+            places = places_by_part(items, subsets)
             parts = {"source": places["full"]} if version == "source" else places
             swings |= {part: self._swing(sheets, among) for part, among in parts.items() if among}
         records = [each.protocol_as_run.record() for each in taken[: len(self.protocols)]]
         return Sensitivity(self.model.label, self.styles[0].method, swings, records)
 
     def _swing(self, sheets: Sequence[Sheet], places: Sequence[int]) -> Swing:
-        scores = [float(each.marks.credits[list(places)].mean()) for each in sheets]
+        credits = np.array([each.marks.credits[list(places)] for each in sheets])
         count = len(self.styles)
         direct, reasoned = sheets[count : count + 2]
         return Swing(
             len(places),
-            Spread.of(scores[:count]),
-            Spread.of([scores[0], *scores[count + 2 :]]),
+            Spread.of(credits[:count]),
+            Spread.of(credits[[0, *range(count + 2, len(sheets))]]),
             gaps_between(reasoned, direct, {"": places})[""],
             fmean(each.answers[place].status != "answered" for each in sheets for place in places),
         )

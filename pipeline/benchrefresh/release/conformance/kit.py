@@ -95,9 +95,9 @@ class Expected:
 
 
 def make_cases(items: Sequence[Item]) -> list[Case]:
-    def rank(item: Item) -> tuple[bool, str]:
+    def rank(item: Item) -> tuple[bool, bool, str]:
         is_long = len(item.question) + sum(map(len, item.texts)) > PREFERRED_CHARACTERS
-        return is_long or len(item.question) < SHORTEST_PREFERRED_QUESTION, digest(item.source_id)
+        return bool(item.pictures), is_long or len(item.question) < SHORTEST_PREFERRED_QUESTION, digest(item.source_id)
 
     candidates = [as_question(item) for item in heapq.nsmallest(CANDIDATES, items, key=rank) if len(item.options) > 1]
     # Options of one length cannot show whether scores were divided by it.

@@ -14,13 +14,24 @@ from benchrefresh.common.files import json_bytes
 from benchrefresh.common.items import Item
 from benchrefresh.common.settings.loading import yaml_text
 from benchrefresh.release.conformance.kit import KIT, item_record, kit_record, make_cases
-from benchrefresh.scoring.protocols.definitions import PROTOCOLS
+from benchrefresh.scoring.protocols.definitions import OPEN, PROTOCOLS
 from benchrefresh.scoring.protocols.documents import KIT_ITEMS, MEASUREMENT, PARTS
 from benchrefresh.scoring.protocols.measurement import Measurement
 from benchrefresh.scoring.protocols.measuring import HeldOut
 from benchrefresh.scoring.protocols.protocol import Protocol
 
-STANDALONE_MODULES = ("__init__", "documents", "prompting", "protocol", "reader", "reply_forms")
+STANDALONE_MODULES = {
+    "benchrefresh.scoring.protocols": (
+        "__init__",
+        "documents",
+        "open_answers",
+        "prompting",
+        "protocol",
+        "reader",
+        "reply_forms",
+    ),
+    "benchrefresh.sources.options": ("equivalence", "formulas", "quantities"),
+}
 
 
 def shipped_files(
@@ -32,8 +43,11 @@ def shipped_files(
 ) -> dict[str, bytes]:
     """The first of `panel_protocols` is the release's standard one. `validation` has its worked examples."""
     held_out = replace(held_out, worked=[item for item in validation if item.cot_content])
-    measurement = Measurement(next(iter(panel_protocols)), {**panel_protocols, **PROTOCOLS}, held_out)
-    single_calls = [protocol for protocol in measurement.protocols.values() if protocol.samples == 1]
+    measurement = Measurement(next(iter(panel_protocols)), {**panel_protocols, **PROTOCOLS, OPEN.name: OPEN}, held_out)
+    single_calls = [
+        protocol for protocol in measurement.protocols.values() if protocol.samples == 1 and protocol is not OPEN
+    ]
+    has_pictures = any(item.pictures for item in items)
     cases = make_cases(items)
     kit = kit_record(cases, single_calls, held_out.pool)
     shots = {
@@ -45,14 +59,17 @@ def shipped_files(
         MEASUREMENT: measurement.to_bytes(),
         KIT: json_bytes(kit),
         KIT_ITEMS: b"".join(orjson.dumps(item_record(case.item)) + b"\n" for case in cases),
-        "eval.yaml": _hub_benchmark(name, prefix),
         "tasks/README.md": _guide(measurement, shots, prefix),
         "tasks/inspect_tasks.py": _template("inspect_tasks.py").encode(),
         "tasks/lm-eval/hooks.py": _template("lm_eval_hooks.py").encode(),
     }
-    for module in STANDALONE_MODULES:
-        code = (files("benchrefresh.scoring.protocols") / f"{module}.py").read_text(encoding="utf-8")
-        shipped[f"tasks/benchrefresh_protocols/{module}.py"] = code.encode()
+    if not has_pictures:  # the Hub's tasks cannot send a list of them
+        shipped["eval.yaml"] = _hub_benchmark(name, prefix)
+    for package, modules in STANDALONE_MODULES.items():
+        for module in modules:
+            code = (files(package) / f"{module}.py").read_text(encoding="utf-8")
+            code = code.replace("from benchrefresh.sources.options.", "from .")
+            shipped[f"tasks/benchrefresh_protocols/{module}.py"] = code.encode()
     for protocol in filter(_suits_lm_eval, single_calls):
         for part in PARTS:
             task = f"{prefix}_{protocol.name}_{part}"
@@ -71,15 +88,16 @@ def _hub_benchmark(name: str, prefix: str) -> bytes:
             "id": f"{prefix}_{part}",
             "config": part,
             "split": "test",
-            "field_spec": {"id": "source_id", "input": "question", "target": "answer", "choices": "options"},
+            "field_spec": {"input": "question", "target": "answer", "choices": "options"},
             "solvers": [{"name": "multiple_choice", "args": {"cot": True}}],
             "scorers": [{"name": "choice"}],
         }
-        for part in ("full", "hard")
+        for part in ("full", "hard", "core")
     ]
     description = (
-        "A multiple-choice benchmark derived with benchrefresh, and its hard subset. These tasks use Inspect's own "
-        "zero-shot chain-of-thought prompt, so their scores are not comparable with those of the protocols in tasks/."
+        "A multiple-choice benchmark derived with benchrefresh, and its hard and core subsets. These tasks use "
+        "Inspect's own zero-shot chain-of-thought prompt, so their scores are not comparable with those of the "
+        "protocols in tasks/."
     )
     return yaml_text(
         {"name": name, "description": description, "evaluation_framework": "inspect-ai", "tasks": tasks}
@@ -88,7 +106,7 @@ def _hub_benchmark(name: str, prefix: str) -> bytes:
 
 def _suits_lm_eval(protocol: Protocol) -> bool:
     """Its tasks hand over one prompt, which cannot hold shots in the assistant's turn."""
-    return protocol.samples == 1 and (protocol.layout == "text" or not protocol.shots)
+    return protocol.samples == 1 and protocol.reader != "open" and (protocol.layout == "text" or not protocol.shots)
 
 
 def _lm_eval_task(task: str, protocol: Protocol, part: str, shots: int) -> bytes:

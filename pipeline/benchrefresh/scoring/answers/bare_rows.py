@@ -112,8 +112,8 @@ _Named = tuple[AnswerRow, Forms]  # a row, and the item that it names
 def refuse_shifted_rows(path: Path, rows: Sequence[AnswerRow], source: Mapping[str, Item]) -> None:
     """A table that numbers every row of a file, and more rows than the file has, was made before some were removed."""
     last: dict[str, int] = {}
-    for address in filter(None, map(ROW_NUMBER.fullmatch, source)):
-        last[address[1]] = max(last.get(address[1], 0), int(address[2]))
+    for known in filter(None, map(ROW_NUMBER.fullmatch, source)):
+        last[known[1]] = max(last.get(known[1], 0), int(known[2]))
     for row in rows:
         address = ROW_NUMBER.fullmatch(row.own_id) if row.is_bare_id and not row.on_release else None
         if address and int(address[2]) > last.get(address[1], math.inf):
@@ -179,8 +179,8 @@ class BareRows:
         if order == "source" and (slipped := first_slipped(letters(order), source)):
             start, slip = slipped
             raise InputError(
-                f"{self._path}: names items by row number, and from about {start} on its answers fit the keys of the rows "
-                f"{abs(slip)} further {'down' if slip > 0 else 'up'}. Rows of the source have probably been added or "
+                f"{self._path}: names items by row number, and from about {start} on its answers fit the keys of "
+                f"the rows {abs(slip)} further {'down' if slip > 0 else 'up'}. Rows have probably been added or "
                 "removed, which would put these votes on other items. Add each item's `question` to the table."
             )
         if fit.looks_random:

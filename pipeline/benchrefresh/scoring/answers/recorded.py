@@ -10,7 +10,7 @@ from benchrefresh.common.items import Item, Vote, VoteStatus
 from benchrefresh.common.pictures import without_marks
 from benchrefresh.common.settings.panel import AnswerFormat, Order, RecordedMembers
 from benchrefresh.common.wording import counted
-from benchrefresh.scoring.answers.bare_rows import BareRows, is_named_as_key, is_the_key, moved_ids
+from benchrefresh.scoring.answers.bare_rows import BareRows, is_named_as_key, is_the_key, moved_ids, refuse_shifted_rows
 from benchrefresh.scoring.answers.cells import Choice
 from benchrefresh.scoring.answers.matching import Forms, Match, Matcher
 from benchrefresh.scoring.answers.reading import Answers, AnswerSet, read_rows
@@ -36,13 +36,12 @@ class OwnMarks:
         self._compared = 0
         self._differing: list[str] = []
 
-    def compare(self, row: AnswerRow, choice: Choice, shown: Sequence[str], item: Item) -> None:
-        is_letter = isinstance(choice, int) and choice < len(shown)
-        # Where the harness read no letter and we do, or we read none in a wrong reply, the readers differ.
-        if row.scored_right is None or (row.is_reread and not row.scored_right):
+    def compare(self, row: AnswerRow, choice: Choice | None, shown: tuple[str, ...], item: Item) -> None:
+        """`choice` is the harness's own. Where it is our reading of a reply, two readers may rightly differ."""
+        if row.scored_right is None or choice is None or row.is_reread:
             return
         self._compared += 1
-        if (is_letter and shown[int(choice)] == item.key_text) != row.scored_right:
+        if (isinstance(choice, int) and shown[choice : choice + 1] == (item.key_text,)) != row.scored_right:
             self._differing.append(item.source_id)
 
     def notes(self, path: Path, model: str) -> list[str]:
@@ -82,14 +81,14 @@ class Join:
             assert choice is not None
             self.protocols[model].add(row.protocol)
             if item.open_answer and len(shown) == 1:
-                yield Vote(item.source_id, model, item.content_hash, *_written(item, row, model))
+                yield Vote(item.source_id, model, item.content_hash, *written_answer(item, row, model))
                 continue
             answered_on = item if shown == texts or sorted(shown) == sorted(texts) else forms.released
             if answered_on is not item:
                 self._on_more_options.add(model)
             status, option = _chosen(answered_on, shown, choice)
             if status == "unparsed" and row.texts.get(model):
-                status, option = _named(answered_on, row.texts[model][0])
+                status, option, _ = option_named(answered_on, row.texts[model][0])
             yield Vote(item.source_id, model, item.content_hash, status, option)
             self._marks[model].compare(row, choice, shown, forms.source)
 
@@ -154,18 +153,18 @@ def _chosen(item: Item, shown: tuple[str, ...], choice: Choice) -> tuple[VoteSta
     return "answered", same_text[shown[:choice].count(shown[choice])]
 
 
-def _written(item: Item, row: AnswerRow, model: str) -> Answer:
+def written_answer(item: Item, row: AnswerRow, model: str) -> Answer:
     choice, texts = row.choices[model], row.texts.get(model)
     if choice in ("error", "refused", "truncated") or not texts:
         return Answer(choice if isinstance(choice, str) else "unparsed")
     return open_answer(item, *texts)
 
 
-def _named(item: Item, text: str) -> tuple[VoteStatus, str | None]:
+def option_named(item: Item, text: str) -> Answer:
     """A row that lists no options may still give the text of one, as "True" does. A bare 2 could be a place."""
     text = final_answer(text, is_number=False)
     same = [option.id for option in item.options if same_answer(option.text, text)]
-    return ("answered", same[0]) if len(same) == 1 and not text.isdecimal() else ("unparsed", None)
+    return Answer("answered", same[0]) if len(same) == 1 and not text.isdecimal() else Answer("unparsed")
 
 
 def answers_hash(path: Path, entry: RecordedMembers) -> str:
@@ -287,6 +286,7 @@ class RecordedAnswers:
             for name, item in as_ingested.items()
             if item.options
         }
+        refuse_shifted_rows(self.path, self._found.rows, as_ingested)
         self.notes = list(self._read_notes)
         matcher = Matcher(self._found.rows, as_ingested, shown)
         matches = {name: matcher.worded(each) for name, each in forms.items()}
@@ -336,7 +336,9 @@ class RecordedAnswers:
             for row, shown in matches[name][:1]:
                 for column, choice in row.choices.items():
                     if column in agreements and len(shown) == 1 and row.texts.get(column):
-                        agreements[column].append(is_right(each.source, _written(each.source, row, column).option))
+                        agreements[column].append(
+                            is_right(each.source, written_answer(each.source, row, column).option)
+                        )
                     elif isinstance(choice, int) and column in agreements:
                         agreements[column].append(choice < len(shown) and shown[choice] in keys)
         copies = [column for column, agrees in agreements.items() if is_the_key(column, agrees)]

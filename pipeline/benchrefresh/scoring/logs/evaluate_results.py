@@ -18,7 +18,8 @@ def read_results(file: DataFile) -> Log | None:
     log = Log()
     firsts: dict[str, dict[str, Any]] = {}
     for cell in results["cells"]:
-        firsts.setdefault(cell["model"], cell)
+        if not cell.get("open_answers"):
+            firsts.setdefault(cell["model"], cell)
     for cell in firsts.values():
         log.samples += cell_samples(results, cell)
     for drop in results.get("drops", ()):

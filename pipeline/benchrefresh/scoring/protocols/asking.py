@@ -24,12 +24,15 @@ def build_request(
     protocol: Protocol, item: Question, shots: Sequence[Question], pictures: tuple[Picture, ...] = ()
 ) -> Request:
     turns = prompt_turns(protocol, item, shots)
+    pictures = pictures if protocol.pictures else ()
     if protocol.method == "likelihood":
-        return Score("".join(turns), tuple(continuations(protocol, item.options)), protocol.max_context_tokens)
+        return Score(
+            "".join(turns), tuple(continuations(protocol, item.options)), protocol.max_context_tokens, pictures
+        )
     assert protocol.max_tokens is not None
     earlier = (Message("assistant" if place % 2 else "user", turn) for place, turn in enumerate(turns[:-1]))
     return Generate(
-        (*earlier, Message("user", turns[-1], pictures if protocol.pictures else ())),
+        (*earlier, Message("user", turns[-1], pictures)),
         protocol.max_tokens,
         protocol.temperature,
         stop=protocol.stop,

@@ -107,3 +107,5 @@ PROTOCOLS = {
 }
 # A second reading of the same replies, which `evaluate` shows beside the first.
 SECOND_READINGS = {"mmlu-harness-2023": "mmlu-harness-2023-norm"}
+# Where a reply that is cut off is asked again with more room. In the published protocols, the cap is part of the rules.
+UNCAPPED = {protocol.name for protocol in (*PROTOCOLS.values(), OPEN) if protocol.layout == "turns"}

@@ -15,7 +15,7 @@ from .protocol import Protocol
 
 MEASUREMENT = "tasks/measurement.json"
 KIT_ITEMS = "conformance/items.jsonl"
-PARTS = ("full", "hard", "kit")
+PARTS = ("full", "hard", "core", "kit")
 _COLUMNS = ["source_id", "question", "options", "answer", "answer_index", "category"]
 
 
@@ -30,16 +30,29 @@ def protocol_in(release: Path, name: str) -> Protocol:
     return Protocol.from_record(measurement(release)["protocols"][name])
 
 
-def documents(release: Path, part: str, name: str) -> list[dict[str, Any]]:
+def documents(release: Path, part: str, name: str, *, takes_pictures: bool = False) -> list[dict[str, Any]]:
+    """With `takes_pictures`, each has the bytes of its `images`. Without, a set that has any is refused."""
     protocol = protocol_in(release, name)
     splits = measurement(release)["held_out"]
     pool = ShotPool({split: [Question(**row) for row in rows] for split, rows in splits.items()})
     found = []
     for row in _rows(release, part):
+        images = [image["bytes"] for image in row.get("images") or () if protocol.pictures]
+        if images and not takes_pictures:
+            raise ValueError(
+                f"This release's `{part}` set has pictures, which this task cannot send, and a score on the text alone "
+                "would be wrong. Use tasks/inspect_tasks.py, or `benchrefresh evaluate`."
+            )
+        if protocol.reader == "open" and not row.get("stands_alone"):
+            continue
         item = Question(**{name: row[name] for name in Question._fields if name in row})
-        prompt = {"turns": prompt_turns(protocol, item, pool.shots_for(protocol, item)), "protocol": name}
+        prompt: dict[str, Any] = {
+            "turns": prompt_turns(protocol, item, pool.shots_for(protocol, item)),
+            "protocol": name,
+        }
         if protocol.method == "likelihood":
             prompt["scored"] = continuations(protocol, item.options)
+        prompt |= {"images": images} if takes_pictures else {}
         found.append({name: row[name] for name in (*_COLUMNS, "subject")} | prompt)
     return found
 
@@ -51,7 +64,10 @@ def _rows(release: Path, part: str) -> list[dict[str, Any]]:
 
     source = pq.read_table(release / "source.parquet", columns=["source_id", "subject"]).to_pylist()
     subjects = {row["source_id"]: row["subject"] for row in source}
-    rows = pq.read_table(release / f"{part}.parquet", columns=_COLUMNS).to_pylist()
+    file = pq.ParquetFile(release / f"{part}.parquet")
+    rows = file.read(
+        [name for name in (*_COLUMNS, "images", "stands_alone") if name in file.schema_arrow.names]
+    ).to_pylist()
     return [row | {"subject": subjects[row["source_id"]]} for row in rows]
 
 

@@ -9,12 +9,13 @@ from typing import NamedTuple, Self
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.items import Item, VoteStatus
 from benchrefresh.common.settings.model import ModelSettings
-from benchrefresh.models.calls import Generate, Message, Reply, Request, Score
+from benchrefresh.models.calls import ROOM_TO_THINK, Generate, Message, Reply, Request, Score
 from benchrefresh.models.client import Client, Job
 from benchrefresh.models.costs import fewest_tokens, texts_of
 from benchrefresh.models.remarks import dropped_notes, gap_notes, served_notes
 from benchrefresh.scoring.marking import Answer, awaits_matcher, decided, is_right
 from benchrefresh.scoring.protocols.asking import as_question, build_request, read_answer
+from benchrefresh.scoring.protocols.definitions import UNCAPPED
 from benchrefresh.scoring.protocols.open_answers import matcher_prompt, matcher_verdict
 from benchrefresh.scoring.protocols.prompting import WORKED, ShotPool
 from benchrefresh.scoring.protocols.protocol import Protocol
@@ -140,21 +141,26 @@ class _Prompts:
     def __init__(self, pool: ShotPool, dropped_shots: int) -> None:
         self.pool = pool
         self.dropped_shots = dropped_shots
-        self._built: dict[tuple[str, int, int], tuple[Request, int]] = {}
+        self._built: dict[tuple[str, bool, int, int], tuple[Request, int]] = {}
 
-    def of(self, protocol: Protocol, item: Item, sample: int) -> tuple[Request, int]:
+    def of(self, asked: Round, item: Item, sample: int) -> tuple[Request, int]:
         """The request, and the number of shots in it."""
-        if (key := (protocol.hash, id(item), sample)) in self._built:
+        protocol = asked.protocol
+        may_grow = protocol.name in UNCAPPED and asked.model.max_tokens is None
+        if (key := (protocol.hash, may_grow, id(item), sample)) in self._built:
             return self._built[key]
         if sample:
-            request, shot_count = self.of(protocol, item, 0)
+            request, shot_count = self.of(asked, item, 0)
             assert isinstance(request, Generate)
             self._built[key] = replace(request, sample=sample), shot_count
         else:
             question = as_question(item)
             shots = self.pool.shots_for(protocol, question)
             shots = shots[: len(shots) - self.dropped_shots]
-            self._built[key] = build_request(protocol, question, shots, item.pictures), len(shots)
+            request = build_request(protocol, question, shots, item.pictures)
+            if may_grow and isinstance(request, Generate):
+                request = replace(request, most_tokens=ROOM_TO_THINK)
+            self._built[key] = request, len(shots)
         return self._built[key]
 
 
@@ -167,7 +173,7 @@ def ask(rounds: Sequence[Round], pool: ShotPool, client: Client) -> None:
     # Where a protocol drops shots until the prompt fits, each pass asks again with one fewer.
     while unanswered := [(each, places) for each, places in unanswered if places]:
         prompts = _Prompts(pool, dropped_shots)
-        asked = [[prompts.of(each.protocol, each.items[n], each.sample) for n in places] for each, places in unanswered]
+        asked = [[prompts.of(each, each.items[n], each.sample) for n in places] for each, places in unanswered]
         jobs = [
             Job(each.label, each.model, [request for request, _ in built])
             for (each, _), built in zip(unanswered, asked, strict=True)
@@ -327,12 +333,6 @@ def _combined(answer: Answer, parts: Sequence[Outcome]) -> Outcome:
     return Outcome(answer.status, answer.option, parts[0].shots, served, dropped, said)
 
 
-def problem_with_pictures(protocol: Protocol, items: Sequence[Item]) -> str | None:
-    if protocol.method == "likelihood" and protocol.pictures and any(item.pictures for item in items):
-        return f"protocol `{protocol.name}` scores plain text, so it cannot show these items' pictures. Use `chat`."
-    return problem_with_pictures(protocol.fallback, items) if protocol.fallback else None
-
-
 def ask_matcher(answers: Sequence[tuple[Item, Answer]], matcher: ModelSettings | None, client: Client) -> list[Answer]:
     """With a verdict on each open answer that rules could not decide. One that gets none stays no vote."""
     settled = [answer for _, answer in answers]
@@ -344,9 +344,10 @@ def ask_matcher(answers: Sequence[tuple[Item, Answer]], matcher: ModelSettings |
     if matcher is None or not waiting:
         return settled
     prompts = (matcher_prompt(item.question, item.key_text, text) for _, item, text in waiting)
-    budget = matcher.max_tokens or MATCHER_TOKENS
+    budget, most = (matcher.max_tokens, None) if matcher.max_tokens else (MATCHER_TOKENS, ROOM_TO_THINK)
     requests = [
-        Generate((Message("user", each),), budget, matcher.temperature, may_be_cut_off=True) for each in prompts
+        Generate((Message("user", each),), budget, matcher.temperature, may_be_cut_off=not most, most_tokens=most)
+        for each in prompts
     ]
     for (place, item, text), reply in zip(waiting, client.ask("the matcher", matcher, requests), strict=True):
         if (verdict := matcher_verdict(reply.text)) is not None:
@@ -358,7 +359,7 @@ def measure(
     jobs: Sequence[EvaluationJob], held_out: HeldOut, client: Client, matcher: ModelSettings | None = None
 ) -> list[Measured]:
     for job in jobs:
-        if problem := held_out.problem_with(job.protocol) or problem_with_pictures(job.protocol, job.items):
+        if problem := held_out.problem_with(job.protocol):
             raise InputError(f"{job.label}: {problem}")
     results = [Measured(job, held_out.fitting) for job in jobs]
     ask([each for result in results for each in (*result.rounds, *result.fitting_rounds)], held_out.pool, client)

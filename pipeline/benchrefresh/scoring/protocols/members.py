@@ -26,7 +26,7 @@ def open_protocol(matcher: ModelSettings | None) -> Protocol:
 def with_own_settings(member: LiveMember, protocol: Protocol) -> Protocol:
     """A member's settings change the protocol's hash, as they change the measurement."""
     own: dict[str, Any] = {} if member.shots is None or protocol.reader == "open" else {"shots": member.shots}
-    own["pictures"] = getattr(member, "pictures", True)
+    own["pictures"] = member.pictures
     if protocol.method == "generate":
         own["max_tokens"] = member.max_tokens or protocol.max_tokens
         if "temperature" in member.model_fields_set:

@@ -41,6 +41,9 @@ COMPANIONS = re.compile(
 PICTURE_NAME = re.compile(r"\.(?:png|jpe?g|webp|gif|bmp|tiff?)$", re.IGNORECASE)
 PICTURE_FOLDERS = ("", "images")  # where a path that a record gives may start, beside its file
 LABEL_FILES = ("{}-labels.lst", "{}_labels.lst", "{}-labels.txt", "{}_labels.txt", "{}.labels")  # a key on each line
+_SAYS_LITTLE = re.compile(
+    r"(?i)(?:test|val|valid|validation|dev|train|(?:meta)?data|items|questions|all)(?:-\d.*)?(?:\.\w+)*"
+)
 HELM_RUN = "scenario_state.json"
 RELEASE_SIGNS = ("full.parquet", "panel.lock.yaml")
 RELEASE_ITEMS = ("full.parquet", "validation.parquet")  # its other tables repeat these items, or are about them
@@ -253,3 +256,11 @@ def _with_labels(records: list[Record], file: DataFile) -> list[Record]:
                 for record, key in zip(records, labels, strict=True)
             ]
     return records
+
+
+def telling_name(path: str) -> str:
+    """A source's own name, after its folders' where it says as little as `test` does: "mmlu/test"."""
+    parts = [part for part in PurePath(path).parts if part not in ("/", "..", "~")]
+    parts = parts[2:] if parts[:2] == ["data", "source"] and parts[2:] else parts
+    telling = (place for place, part in enumerate(parts) if not _SAYS_LITTLE.fullmatch(part))
+    return "/".join(parts[max(telling, default=len(parts) - 1) :]) or path

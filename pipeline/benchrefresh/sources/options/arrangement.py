@@ -210,9 +210,9 @@ def may_move(item: Item) -> bool:
 
 def stands_alone(item: Item) -> bool:
     """Whether the question can be asked without its options, and then has the key for its one answer."""
-    if item.open_answer:
-        return True
     item = item.original
+    if item.open_answer or len(item.options) == 1:
+        return True
     asking = " ".join(_asking(item.question))
     if _NEEDS_OPTIONS.search(asking) or plainly_negated(item.question) or len(re.findall("_{3,}", item.question)) > 1:
         return False

@@ -9,6 +9,7 @@ from benchrefresh.evaluation.rescoring import Reading, Scored, one_model, refuse
 from benchrefresh.models.client import Client
 from benchrefresh.panel.live import as_seen, held_out_for
 from benchrefresh.panel.project import REPLIES, Project
+from benchrefresh.scoring.marking import is_open
 from benchrefresh.scoring.protocols.measuring import EvaluationJob, measure
 from benchrefresh.scoring.protocols.members import protocol_of
 from benchrefresh.scoring.protocols.reader import Reader
@@ -33,7 +34,7 @@ def score_stored(root: Path, model: str | None, reader: Reader | None) -> Scored
     seen = as_seen(last_run.result(DECIDE).items, project.panel)
     votes = last_run.result(VOTE).votes
     voted = {vote.source_id for vote in votes if vote.member == member.label and vote.status != "missing"}
-    items = [item for item in seen if item.source_id in voted]
+    items = [item for item in seen if item.source_id in voted and not is_open(item)]
     if not items:
         raise InputError(f"{root}: member {member.label} was asked nothing in the last run. Name another.")
     client = Client(root / REPLIES, root)
@@ -43,6 +44,6 @@ def score_stored(root: Path, model: str | None, reader: Reader | None) -> Scored
     notes = measured.notes()
     if len(items) < len(seen):
         cause = "with `stop_early`, " * project.panel.stop_early
-        notes.append(f"{cause}this member was asked only {len(items):,} of the {len(seen):,} items.")
+        notes.append(f"{cause}this member was asked only {len(items):,} of the {len(seen):,} items with options.")
     label = f"{asked.name} v{asked.version} ({asked.hash})"
     return Scored(member.label, label, protocol.reader, protocol.reader_version, Reading.on(Sheet.of(measured)), notes)

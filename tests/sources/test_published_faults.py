@@ -1,0 +1,152 @@
+"""Faults of the kinds that published benchmarks have. The records are model-written."""
+
+import json
+
+import pytest
+
+from benchrefresh.common.errors import InputError
+from benchrefresh.sources.benchmark import read_alone
+from benchrefresh.sources.checks.report import source_report
+from benchrefresh.sources.formats.files import source_files, telling_name
+from helpers import SHARED, needs_shared
+
+CASES = SHARED.parent / "cases" / "open"
+ANIMALS = ("trout", "newt", "otter", "heron")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(rows, name="quiz.jsonl", **settings):
+        (tmp_path / name).write_text("\n".join(map(json.dumps, rows)))
+        return read_alone(tmp_path / name, settings)
+
+    return read
+
+
+def sound(count=3, form="({letter}){text}"):
+    return [
+        {"question": f"Which is {n}?", "answer": "B"}
+        | {"options": [form.format(letter=letter, text=f"number {n + k}") for k, letter in enumerate("ABCD", -1)]}
+        for n in range(1, count + 1)
+    ]
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("case", "count", "texts", "key"),
+    [
+        ("labels-out-of-order.jsonl", 4, ANIMALS, "otter"),
+        ("label-gap.jsonl", 4, ("trout", "otter", "heron"), "otter"),
+        ("last-label-no-dot.jsonl", 4, ANIMALS, "otter"),
+        ("letters-as-choices.jsonl", 4, ANIMALS, "otter"),
+        ("one-wrong-answer.csv", 4, ("otter", "trout"), "otter"),
+        ("ideal-distractors.jsonl", 4, ANIMALS, "otter"),
+        ("many-questions-a-passage.jsonl", 2, ANIMALS, "otter"),
+        ("passage-dropped.json", 2, ("grey", "brown", "white"), "grey"),
+        ("labels-file", 2, ("paint the lid", "warm the lid"), "warm the lid"),
+        ("train-suffix", 2, ("mercury", "iron", "zinc", "tin"), "mercury"),
+    ],
+)
+def test_the_shared_cases(case, count, texts, key):
+    items = read_alone(CASES / case, {}).only(None).items
+    assert (len(items), sorted(items[-1].texts), items[-1].key_text) == (count, sorted(texts), key)
+    assert all("\n\n" in item.question for item in items) == ("passage" in case)
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("case", "kinds"),
+    [
+        ("explanation-in-options.jsonl", {"refused_record"}),
+        ("missing-list.jsonl", {"missing_context"}),
+        ("false-equal.jsonl", set()),
+    ],
+)
+def test_the_shared_cases_of_lint(case, kinds):
+    assert {each.kind for each in source_report(read_alone(CASES / case, {}), None).findings} == kinds
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        {"options": ["A. trout", "B. newt", "C  otter", "D. heron"]},
+        {"options": ["A. trout", "B. newt", "otter", "D. heron"]},
+        {"options": ["D. heron", "C. otter", "B. newt", "A. trout"]},
+        {"options": ["A. trout", "B. newt", "C. otter D. heron"]},
+        {"question": "A mammal?\nA. trout\nC. otter\nB. newt\nD. heron"},
+        {"question": "A mammal?\nA. trout\nB newt\nC. otter\nD. heron"},
+        {"question": "A mammal?\nA trout\nB. newt\nC. otter\nD. heron"},
+    ],
+)
+def test_a_label_outranks_a_place(read, last):
+    item = read([*sound(form="{letter}. {text}"), {"question": "A mammal?", "answer": "C", **last}]).items[-1]
+    assert (item.question, item.texts, item.key_text) == ("A mammal?", ANIMALS, "otter")
+
+
+def test_an_index_beside_labels_out_of_order_is_doubted(read):
+    rows = [row | {"answer": 0} for row in sound()]
+    content = read([*rows, {"question": "A mammal?", "options": ["(A)eel", "(C)otter", "(B)newt"], "answer": 1}])
+    assert content.items[-1].key_text == "otter" and "check the key" in content.findings[0].detail
+
+
+def test_several_questions_on_a_passage(read):
+    asked = [{"question": f"Who is {n}?", "options": ["Ana", "Bo"], "answer": "Bo"} for n in (1, 2)]
+    for row in ({"id": "p", "context": "Ana met Bo.", "qas": asked}, [["Ana met Bo."], asked, "p"]):
+        items = read([row, row], "quiz.jsonl").items
+        assert [item.question for item in items[:2]] == [f"Ana met Bo.\n\nWho is {n}?" for n in (1, 2)]
+    uneven = {"article": "Text.", "questions": ["One?", "Two?"], "options": [["a", "b"]] * 2, "answers": ["A"]}
+    with pytest.raises(InputError, match="2 questions, and another number in `answer`"):
+        read([uneven])
+
+
+def test_a_column_that_states_the_answer_is_no_passage(read):
+    rows = [
+        {"quote": f"It is well known to all who study this that the answer is number {n}, and no other.", **row}
+        | {"key-passage": f"The paper found number {n} in every single sample."}
+        for n, row in enumerate(sound(form="{text}"), 1)
+    ]
+    content = read(rows)
+    assert content.items[0].question == "Which is 1?" and "was not used" in content.notes[0]
+
+
+def test_a_file_of_labels_must_fit_and_is_part_of_the_source(read, tmp_path):
+    (labels := tmp_path / "dev-labels.lst").write_text("1\n2\n")
+    with pytest.raises(InputError, match="3 records, but dev-labels.lst beside it has 2"):
+        read([{"question": "Q?", "options": ["a", "b"]}] * 3, "dev.jsonl")
+    assert labels in source_files(tmp_path / "dev.jsonl")
+
+
+def test_wrong_answers_with_commas_are_not_taken_for_one(read):
+    with pytest.raises(InputError, match="semicolons"):
+        read([{"question": "Q?", "correct_answer": "pine", "incorrect_answers": "oak, birch, maple"}])
+
+
+def test_a_mixed_file_is_read_item_by_item(read):
+    rows = [*sound(), {"question": "2 + 2?", "options": [], "answer": "4"}, {"question": "Lost?", "answer": "C"}]
+    content = read(rows)
+    assert [item.open_answer for item in content.items] == [False, False, False, True]
+    assert "no options" in content.refused[0].reason
+    assert [item.key_text for item in read(rows[:4], columns={"options": []}).items] == [
+        *(f"number {n}" for n in (1, 2, 3)),
+        "4",
+    ]
+
+
+@pytest.mark.parametrize("key", [{"answer": "A,C"}, {"answer": "AC"}, {"answer": ["A", "C"]}, {"answer_2": "C"}])
+def test_several_right_answers_are_refused_in_those_words(read, key):
+    rows = sound(4)
+    assert "several right answers" in read([*rows[:3], rows[3] | key]).refused[0].reason
+
+
+def test_another_column_of_keys_is_named_unless_it_agrees(read):
+    assert not read([row | {"label": 1} for row in sound()]).notes
+    assert "`gold` could be a key too" in read([row | {"gold": "C"} for row in sound()]).notes[0]
+
+
+def test_unread_columns_are_kept(read):
+    assert read([sound()[0] | {"level": 3, "tags": ["x"]}]).extra_columns == [("quiz:0", {"level": 3, "tags": ["x"]})]
+
+
+def test_a_source_is_named_by_what_tells():
+    paths = ("../data/mmlu/test", "data/source/test.csv", "data/source/arc/data/dev.jsonl", "/x/gpqa.csv")
+    assert list(map(telling_name, paths)) == ["mmlu/test", "test.csv", "arc/data/dev.jsonl", "gpqa.csv"]
