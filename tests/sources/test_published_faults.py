@@ -111,7 +111,7 @@ def test_a_column_that_states_the_answer_is_no_passage(read):
 
 def test_a_file_of_labels_must_fit_and_is_part_of_the_source(read, tmp_path):
     (labels := tmp_path / "dev-labels.lst").write_text("1\n2\n")
-    with pytest.raises(InputError, match="3 records, but dev-labels.lst beside it has 2"):
+    with pytest.raises(InputError, match="3 records, but dev-labels\\.lst beside it has 2"):
         read([{"question": "Q?", "options": ["a", "b"]}] * 3, "dev.jsonl")
     assert labels in source_files(tmp_path / "dev.jsonl")
 

@@ -15,7 +15,7 @@ from benchrefresh.sources.layout import names
 from benchrefresh.sources.layout.option_lists import option_columns
 
 MOST_PICTURES = 100
-_NO_PICTURE = ("none", "null", "nan", "n/a", "false", "0", "no", "[]")
+_NO_PICTURE = ("none", "null", "nan", "n/a", "false", "no", "[]")
 _BASE64 = re.compile(r"(?:data:image/\w+;base64,)?([A-Za-z0-9+/]{60})")
 
 Numbered = dict[int, Picture]  # by the number that the source's marks use
@@ -37,6 +37,7 @@ class PictureReader:
             name: values
             for name in columns
             if (name in named or name in held) and name not in options and (values := _listed(name, columns[name]))
+            if str(values[0]) != "0" or "0" in self._by_index  # a flag, unless it names a row
         }
         # A file may name each picture and hold it too.
         whole = {name: values for name, values in given.items() if not all(map(_is_path, values))}
@@ -68,7 +69,11 @@ class PictureReader:
     def _by_index(self) -> dict[str, str]:
         """VLMEvalKit writes a picture once, and in later rows the `index` of the row that has it."""
         rows = (record.fields for record in self._table.records)
-        return {str(row.get("index")): row["image"] for row in rows if isinstance(row.get("image"), str)}
+        return {
+            str(row.get("index")): row["image"]
+            for row in rows
+            if isinstance(row.get("image"), str) and _encoded(row["image"])
+        }
 
     def _load(self, value: str | bytes) -> Picture:
         called = "its picture"
