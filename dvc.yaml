@@ -4,6 +4,8 @@ stages:
     cmd: benchrefresh stage ingest
     deps:
       - data/source
+      - record/versions.jsonl
+      - review/decisions.jsonl
     params:
       - params.yaml:
     outs:
@@ -15,11 +17,38 @@ stages:
       - review/decisions.jsonl
     outs:
       - data/work/lint
+  carry:
+    cmd: benchrefresh stage carry
+    deps:
+      - data/work/ingest
+      - data/work/lint
+      - record/versions.jsonl
+      - review/decisions.jsonl
+    params:
+      - params.yaml:
+    outs:
+      - data/work/carry
+  harvest:
+    cmd: benchrefresh stage harvest
+    deps:
+      - data/work/ingest
+      - data/work/lint
+      - data/work/carry
+      - data/answers
+      - protocols
+      - record/versions.jsonl
+    params:
+      - params.yaml:
+      - panels/${panel}.yaml:
+    outs:
+      - data/work/harvest
   expand:
     cmd: benchrefresh stage expand
     deps:
       - data/work/ingest
       - data/work/lint
+      - data/work/carry
+      - data/work/harvest
       - prompts
     params:
       - params.yaml:
@@ -30,6 +59,8 @@ stages:
     deps:
       - data/work/ingest
       - data/work/lint
+      - data/work/carry
+      - data/work/harvest
       - data/work/expand
       - prompts
     params:
@@ -55,11 +86,9 @@ stages:
       - data/work/decide
       - data/answers
       - protocols
+      - record/versions.jsonl
     params:
       - panels/${panel}.yaml:
-          - sees
-          - protocol
-          - members
     outs:
       - data/work/vote
   audit:
@@ -67,11 +96,14 @@ stages:
     deps:
       - data/work/ingest
       - data/work/lint
+      - data/work/carry
+      - data/work/harvest
       - data/work/expand
       - data/work/verify
       - data/work/decide
       - data/work/vote
       - review/decisions.jsonl
+      - record/versions.jsonl
     params:
       - params.yaml:
     outs:
@@ -83,6 +115,8 @@ stages:
     deps:
       - data/work/ingest
       - data/work/lint
+      - data/work/carry
+      - data/work/harvest
       - data/work/expand
       - data/work/verify
       - data/work/decide
@@ -117,6 +151,7 @@ stages:
     deps:
       - data/work/ingest
       - prompts
+      - record/versions.jsonl
     params:
       - params.yaml:
     outs:
@@ -126,6 +161,8 @@ stages:
     deps:
       - data/work/ingest
       - data/work/lint
+      - data/work/carry
+      - data/work/harvest
       - data/work/expand
       - data/work/verify
       - data/work/decide
@@ -136,10 +173,12 @@ stages:
       - data/work/shortcuts
       - data/work/examples
       - data/source
+      - record/versions.jsonl
       - review/decisions.jsonl
       - data/answers
       - protocols
       - prompts
+      - record/sides.jsonl
     params:
       - params.yaml:
       - panels/${panel}.yaml:

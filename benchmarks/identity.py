@@ -11,10 +11,12 @@ import random
 import time
 import warnings
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from benchrefresh import ingest
-from benchrefresh.sources.identity import Wording, match_items
+from benchrefresh.common.items import Item, source_options
+from benchrefresh.sources.record import Record, Wording
 
 SOURCES = ("mmlu/test", "mmlu_pro/items.parquet", "layouts/arc.jsonl", "layouts/medqa.jsonl")
 
@@ -24,7 +26,7 @@ def with_typo(text: str, rng: random.Random) -> str:
     return text[:place] + "x" + text[place + 1 :]
 
 
-def edited(item: Wording, rng: random.Random) -> Wording:
+def edited(item: Item, rng: random.Random) -> Item:
     question, texts = item.question, list(item.texts)
     kind = rng.choice(["typo", "sentence", "option", "both"])
     if kind in ("typo", "both"):
@@ -33,10 +35,19 @@ def edited(item: Wording, rng: random.Random) -> Wording:
         question += " Choose the best one."
     if kind in ("option", "both"):
         texts[rng.randrange(len(texts))] = f"another option {rng.random()}"
-    return item._replace(question=question, texts=tuple(texts))
+    return made(question, texts, item.key_index)
 
 
-def trial(items: list[Wording], rng: random.Random, *, shuffle: bool) -> str:
+def made(question: str, texts: list[str], key: int) -> Item:
+    options = source_options(texts)
+    return Item("", 0, question, options, options[key].id)
+
+
+def numbered(items: list[Item], stem: str, start: int) -> list[Item]:
+    return [replace(item, source_id=f"{stem}:{n}", question_id=start + n) for n, item in enumerate(items)]
+
+
+def trial(items: list[Item], rng: random.Random, *, shuffle: bool) -> str:
     new = set(rng.sample(range(len(items)), len(items) // 10))
     earlier = [item for place, item in enumerate(items) if place not in new]
     deleted = dict(zip(rng.sample(range(len(earlier)), len(new)), sorted(new), strict=True))
@@ -48,17 +59,30 @@ def trial(items: list[Wording], rng: random.Random, *, shuffle: bool) -> str:
     ]
     if shuffle:
         rng.shuffle(today)
+    record = Record()
+    known = record.identify(numbered(earlier, "old", 0), list)
     started = time.process_time()
-    matches = match_items([item._replace(source_id=f"renamed:{n}") for n, (_, item) in enumerate(today)], earlier)
+    found = record.identify(
+        numbered([item for _, item in today], "renamed", len(items)), lambda: [*map(Wording, known)]
+    )
+    matches = {place: item.question_id for place, item in enumerate(found) if item.question_id < len(items)}
     seconds = time.process_time() - started
     tally: Counter[str] = Counter()
     for place, (truth, item) in enumerate(today):
         kind = "new" if truth is None else "untouched" if item == earlier[truth] else "edited"
         tally[kind] += 1
+        tally[f"{kind} in doubt"] += bool(found[place].may_have_been)
+        tally[f"{kind} unlinked"] += (
+            kind == "edited"
+            and place not in matches
+            and truth not in (record.entries[found[place].question_id].near or ())
+        )
         if place in matches:
             tally[f"{kind} {'kept' if matches[place] == truth else 'mistaken'}"] += 1
     mistaken = ", ".join(f"{tally[f'{kind} mistaken']} {kind}" for kind in ("untouched", "edited", "new"))
+    doubts = f"in doubt: {tally['edited in doubt']} edited, {tally['new in doubt']} new"
     return (
+        f"{doubts}; edited, and not even near: {tally['edited unlinked']}; "
         f"kept {tally['untouched kept']:,} of {tally['untouched']:,} untouched and {tally['edited kept']:,} of "
         f"{tally['edited']:,} edited; taken for another: {mistaken} (of {tally['new']:,}); {seconds:.1f} s of CPU"
     )
@@ -73,7 +97,7 @@ def main() -> None:
         with warnings.catch_warnings(action="ignore"):
             rows = ingest(given.data / name)
         distinct = {(row["question"], *sorted(row["options"])): row for row in rows}.values()
-        items = [Wording(f"old:{n}", row["question"], tuple(row["options"])) for n, row in enumerate(distinct)]
+        items = [made(row["question"], row["options"], row["answer_index"]) for row in distinct]
         for shuffle in (True, False):
             outcome = trial(items, random.Random(given.seed), shuffle=shuffle)
             print(f"{name}, {'shuffled' if shuffle else 'in place'}: {outcome}", flush=True)

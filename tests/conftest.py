@@ -25,6 +25,8 @@ def pytest_configure(config):
     config.add_cleanup(lambda: shutil.rmtree(scratch, ignore_errors=True))
     os.environ["PREFECT_HOME"] = f"{scratch}/prefect"
     os.environ["HF_DATASETS_CACHE"] = f"{scratch}/datasets"
+    if config.getoption("markexpr") != "live":  # which keeps Argilla and the models there
+        os.environ["XDG_CACHE_HOME"] = f"{scratch}/cache"
     # Workers share the cores, and torch's idle threads would otherwise spin on them.
     os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
     if config.getoption("markexpr") != "live":

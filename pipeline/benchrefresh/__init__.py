@@ -13,7 +13,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that `benchrefresh --help` stays instant. No sub-package may share a name with these.
 _PUBLIC = {
-    "api.project": ("init", "plan", "run", "stage", "status", "explain", "update_dvc"),
+    "api.project": ("init", "plan", "run", "stage", "status", "explain", "reveal", "update_dvc"),
     "api.sources": ("ingest", "lint"),
     "api.panels": ("derive", "plan_derive", "diff", "analyse", "saturation"),
     "api.publishing": ("publish",),
@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from benchrefresh.api.project import explain as explain
     from benchrefresh.api.project import init as init
     from benchrefresh.api.project import plan as plan
+    from benchrefresh.api.project import reveal as reveal
     from benchrefresh.api.project import run as run
     from benchrefresh.api.project import stage as stage
     from benchrefresh.api.project import status as status

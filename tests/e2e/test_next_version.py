@@ -111,7 +111,6 @@ def test_the_changelog_names_what_changed_and_keeps_earlier_entries(project, ser
     def publish(version):
         project.run()
         benchrefresh.publish(project.release, version=version, folder=project.root / "published", provisional=True)
-        project.params["previous"] = f"published/{version}"
         return project.root / "published" / version
 
     assert not (publish("v1.0") / "CHANGELOG.md").exists()
@@ -138,6 +137,8 @@ def test_the_changelog_names_what_changed_and_keeps_earlier_entries(project, ser
     later = (publish("v1.2") / "CHANGELOG.md").read_text()
     assert "0 items added, 0 removed, 0 rekeyed and 0 edited" in later
     assert later.endswith(text.removeprefix("# Changelog\n"))
+    project.set_source(records(5))
+    project.run()
     moved = shutil.copytree(project.release, project.root.parent / "elsewhere")
     with pytest.raises(InputError, match="Name it with --previous"):
         benchrefresh.publish(moved, version="v1.3", folder=project.root / "published", provisional=True)

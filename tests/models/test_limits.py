@@ -5,6 +5,7 @@ import json
 
 import pytest
 from aiohttp import web
+from benchrefresh.stages.runner.planning import make_plan
 
 from benchrefresh import BenchrefreshError, InputError
 from benchrefresh.common.settings.model import ModelSettings
@@ -13,7 +14,6 @@ from benchrefresh.models.client import Client
 from benchrefresh.models.providers import caller as throttle
 from benchrefresh.models.providers.hosted import find_endpoint
 from benchrefresh.panel.project import Project
-from benchrefresh.stages.runner.planning import make_plan
 from helpers import prompts, records, succeed
 from standin import Said, http_error
 

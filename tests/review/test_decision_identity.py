@@ -8,11 +8,13 @@ import pytest
 from benchrefresh import InputError
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import LETTERS, Option, option_id
-from benchrefresh.review.anchors import Records
+from benchrefresh.review.anchors import Records, decided_wordings
 from benchrefresh.review.apply import apply_decisions
 from benchrefresh.review.decisions import as_decision
 from benchrefresh.review.fixing import FixRequest, Standing, fix_lines
 from benchrefresh.sources.checks.linting import lint
+from benchrefresh.sources.record import Record as ItemRecord
+from benchrefresh.sources.record import Wording
 from benchrefresh.stages.decide import settle
 from helpers import item
 
@@ -39,6 +41,7 @@ class Record:
 class World:
     def __init__(self, records):
         self.records, self.decisions = records, []
+        self.record, self.source, self.items = ItemRecord(), [], {}
         self.stem, self.writer, self.seed, self.size = "quiz", "first", 0, 6
         self.run()
 
@@ -49,17 +52,22 @@ class World:
         return replace(source, options=tuple(sorted(options, key=lambda each: digest([self.seed, each.id]))))
 
     def run(self):
-        self.source = [
+        rows = [
             item(f"{self.stem}:{row}", each.question, each.options, each.options.index(each.key))
             for row, each in enumerate(self.records)
         ]
+        rows = [replace(row, question_id=int(row.content_hash[:12], 16)) for row in rows]
+        decided = decided_wordings(self.decisions)
+        corrected = [Wording(each.original, each.question_id) for each in self.items.values() if each.corrected]
+        earlier = [*decided, *corrected, *map(Wording, self.source)]
+        self.source = self.record.identify(rows, lambda: earlier, decided)
         early = apply_decisions(self.source, self.decisions)
         linted = lint(early.items, before_expansion=True)
         self.written = [self.expanded(each) for each in linted.items]
         decided = apply_decisions(self.written, self.decisions, self.source)
         anchors = {each.id: each for each in decided.anchors}
         self.decisions = [anchors.get(each.id, each) for each in self.decisions]
-        self.strays, self.settled = decided.strays, settle(self.written, decided, None)
+        self.settled = settle(self.written, decided, None)
         self.items = {each.source_id: each for each in (*self.settled.items, *self.settled.held, *linted.held)}
         self.fates = {each.source_id: each for each in (*early.dropped, *linted.fates, *self.settled.fates)}
         return self

@@ -1,71 +1,78 @@
 """An item is the same item after its row has moved, its file was renamed or its text was edited."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
-from benchrefresh.sources.identity import Wording, match_items, with_earlier_ids
-from helpers import item
+from benchrefresh.sources.record import Record, Wording
+from helpers import item, varied_records
 
-WORDS = [
-    "river",
-    "stone",
-    "cloud",
-    "ember",
-    "harbour",
-    "meadow",
-    "lantern",
-    "thistle",
-    "copper",
-    "willow",
-    "falcon",
-    "marble",
-    "orchard",
-    "tunnel",
-]
+METALS = ("Iron", "Copper", "Tin", "Gold")
 
 
-def benchmark(rng, count):
-    def phrase(length):
-        return " ".join(rng.choices(WORDS, k=length))
+def numbered(rows, stem, start):
+    return [replace(row, source_id=f"{stem}:{n}", question_id=start + n) for n, row in enumerate(rows)]
 
-    return [Wording(f"a:{n}", f"{phrase(9)}?", tuple(phrase(3) for _ in range(4))) for n in range(count)]
+
+def later(earlier, today, record=None):
+    record = record or Record()
+    earlier = record.identify(numbered(earlier, "old", 0), list)
+    return record.identify(numbered(today, "new", 1000), lambda: [*map(Wording, earlier)])
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_moves_renames_and_edits_keep_every_item_and_give_none_to_a_newcomer(seed):
     rng = random.Random(seed)
-    *earlier, newcomer = benchmark(rng, 41)
+    *earlier, newcomer = (item("", row["question"], row["choices"]) for row in varied_records(41))
     today = [(None, newcomer)]
     for place, old in enumerate(earlier[1:], 1):
         edits = [
             old,
-            old._replace(question=f"Which {old.question}"),
-            old._replace(question=f"Put wholly otherwise, number {place}?"),
-            old._replace(texts=old.texts[::-1]),
-            old._replace(question=old.question.upper(), texts=("mended", *old.texts[1:])),
+            replace(old, question=f"Now: {old.question}"),
+            replace(old, question=old.question.replace("hold", "holds")),
+            replace(old, options=old.options[::-1]),
+            item("", old.question.upper(), (*old.texts[:3], "reworded")),
         ]
         today.append((place, rng.choice(edits)))
     rng.shuffle(today)
-    stem = rng.choice("ab")
-    matches = match_items([new._replace(source_id=f"{stem}:{n}") for n, (_, new) in enumerate(today)], earlier)
-    assert matches == {place: old for place, (old, _) in enumerate(today) if old is not None}
+    found = later(earlier, [new for _, new in today])
+    assert [each.question_id if each.question_id < 1000 else None for each in found] == [old for old, _ in today]
 
 
-def test_neither_a_row_nor_a_reused_id_makes_another_item_the_same():
-    for source_id in ("quiz:0", "7"):
-        earlier = [Wording(source_id, "Is the Nile in Africa?", ("True", "False"))]
-        assert match_items([Wording(source_id, "Do whales lay eggs?", ("True", "False"))], earlier) == {}
+@pytest.mark.parametrize(
+    ("question", "key", "is_same", "is_in_doubt"),
+    [
+        ("Which metal, conducts heat best", 1, True, False),
+        ("Which metal conducts haet best?", 1, True, False),
+        ("Which metal conducts sound best?", 1, False, True),
+        ("Which metal conducts sound best?", 0, False, False),
+        ("Which metal never conducts heat best?", 1, False, True),
+    ],
+)
+def test_only_a_light_edit_is_the_same_item(question, key, is_same, is_in_doubt):
+    old, record = item("", "Which metal conducts heat best?", METALS, 1), Record()
+    (new,) = later([old], [item("", question, METALS, key)], record)
+    assert (new.question_id == 0, new.was, new.may_have_been) == (
+        is_same,
+        (old.content_hash,) * is_same,
+        (old.content_hash,) * is_in_doubt,
+    )
+    assert is_same or record.entries[new.question_id].near == [0]
 
 
-def test_repeats_are_told_apart_by_file_and_an_edit_in_doubt_is_left_out():
-    one = Wording("law:3", "What is 2 + 3?", ("4", "5", "6"))
-    assert match_items([one._replace(source_id="art:9"), one._replace(source_id="law:4")], [one]) == {1: 0}
-    rivals = [one._replace(source_id=f"new:{n}", question=f"What is 2 + {n}?") for n in (2, 4)]
-    assert match_items(rivals, [one]) == {}
+def test_a_wording_that_comes_back_gets_its_id_again_and_no_other_takes_it():
+    record, old, other = Record(), item("a:0", "Is the Nile in Africa?"), item("a:0", "Do whales lay eggs?", METALS)
+    assert [record.identify([row], list)[0].question_id == 0 for row in (old, other, old)] == [True, False, True]
+    assert record.moved_rows() == {"a:0"}
 
 
-def test_a_new_item_never_takes_a_published_number():
-    first, second, third = with_earlier_ids([item(question=text) for text in "abc"], {0: 1, 2: 2}, [0, 7, None])
-    assert first.question_id == 7
-    assert len({0, 7, second.question_id, third.question_id}) == 4
+def test_both_sides_of_a_merge_count(tmp_path):
+    lines = ""
+    for question in ("Which, then?", "Which then?"):
+        record = Record()
+        record.identify([item(question=question)], list)
+        record.save(tmp_path)
+        lines += (tmp_path / "record/items.jsonl").read_text()
+    (tmp_path / "record/items.jsonl").write_text(lines)
+    assert len(Record(tmp_path).entries[0].wordings) == 2

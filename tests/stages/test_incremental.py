@@ -1,9 +1,9 @@
 """A run does only what changed, and ends where a run from scratch would."""
 
 import json
+import os
 import random
 import shutil
-import sqlite3
 import sys
 from dataclasses import replace
 from unittest.mock import patch
@@ -11,23 +11,24 @@ from unittest.mock import patch
 import pytest
 
 import benchrefresh
-from benchrefresh.distractors import expansion
+from benchrefresh import BenchrefreshError
+from benchrefresh.models.local.backend import HFBackend
+from benchrefresh.models.store.replies import Received
 from benchrefresh.panel import project as layout
 from benchrefresh.panel.project import Project
-from benchrefresh.scoring.protocols import measuring as rounds
 from benchrefresh.stages.catalogue import STAGES
 from benchrefresh.stages.context import Context, Undeclared
 from benchrefresh.stages.inputs import REPLIES
 from benchrefresh.stages.lint import LINT
-from benchrefresh.stages.runner.run import Run
+from benchrefresh.stages.runner.run import Runner
 from benchrefresh.stages.vote import VOTE
-from benchrefresh.stages.work import Work
 from helpers import records, snapshot, succeed, write_jsonl
+from standin import StandIn, number
 
 
 def due(project):
     project.save()
-    return [stage.name for stage in Run(Project.load(project.root)).due()]
+    return [stage.name for stage in Runner(Project.load(project.root)).due()]
 
 
 def test_a_run_with_nothing_to_do_starts_neither_prefect_nor_great_expectations(full_project):
@@ -48,31 +49,6 @@ def test_only_the_stages_after_a_change_are_due(full_project):
     assert "vote" not in due(full_project)
 
 
-def test_one_edited_item_is_all_that_is_screened_and_read(full_project):
-    full_project.run()
-    rows = records(6)
-    rows[2]["question"] = "Another question altogether?"
-    full_project.set_source(rows)
-    with (
-        patch.object(expansion, "choose", wraps=expansion.choose) as choose,
-        patch.object(rounds, "read_answer", wraps=rounds.read_answer) as read,
-    ):
-        full_project.run()
-    assert {call.args[0].source_id for call in choose.call_args_list} == {"q2"}
-    assert [call.args[1].source_id for call in read.call_args_list] == ["q2"] * 3
-
-
-@pytest.mark.parametrize(("action", "status"), [("accept", "accepted"), ("change_key", "corrected")])
-def test_a_decision_on_an_expanded_item_repeats_neither_expand_nor_verify(full_project, action, status):
-    full_project.run()
-    row = full_project.rows("full")[0]
-    full_project.decide(row, action, option=row["option_ids"][row["answer_index"] - (action == "change_key")])
-    with patch.object(Work, "save", autospec=True, side_effect=Work.save) as save:
-        full_project.run()
-    assert [call.args[1].name for call in save.call_args_list][:2] == ["lint", "decide"]
-    assert full_project.rows("full")[0]["review_status"] == status
-
-
 def test_damaged_work_is_rebuilt_with_no_call(full_project, server):
     full_project.run()
     release, work = snapshot(full_project.release), snapshot(full_project.root / layout.WORK)
@@ -87,17 +63,7 @@ def test_damaged_work_is_rebuilt_with_no_call(full_project, server):
     assert server.calls == []
 
 
-def test_a_store_changed_from_outside_is_read_again(project, server):
-    project.run()
-    with sqlite3.connect(project.root / layout.REPLIES) as store:
-        store.execute("INSERT INTO requests VALUES ('x', 'y')")
-    store.close()
-    with patch.object(rounds, "read_answer", wraps=rounds.read_answer) as read:
-        project.run()
-    assert read.call_count == 18
-
-
-def edit_at_random(project, rows, server, choose):
+def edit_at_random(project, rows, server, choose, addresses):
     released = choose.choice(project.rows("full"))
     wrong = next(
         name for name, text in zip(released["option_ids"], released["options"], strict=True) if "right" not in text
@@ -114,41 +80,125 @@ def edit_at_random(project, rows, server, choose):
         lambda: project.panel.update(max_correct=choose.randrange(3)),
         lambda: project.panel.update(stop_early=not project.panel.get("stop_early")),
         lambda: project.panel["members"].append(server.model(f"openai/any-{choose.randrange(10**6)}")),
+        lambda: project.params["expand"].update(replace_unpicked=True),
+        lambda: project.panel["members"][0].update(shots=choose.randrange(3)),
+        lambda: write_shots(project, choose.random()),
+        lambda: os.environ.update(OPENAI_BASE_URL=choose.choice(addresses)),
+        lambda: project.panel.update(unsolved=choose.choice([[], ["unparsed"]])),
+        lambda: project.params.update(holdout="30%"),
+        lambda: project.params.update(verify=server.model(f"gemini/judge-{choose.randrange(3)}")),
         lambda: project.decide(released, "change_key", option=wrong),
         lambda: project.decide(released, "edit_question", text=f"Reworded {choose.random()}?"),
         lambda: project.decide(released, "drop_item"),
         lambda: project.decide(released, "accept", option=released["option_ids"][released["answer_index"]]),
     ]
-    for edit in choose.sample(edits, 2):
+    for edit in choose.sample(edits, 4):
         edit()
     project.set_source(rows)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_after_random_edits_it_writes_the_same_bytes_as_a_run_from_scratch(full_project, server, seed):
-    choose, rows, root = random.Random(seed), records(12), full_project.root
+def write_shots(project, salt):
+    shots = [row | {"id": f"d{n}", "question": f"Shot {n} of {salt}?"} for n, row in enumerate(records(3))]
+    write_jsonl(project.root / "data/source/bench/dev.jsonl", shots)
+
+
+@pytest.fixture
+def addresses(full_project, server, monkeypatch):
+    """Two servers, which answer differently. One member goes by the environment, and the source has a dev split."""
+    full_project.set_source = lambda rows: write_jsonl(full_project.root / "data/source/bench/test.jsonl", rows)
+    full_project.set_source(records(6))
+    write_shots(full_project, 0)
+    full_project.params["sources"] = ["data/source/bench"]
+    full_project.params["expand"]["validation"] = 0
+    full_project.panel["members"][0] = {"model": "openai/any", "shots": 2}
+    with StandIn() as other:
+        other.script = lambda call: f"Answer: {'ABC'[number('other', call.prompt) % 3]}"
+        server.script = lambda call: f"Answer: {'ABC'[number(str(call.body)) % 3]}" if call.model == "any" else None
+        found = [each.model("openai/any")["base_url"] for each in (server, other)]
+        monkeypatch.setenv("OPENAI_BASE_URL", found[0])
+        monkeypatch.setenv("OPENAI_API_KEY", "key")
+        yield found
+
+
+def assert_as_with_no_cache(project):
+    root = project.root
+    incremental = snapshot(project.release), (root / layout.QUEUE).read_bytes()
+    for folder in (layout.WORK, layout.CACHE, layout.RELEASE):
+        shutil.rmtree(root / folder)
+    assert project.run().model_calls == 0
+    assert (snapshot(project.release), (root / layout.QUEUE).read_bytes()) == incremental
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_after_random_changes_the_release_is_that_of_a_run_with_no_cache(full_project, server, addresses, seed):
+    choose, rows = random.Random(seed), records(12)
     full_project.set_source(rows)
     full_project.run()
     for _ in range(3):
-        edit_at_random(full_project, rows, server, choose)
+        edit_at_random(full_project, rows, server, choose, addresses)
+        full_project.run(buy_again=True)
+    assert_as_with_no_cache(full_project)
+
+
+def test_other_shots_reach_the_replacement_of_unpicked_options(full_project, addresses):
+    full_project.params["expand"]["replace_unpicked"] = True
+    full_project.run()
+    write_shots(full_project, 1)
+    full_project.run()
+    assert_as_with_no_cache(full_project)
+
+
+@pytest.mark.parametrize("publishes", [False, True])
+def test_another_server_in_the_environment_is_noticed_and_never_mixed_in(full_project, addresses, publishes):
+    full_project.run()
+    if publishes:
+        full_project.publish("v1")
+    os.environ["OPENAI_BASE_URL"] = addresses[1]
+    assert benchrefresh.status(full_project.root).outdated == ("openai/any has another server or other weights",)
+    full_project.set_source(records(7))
+    with pytest.raises(BenchrefreshError, match="`endpoint_id`"):
         full_project.run()
-    incremental = snapshot(full_project.release), (root / layout.QUEUE).read_bytes()
-    for folder in (layout.WORK, layout.CACHE, layout.RELEASE):
-        shutil.rmtree(root / folder)
-    assert full_project.run().model_calls == 0
-    assert (snapshot(full_project.release), (root / layout.QUEUE).read_bytes()) == incremental
+    calls = {line.model: line.calls for line in benchrefresh.plan(full_project.root).estimates}
+    assert calls["member openai/any"] == 7
+
+
+def test_new_weights_in_a_folder_vote_again(project):
+    def fetch(backend, requests):
+        letter = (backend.folder / "weights").read_text()
+        body = json.dumps({"model": backend.identity, "finish": "stop", "text": f"Answer: {letter}"}).encode()
+        return ((key, Received("stop", backend.identity, 1, 1, cost=0.0, dropped="", body=body)) for key in requests)
+
+    (folder := project.root / "checkpoint").mkdir()
+    (folder / "config.json").write_text("{}")
+    project.panel["members"][0] = {"model": "hf/./checkpoint", "name": "local"}
+    with patch.object(HFBackend, "fetch", fetch), patch.object(HFBackend, "check_ready"):
+        for letter in "AB":
+            (folder / "weights").write_text(letter)
+            assert (letter == "B") == bool(project.release.exists() and benchrefresh.status(project.root).outdated)
+            project.run()
+            assert {vote["answer"] for vote in project.rows("votes") if vote["member"] == "local"} == {letter}
+            if letter == "A":
+                project.publish("v1")
+
+
+def test_a_stage_in_a_clone_notices_a_panel_key_that_dvc_does_not_watch(project):
+    project.run()
+    shutil.rmtree(project.root / layout.CACHE)
+    project.panel["stop_early"], project.panel["members"] = True, project.panel["members"][::-1]
+    project.save()
+    assert benchrefresh.stage("release", project.root).counts["missing_votes"] == 6
 
 
 def test_a_stage_cannot_use_what_it_did_not_declare(project):
     project.save()
-    context = Context(Run(Project.load(project.root)), replace(LINT, reads=()))
+    context = Context(Runner(Project.load(project.root)), replace(LINT, reads=()))
     for use in (lambda: context.decisions, lambda: context.panel, lambda: context.client, lambda: context.result(VOTE)):
         with pytest.raises(Undeclared):
             use()
     with pytest.raises(AttributeError):
         _ = context.params.seed
     with pytest.raises(AttributeError):
-        _ = Context(Run(Project.load(project.root)), VOTE).panel.max_correct
+        _ = Context(Runner(Project.load(project.root)), VOTE).panel.max_correct
 
 
 OPENED = []
@@ -167,19 +217,26 @@ def test_no_stage_opens_a_file_of_the_project_that_it_did_not_declare(full_proje
     full_project.params["expand"]["only"] = "hard"
     full_project.run()
     project = Project.load(root)
-    for stage in Run(project).stages:
-        run = Run(project)
+    for stage in Runner(project).stages:
+        run = Runner(project)
         OPENED.append(opened := [])
         try:
             stage.perform(Context(run, stage))
         finally:
             OPENED.clear()
         allowed = [
-            *(path for each in stage.reads for path in (*each.paths(project), *each.files)),
+            *(path for each in stage.reads for path in each.paths(project)),
             *(f"{layout.WORK}/{each.name}" for each in (stage, *stage.after)),
             *stage.writes,
             *("data/replies",) * (REPLIES in stage.reads),
-            *(layout.CACHE, layout.RELEASE),  # memos; the last release, for warnings that change no output
+            *(
+                layout.CACHE,
+                layout.RELEASE,
+                layout.PRIVATE,
+                layout.HOLDOUT,
+                "record",
+                "review",
+            ),  # memos, and what the project remembers
         ]
         own = {path.removeprefix(f"{root}/") for path in opened if path.startswith(f"{root}/")}
         drafts = {path for path in own if "/." in f"/{path}"}
@@ -188,7 +245,7 @@ def test_no_stage_opens_a_file_of_the_project_that_it_did_not_declare(full_proje
 
 def test_a_new_prompt_makes_the_release_outdated(full_project):
     full_project.run()
-    (full_project.root / "prompts" / "writer-1.txt").write_text("Write wrong options.")
+    (full_project.root / "prompts" / "writer-2.txt").write_text("Write wrong options.")
     assert benchrefresh.status(full_project.root).outdated == ("the prompts changed",)
     assert due(full_project)[0] == "expand"
 

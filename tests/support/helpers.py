@@ -1,11 +1,14 @@
 """Builders for items and projects."""
 
 import csv
+import gzip
+import hashlib
 import json
 import os
 import socket
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 from unittest.mock import patch
 
@@ -42,6 +45,34 @@ def records(count):
         }
         for n in range(count)
     ]
+
+
+def varied_records(count, start=0):
+    """With no ids, and with questions that share few words, so that each can be searched for."""
+
+    def word(*parts):
+        letters = hashlib.sha256(repr(parts).encode()).digest()
+        return "".join("bdfgklmnprstvz"[byte % 14] + "aeiou"[byte % 5] for byte in letters[:4])
+
+    return [
+        {
+            "question": f"Does the {word(n, 0)} of {word(n, 1)} hold {word(n, 2)} or {word(n, 3)}?",
+            "choices": [f"right {word(n, 4)}", *(f"wrong {word(n, place)}" for place in (5, 6, 7))],
+            "answer": "A",
+        }
+        for n in range(start, start + count)
+    ]
+
+
+def readable_text(path):
+    """All the text in a file, whether it is plain, Parquet, gzip or a workbook."""
+    content = path.read_bytes()
+    if content.startswith(b"PAR1"):
+        return str(pq.read_table(path).to_pylist())
+    if content.startswith(b"PK"):
+        with zipfile.ZipFile(path) as archive:
+            content = b"".join(map(archive.read, archive.namelist()))
+    return (gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content).decode(errors="replace")
 
 
 def write_jsonl(path, rows):
@@ -108,6 +139,14 @@ class ProjectFolder:
         """Leaves out Prefect, whose server would add seconds to every test."""
         with patch("benchrefresh.stages.runner.flows.run_flow", run_directly):
             return self.run_with_prefect(**settings)
+
+    def publish(self, version):
+        benchrefresh.publish(self.release, version=version, folder=self.root / "published", provisional=True)
+        return self.root / "published" / version
+
+    def private(self):
+        path = self.root / "data" / "private" / "full.parquet"
+        return pq.read_table(path).to_pylist() if path.exists() else []
 
     def rows(self, name):
         return pq.read_table(self.release / f"{name}.parquet").to_pylist()

@@ -18,6 +18,7 @@ from benchrefresh.review.labels import IDS, LABELS, LabelReader, UnusedRow, is_l
 from benchrefresh.review.sheets import is_review_sheet, read_sheets, write_sheet
 from benchrefresh.review.tasks import guidelines
 from benchrefresh.review.uploaded_table import UploadedTable
+from benchrefresh.stages.runner.privacy import protect
 from benchrefresh.stages.runner.under_review import UnderReview
 
 Folder = str | PathLike[str]
@@ -63,8 +64,7 @@ def fix(
     Letters are those of the last run's release. `options` has new texts by letter.
     """
     request = FixRequest(key, drop, accept, list(drop_options), dict(options or {}), question)
-    project = Project.load(Path(folder))
-    with project.locked():
+    with assignments_in(folder) as (project, _):
         last = UnderReview(project)
         item = last.standing.shown(last.source_id(id))
         lines = fix_lines(last.standing, item, request, _name(reviewer), note)
@@ -163,7 +163,11 @@ def review_import(
 def assignments_in(folder: Folder) -> Iterator[tuple[Project, Assignments]]:
     project = Project.load(Path(folder))
     with project.locked():
-        yield project, Assignments(project.root, project.params.review)
+        protect(project)
+        try:
+            yield project, Assignments(project.root, project.params.review)
+        finally:
+            protect(project)
 
 
 def _name(given: str) -> str:

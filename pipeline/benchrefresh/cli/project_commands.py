@@ -123,6 +123,20 @@ def explain(item: str, folder: Path, as_json: bool) -> None:
     click.echo(json_bytes(history).decode().rstrip() if as_json else history_text(history))
 
 
+@click.command()
+@click.argument("items", metavar="[ID]...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Reveal every held-out item.")
+def reveal(items: tuple[str, ...], everything: bool) -> None:
+    """Make held-out items public, for good.
+
+    Nothing else moves an item out of the holdout. The next run puts them in data/release.
+    """
+    from benchrefresh.api import project as api
+    from benchrefresh.common.wording import counted
+
+    click.echo(f"Revealed {counted(len(api.reveal(items, everything=everything)), 'item')}. Next: benchrefresh run")
+
+
 @click.command("update-dvc")
 @project_folder
 def update_dvc(folder: Path) -> None:
@@ -135,7 +149,7 @@ def update_dvc(folder: Path) -> None:
     click.echo(f"{api.update_dvc(folder)} is up to date.")
 
 
-COMMANDS = (init, plan, run, status, explain, stage, update_dvc)
+COMMANDS = (init, plan, run, status, explain, reveal, stage, update_dvc)
 
 
 @click.command()
@@ -146,7 +160,7 @@ COMMANDS = (init, plan, run, status, explain, stage, update_dvc)
 @click.option(
     "--previous",
     metavar="RELEASE",
-    help="Write the changelog against this version. By default the project's `previous`.",
+    help="Write the changelog against this version. By default the one that the release follows.",
 )
 @click.option("--private", is_flag=True, help="Make the new repository private, or insist that it is.")
 @click.option("--provisional", is_flag=True, help="Publish although flagged items await review, and say so.")

@@ -14,7 +14,7 @@ from typing import BinaryIO
 import orjson
 
 from benchrefresh.common.errors import InputError
-from benchrefresh.common.hashing import digest, file_digest
+from benchrefresh.common.hashing import bytes_digest, digest, file_digest
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 # What people wrote or paid for in a project, as against what a run can write again.
@@ -128,3 +128,10 @@ def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]], encoding:
             f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell for cell in row
         )
     return text.getvalue().encode(encoding)
+
+
+def save_aside(path: Path, content: bytes, folder: Path) -> str:
+    """Keeps what someone wrote into a file that is made anew. Returns a sentence that says so."""
+    copy = folder / f"{path.stem}-{bytes_digest(content)[:8]}{path.suffix}"
+    write_bytes(copy, content)
+    return f"{path} had been edited, and was written anew. The edited file is now {copy}."

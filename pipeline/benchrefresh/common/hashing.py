@@ -30,6 +30,6 @@ def tree_digest(path: Path) -> str | None:
 
 
 @cache
-def code_digest() -> str | None:
-    """Of this program, whose version number does not change with every edit."""
-    return tree_digest(Path(__file__).parents[1])
+def build() -> str:
+    """A hash of this program, whose version number does not change with every edit."""
+    return str(tree_digest(Path(__file__).parents[1]))[:16]

@@ -153,7 +153,8 @@ class Signals:
     prior: float  # the chance of a fault, before anything learnt from decisions
     sampled: bool = False  # drawn at random, not picked as a suspect
     flags: tuple[str, ...] = ()  # kinds of finding
-    focused: bool = False  # drawn from the hard subset alone
+    focused: bool = False  # it was hard when it was queued
+    core: bool = False  # it was in the core subset then
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,8 +180,7 @@ class Basis:
     source_options: tuple[str, ...] = ()  # empty where the record is not known
     source_question: str | None = None  # None where it is `question`
     expanded: bool = False  # whether the writer had already been paid for the item
-    alike: tuple[str, ...] = ()  # content hashes of the other records that it could be taken for
-    nearest: float = 0.0  # how like it the likest of those was, from 0 to 1
+    alike: tuple[str, ...] = ()  # in format 2: content hashes of the other records that it could be taken for
     pictures: tuple[Picture, ...] = ()
 
 

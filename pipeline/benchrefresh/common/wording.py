@@ -18,7 +18,8 @@ def dollars(amount: float) -> str:
 
 def excerpt(text: str, length: int = 60) -> str:
     """The start of a text, quoted, with control characters made visible."""
-    return repr(text if len(text) <= length else text[: length - 1] + "…")
+    start = text if len(text) <= length else text[: length - 1] + "…"
+    return "'" + printable(start).replace("\n", "\\n") + "'"
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -35,6 +35,10 @@ CACHE = "data/cache"
 RELEASE = "data/release"
 PILOT = "data/pilot"
 PRIVATE = "data/private"
+HOLDOUT = "data/holdout"  # what no run can make again of the held-out items: keys, and the last published side
+PUBLISHED_PRIVATE = f"{HOLDOUT}/published"
+KEPT = "data/kept"
+EDITED = "data/edited"
 REPLIES = "data/replies/replies.sqlite"
 LOCK = "data/replies/run.lock"
 
@@ -72,7 +76,7 @@ class Project:
 
     def _check_protocols(self) -> None:
         protocol_named(self.panel.protocol, self.protocols)
-        for member in self.panel.live:
+        for member in self.everyone.live:
             if reason := why_unable(member, protocol_of(self.panel, member, self.protocols)):
                 raise InputError(f"member `{member.label}`: {reason} Give this member `protocol: chat`.")
 
@@ -84,7 +88,16 @@ class Project:
 
     @property
     def models(self) -> list[ModelSettings]:
-        return [model for model in (self.params.expand, self.params.verify, *self.panel.live) if model]
+        return [model for model in (self.params.expand, self.params.verify, *self.voters) if model]
+
+    @property
+    def voters(self) -> list[ModelSettings]:
+        return [model for model in (*self.everyone.live, self.panel.matcher) if model]
+
+    @property
+    def everyone(self) -> Panel:
+        """Members, observers and those without pictures."""
+        return self.panel.of(self.panel.entries)
 
     def locked(self) -> AbstractContextManager[None]:
         return sole_run(self.root / LOCK, self.root)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from benchrefresh.common.items import Action, Decision, Fate, Fault, Item
-from benchrefresh.review.ruling import depends_on_order
+from benchrefresh.sources.options.arrangement import may_move
 
 Change = tuple[Action, str, str | None]  # with the text before and after
 
@@ -73,7 +73,7 @@ def _replacements(item: Item) -> Iterator[Erratum]:
 
 
 def _meaning(item: Item) -> tuple[str, ...]:
-    return (item.content_hash, *item.texts) if depends_on_order(item) else (item.content_hash,)
+    return (item.content_hash,) if may_move(item) else (item.content_hash, *item.texts)
 
 
 def _changes(item: Item, twin: Item, final: Item) -> Iterator[Change]:

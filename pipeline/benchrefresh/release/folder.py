@@ -1,44 +1,70 @@
 """Puts a release folder in place all at once, and checks one against its manifest."""
 
+import io
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
+from benchrefresh.common import progress
 from benchrefresh.common.errors import InputError, refuse_newer
-from benchrefresh.common.files import json_bytes
+from benchrefresh.common.files import json_bytes, save_aside
 from benchrefresh.common.hashing import bytes_digest, file_digest
 from benchrefresh.release.manifest import FORMAT_VERSION, Manifest
 
 MANIFEST = "manifest.json"
 LOCK = "panel.lock.yaml"
 TABLES = ("full", "votes", "ledger", "findings", "audit", "errata", "source")
-MAX_RELEASE_BYTES = 2_000_000_000
+MAX_RELEASE_BYTES = 50_000_000_000
+MOST_IN_MEMORY = 50_000_000
 MEND = "Download the release again, or write it again with `benchrefresh run`."
 
 
-def with_manifest(files: Mapping[str, bytes], manifest: Manifest) -> dict[str, bytes]:
-    hashes = {name: bytes_digest(content) for name, content in sorted(files.items())}
+Stored = bytes | Path  # a large file stays on disk
+
+
+def stored_digest(content: Stored) -> str:
+    return file_digest(content) if isinstance(content, Path) else bytes_digest(content)
+
+
+def stored_size(content: Stored) -> int:
+    return content.stat().st_size if isinstance(content, Path) else len(content)
+
+
+def stored_bytes(content: Stored) -> bytes:
+    return content.read_bytes() if isinstance(content, Path) else content
+
+
+def opened(content: Stored) -> BinaryIO:
+    return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
+
+
+def with_manifest(files: Mapping[str, Stored], manifest: Manifest) -> dict[str, Stored]:
+    hashes = {name: stored_digest(content) for name, content in sorted(files.items())}
     return {MANIFEST: json_bytes(manifest.changed(files=hashes).record()), **files}
 
 
-def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+def write_files(folder: Path, files: Mapping[str, Stored]) -> None:
     folder.mkdir(parents=True)
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        with (folder / name).open("wb") as file:
-            file.write(content)
+        with (folder / name).open("wb") as file, opened(content) as source:
+            shutil.copyfileobj(source, file)
             file.flush()
             os.fsync(file.fileno())
 
 
-def write_release(folder: Path, files: Mapping[str, bytes], manifest: Manifest) -> None:
-    """Files that someone else has put in the folder stay in it."""
+def write_release(folder: Path, files: Mapping[str, Stored], manifest: Manifest) -> None:
+    """Files that someone else has put in the folder stay in it, and those that someone has edited are saved aside."""
     files = with_manifest(files, manifest)
     recover(folder)
-    if all((folder / name).is_file() and (folder / name).read_bytes() == content for name, content in files.items()):
+    altered = _edited(folder)
+    is_same = (folder / MANIFEST).is_file() and (folder / MANIFEST).read_bytes() == files[MANIFEST]
+    if is_same and not altered:
         return
+    _save_edits(folder, altered)
     folder = folder.resolve()
     draft, previous = _beside(folder, "new"), _beside(folder, "old")
     try:
@@ -53,7 +79,20 @@ def write_release(folder: Path, files: Mapping[str, bytes], manifest: Manifest) 
         recover(folder)
 
 
-def _strangers(folder: Path, coming: Mapping[str, bytes]) -> list[str]:
+def _edited(folder: Path) -> list[str]:
+    try:
+        return altered_files(folder, read_manifest(folder))
+    except InputError:
+        return []
+
+
+def _save_edits(folder: Path, names: Iterable[str]) -> None:
+    for path in (folder / name for name in names):
+        if path.is_file():
+            progress.warn(save_aside(path, path.read_bytes(), folder.parent / "edited"))
+
+
+def _strangers(folder: Path, coming: Mapping[str, Stored]) -> list[str]:
     """What neither the last release in the folder wrote, nor the one that is coming."""
     try:
         listed, known = read_manifest(folder).files, True
@@ -75,6 +114,7 @@ def remove_release(folder: Path) -> None:
     """Removes the files that its manifest lists, and the folders that this leaves empty."""
     if not (folder / MANIFEST).is_file():
         return
+    _save_edits(folder, _edited(folder))
     for name in (*read_manifest(folder).files, MANIFEST):
         (folder / name).unlink(missing_ok=True)
     for path in sorted((folder, *folder.rglob("*")), reverse=True):
@@ -114,7 +154,12 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def verified_files(folder: Path) -> tuple[Manifest, dict[str, bytes]]:
-    """The manifest, and the very bytes that matched its hashes."""
+    manifest, files = stored_files(folder)
+    return manifest, {name: stored_bytes(content) for name, content in files.items()}
+
+
+def stored_files(folder: Path) -> tuple[Manifest, dict[str, Stored]]:
+    """The manifest, and the files that matched its hashes."""
     if not (folder / MANIFEST).is_file():
         project = folder / "data" / "release"
         mend = f"Did you mean {project}?" if project.is_dir() else "Name a folder such as a project's data/release."
@@ -122,9 +167,10 @@ def verified_files(folder: Path) -> tuple[Manifest, dict[str, bytes]]:
     manifest = read_manifest(folder)
     present = [name for name in manifest.files if (folder / name).is_file()]
     check_size(folder, sum((folder / name).stat().st_size for name in present))
-    files = {name: (folder / name).read_bytes() for name in present}
+    paths = {name: folder / name for name in present}
+    files = {name: path if stored_size(path) > MOST_IN_MEMORY else path.read_bytes() for name, path in paths.items()}
     for name in (*manifest.files, *(f"{table}.parquet" for table in TABLES), LOCK):
-        if name not in files or bytes_digest(files[name]) != manifest.files[name]:
+        if name not in files or stored_digest(files[name]) != manifest.files[name]:
             problem = "differs from its hash in the manifest" if name in files else "is missing"
             own = " To add to the card, put a Markdown file in the project's card/ folder." * (name == "README.md")
             raise InputError(f"{folder / name}: {problem}. {MEND}{own}")

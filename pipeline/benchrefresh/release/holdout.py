@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from math import floor
@@ -20,6 +20,7 @@ from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.folder import TABLES
 from benchrefresh.release.selection import select
 from benchrefresh.release.tables import among, with_column
+from benchrefresh.sources.record import Side
 
 # A question that more items hold is an instruction, such as "Which sentence is right?", and tells nothing of them.
 MOST_SHARING = 50
@@ -29,67 +30,73 @@ MOST_SEARCHED = 1_000
 SHORTEST_QUOTE, LONGEST_QUOTE = 12, 28
 FAR_FROM_SHARE = 0.5
 _WORD = re.compile(r"\w+")
-HELD_OUT = "kept back by `holdout`"
+_COUNT = re.compile(r"(?<![\w.-])\d[\d,]* \w")
 
 
-class HeldBack(NamedTuple):
-    source_ids: frozenset[str]
+class Drawn(NamedTuple):
+    sides: dict[int, Side]  # of the items that had none
     notes: list[str]
 
 
-def held_back(
-    share: float,
+def draw(
+    share: float | None,
     source: Sequence[Item],
     released: Sequence[Item],
     twins: Iterable[tuple[str, str]],
     shipped: Sequence[Item],
-    previous: ReleaseContents | None,
-) -> HeldBack:
-    """Draws lots among the source's items, so that no vote, decision or seed moves one to the other side.
+    sides: Mapping[int, Side],
+    kin: Mapping[int, Collection[int]],
+) -> Drawn:
+    """Draws lots among the source's items that have no side yet, so that no vote, decision or seed has a say.
 
-    Items that would give each other away stay together: `twins`, and any that holds the question of another. What
-    `previous` placed stays put, and so does an item that is public anyway, as those `shipped` for shots are.
+    Items that would give each other away stay together: `twins`, any that holds the question of another, and `kin`,
+    by `question_id`. Such a group is private if one of it is, and else public if one is, or is `shipped` as a shot.
     """
-    public = [*shipped, *((*previous.items, *previous.source_items) if previous else ())]
-    labels = _groups([*source, *public], released, twins, len(source))
+    if all(item.question_id in sides for item in source):
+        return Drawn({}, [])
+    labels = _groups([*source, *shipped], released, twins, len(source))
     groups: dict[int, list[Item]] = defaultdict(list)
     for label, item in zip(labels, source, strict=False):
         groups[label].append(item)
-    known, kept_before = set(labels[len(source) :]), _kept_back_by(previous)
-    published = {item.question_id for item in previous.items} if previous else set()
-    chosen: list[Item] = []
+    shots = set(labels[len(source) :])
+    private: list[Item] = []
     waiting: dict[str, list[list[Item]]] = defaultdict(list)
     for label, group in groups.items():
-        first = min(group, key=_lot)
-        if any(item.question_id in kept_before for item in group):
-            chosen += [item for item in group if item.question_id not in published]
-        elif label not in known and not any(item.question_id in published for item in group):
-            waiting[first.category].append(group)
+        near = {sides.get(number) for item in group for number in (item.question_id, *kin.get(item.question_id, ()))}
+        if "private" in near:
+            private += group
+        elif label not in shots and not any(item.question_id in sides for item in group):
+            waiting[min(group, key=_lot).category].append(group)
     for category, candidates in waiting.items():
-        chosen += _drawn(candidates, share, category)
-    return HeldBack(frozenset(item.source_id for item in chosen), _notes(share, len(chosen), len(source)))
+        private += _drawn(candidates, share or 0, f"{category}{len(sides) or ''}")
+    new: dict[int, Side] = {item.question_id: "public" for item in source if share}
+    new |= {item.question_id: "private" for item in private}
+    count = sum((sides.get(item.question_id) or new.get(item.question_id)) == "private" for item in source)
+    notes = _notes(share, count, len(source)) if share else []
+    return Drawn({number: side for number, side in new.items() if number not in sides}, notes)
+
+
+def sides_in(previous: ReleaseContents, source: Iterable[Item], known: Mapping[int, Side]) -> dict[int, Side]:
+    """What a published version shows of the sides. If its held-out items are not known, any other item may be one."""
+    sides: dict[int, Side] = {item.question_id: "public" for item in (*previous.items, *previous.source_items)}
+    if previous.manifest.counts.get("held_out") and all(side == "public" for side in known.values()):
+        sides |= {item.question_id: "private" for item in source if item.question_id not in sides}
+    return {number: side for number, side in sides.items() if number not in known}
 
 
 def _lot(item: Item) -> tuple[str, str]:
     return digest(["holdout", item.question_id]), item.source_id
 
 
-def _drawn(groups: Iterable[list[Item]], share: float, category: str) -> list[Item]:
+def _drawn(groups: Iterable[list[Item]], share: float, lot: str) -> list[Item]:
     ranked = sorted(groups, key=lambda group: min(map(_lot, group)))
     # Rounded by lot, so that many small categories still add up to the share.
-    quota = floor(round(share * sum(map(len, ranked)), 6) + int(digest(category)[:4], 16) / 16**4)
+    quota = floor(round(share * sum(map(len, ranked)), 6) + int(digest(lot)[:4], 16) / 16**4)
     drawn: list[Item] = []
     for group in ranked:
         if len(group) <= 2 * (quota - len(drawn)):
             drawn += group
     return drawn
-
-
-def _kept_back_by(previous: ReleaseContents | None) -> set[int]:
-    if previous is None:
-        return set()
-    ledger = previous.ledger
-    return set(ledger["question_id"].filter(pc.equal(ledger["fate"], "held_out")).drop_null().to_pylist())
 
 
 def _groups(items: Sequence[Item], released: Iterable[Item], twins: Iterable[tuple[str, str]], own: int) -> list[int]:
@@ -131,29 +138,48 @@ def _notes(share: float, count: int, total: int) -> list[str]:
     if count and count >= FAR_FROM_SHARE * share * total:
         return []
     return [
-        f"`holdout` is {share:.0%}, but keeps back {count:,} of {counted(total, 'item')}. An item that `previous` "
-        "published stays public, and items that repeat each other stay together."
+        f"`holdout` is {share:.0%}, but keeps back {count:,} of {counted(total, 'item')}. An item that was public "
+        "stays so, and items that repeat each other stay together."
     ]
 
 
 def parted(whole: ReleaseContents, source_ids: Collection[str]) -> tuple[ReleaseContents, ReleaseContents]:
-    """The public side and the private. All that the first says of the second is a row in its ledger."""
-    inside = {name: among(getattr(whole, name)["source_id"], source_ids) for name in TABLES}
+    """The public side and the private. All that the first says of the second is how many records it has."""
+    # A record that could not be read has no side, and the reason may quote it.
+    refused = whole.ledger["source_id"].filter(pc.equal(whole.ledger["fate"], "refused")).to_pylist()
+    hidden = {*source_ids, *refused}
+    inside = {name: among(getattr(whole, name)["source_id"], hidden) for name in TABLES}
     private = {name: getattr(whole, name).filter(rows) for name, rows in inside.items()}
     public = {name: getattr(whole, name).filter(pc.invert(rows)) for name, rows in inside.items()}
-    public["ledger"] = whole.ledger
-    for name, value in {"fate": "held_out", "reason": HELD_OUT, "twin": pa.scalar(None, pa.string())}.items():
-        public["ledger"] = with_column(public["ledger"], name, pc.if_else(inside["ledger"], value, whole.ledger[name]))
-    quotes = _quotes(private["full"]) - _quotes(public["full"])
-    warnings = [note for note in whole.manifest.warnings if not any(quote in note for quote in quotes)]
+    quotes = _quotes(private["source"], private["full"]) - _quotes(public["source"], public["full"])
+
+    def is_silent(text: str | None) -> bool:
+        names = {word.strip(".,;:()`'") for word in (text or "").split()}
+        return names.isdisjoint(hidden) and not any(quote in (text or "") for quote in quotes)
+
+    def silent(notes: Iterable[str]) -> list[str]:
+        """A run's counts are of both sides."""
+        return [note for note in notes if not _COUNT.search(note) and is_silent(note)]
+
+    for name, text in (("findings", "detail"), ("ledger", "reason"), ("audit", "reason")):
+        table = public[name]
+        names = [{word.strip(".,;:()`'") for word in (each or "").split()} for each in table[text].to_pylist()]
+        telling = pa.array([any(not word.isdecimal() for word in each & hidden) for each in names], pa.bool_())
+        if "twin" in table.column_names:
+            telling = pc.or_(telling, among(table["twin"], hidden))
+            table = with_column(table, "twin", pc.if_else(telling, None, table["twin"]))
+        public[name] = with_column(table, text, pc.if_else(telling, "it resembles a held-out item", table[text]))
+    lock = replace(whole.lock, members=tuple(replace(each, notes=(*silent(each.notes),)) for each in whole.members))
+    manifest = whole.manifest.changed(warnings=silent(whole.manifest.warnings), held_out=len(hidden))
     return (
-        _selected(replace(whole, **public, manifest=whole.manifest.changed(warnings=warnings))),
+        _selected(replace(whole, **public, lock=lock, manifest=manifest)),
         _selected(replace(whole, **private, manifest=whole.manifest.changed(private=True))),
     )
 
 
-def _quotes(full: pa.Table) -> set[str]:
-    texts = [*full["question"].to_pylist(), *pc.list_flatten(full["options"]).to_pylist()]
+def _quotes(*tables: pa.Table) -> set[str]:
+    columns = [column for table in tables for column in (table["question"], pc.list_flatten(table["options"]))]
+    texts = [text for column in columns for text in column.drop_null().to_pylist()]
     return {text[:LONGEST_QUOTE] for text in texts if len(text) >= SHORTEST_QUOTE}
 
 

@@ -1,18 +1,15 @@
-"""Ties each decision to the source record that it is about, by text and never by row number."""
+"""Ties each decision to the source record that it is about, by what the record of items says of its text."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
-from benchrefresh.common.items import Basis, Decision, Item, content_hash
-from benchrefresh.review.ruling import Inapplicable, depends_on_order, item_of, outcome
-from benchrefresh.sources.identity import NEARLY_SAME, Worded, Wording, is_address, match_items, similarity
-
-MOST_ALIKE = 8
-TEMPLATE = 0.5  # a record this like another comes from a template
-LEAST_LIKENESS = 0.85  # of a record and an edit of its question, to be sure of it
+from benchrefresh.common.items import Basis, Decision, Item, content_hash, source_options
+from benchrefresh.review.ruling import Inapplicable, item_of, outcome
+from benchrefresh.sources.options.arrangement import may_move
+from benchrefresh.sources.record import Wording
 
 
 class Records:
@@ -20,7 +17,6 @@ class Records:
 
     def __init__(self, items: Sequence[Item]) -> None:
         self.items = items
-        self._trigrams: dict[str, frozenset[str]] = {}
 
     @cached_property
     def by_id(self) -> dict[str, Item]:
@@ -28,21 +24,13 @@ class Records:
 
     @cached_property
     def by_hash(self) -> dict[str, list[Item]]:
-        found = defaultdict(list)
-        for item in self.items:
-            found[item.content_hash].append(item)
-        return dict(found)
+        return _grouped(self.items, lambda item: [item.content_hash])
 
     @cached_property
-    def _by_text(self) -> dict[str, list[Item]]:
-        found = defaultdict(list)
-        for item in self.items:
-            for text in {item.question, *item.texts}:
-                found[text].append(item)
-        return dict(found)
+    def _by_question(self) -> dict[str, list[Item]]:
+        return _grouped(self.items, lambda item: [item.question])
 
     def basis(self, shown: Item, source: Item, expanded: bool | None = None) -> Basis:
-        alike = self._alike(source)
         return Basis(
             shown.question,
             {option.id: option.text for option in shown.options},
@@ -50,19 +38,8 @@ class Records:
             source.texts,
             None if source.question == shown.question else source.question,
             is_expanded(shown) if expanded is None else expanded,
-            tuple(sorted(alike, key=lambda name: (-alike[name], name))[:MOST_ALIKE]),
-            max(alike.values(), default=0.0),
+            pictures=shown.pictures,
         )
-
-    def _alike(self, source: Worded) -> dict[str, float]:
-        """By content hash, how like it the records are that might pass for an edit of it."""
-        shared = Counter(other.source_id for text in set(source.texts) for other in self._by_text.get(text, ()))
-        near = [self.by_id[name] for name, count in shared.items() if 2 * count >= len(set(source.texts))]
-        others = {other.content_hash: other for other in (*near, *self._by_text.get(source.question, ()))}
-        others.pop(content_hash(source.question, source.texts), None)
-        self._trigrams |= {name: _trigrams(item) for name, item in others.items() if name not in self._trigrams}
-        ours = _trigrams(source) if others else frozenset()
-        return {name: _overlap(ours, self._trigrams[name]) for name in others}
 
     def anchored(self, decisions: Sequence[Decision], shown: Iterable[Item] = ()) -> list[Decision]:
         """Fills in the basis of decisions that have only a hash, or only their task. `shown` are expanded items."""
@@ -94,13 +71,13 @@ class Records:
         if not (basis := decision.basis):
             return None
         if basis.source_options:
-            sources = self.by_hash.get(_source_hash(basis), [])
+            sources = self.by_hash.get(source_hash(basis), [])
             return (item_of(decision), sources[0], basis.expanded) if sources else None
         texts = set(basis.options.values())
         fitting = {
             each.content_hash: each
-            for each in reversed(self._by_text.get(basis.question, ()))
-            if each.question == basis.question and set(each.texts) <= texts
+            for each in reversed(self._by_question.get(basis.question, ()))
+            if set(each.texts) <= texts
         }
         sources = [each for each in fitting.values() if len(fitting) == 1 or each.key == basis.key]
         return (item_of(decision), sources[0], len(sources[0].options) < len(texts)) if len(sources) == 1 else None
@@ -108,70 +85,29 @@ class Records:
     def owners(self, decisions: Iterable[Decision], shown: Iterable[Item] = ()) -> dict[str, list[Decision]]:
         """The decisions of each source_id, in their order. Twins share theirs, and one may belong to none.
 
-        Where an item is only the likeliest owner, it gets the decision with no basis, to report and not to apply.
+        An item that a decision only may be about gets it with no basis, which holds the item back.
         """
-        decisions = list(decisions)
-        found = {each.id: self._unchanged(each.basis) for each in decisions if each.basis}
-        edited = self._edited([each for each in decisions if each.basis and not found[each.id]])
-        options = {item.source_id: {option.id for option in item.options} for item in shown}
+        was = _grouped(self.items, lambda item: item.was)
+        may_have_been = _grouped(self.items, lambda item: item.may_have_been)
+        by_option = cache(lambda: _grouped(shown, lambda item: [option.id for option in item.options]))
         owned = defaultdict(list)
         for decision in decisions:
-            items = found.get(decision.id) or self._last_resort(decision, options)
-            if (match := edited.get(decision.id)) and not _is_from_the_same_mould(decision, match):
-                items = self.by_hash[match.content_hash]
-                if not _is_sure(decision, match):
-                    # It could as well be an edit of a lookalike, if one of those has gone too.
-                    items = items if all(name in self.by_hash for name in _basis(decision).alike) else []
-                    decision = replace(decision, basis=None)
+            if not (basis := decision.basis):  # an option's id is a hash of its text
+                holders = by_option().get(str(decision.option), [])
+                items = (
+                    holders if len(holders) == 1 else [each for each in [self.by_id.get(decision.source_id)] if each]
+                )
+            elif not (items := self._unchanged(basis) or was.get(source_hash(basis), [])):
+                items, decision = may_have_been.get(source_hash(basis), []), replace(decision, basis=None)
             for item in items:
                 owned[item.source_id].append(decision)
         return dict(owned)
 
     def _unchanged(self, basis: Basis) -> list[Item]:
-        twins = self.by_hash.get(_source_hash(basis), [])
-        if len(twins) > 1 and depends_on_order(twins[0]):
+        twins = self.by_hash.get(source_hash(basis), [])
+        if len(twins) > 1 and not may_move(twins[0]):
             return [item for item in twins if item.texts == basis.source_options] or twins
         return twins
-
-    def _edited(self, decisions: Sequence[Decision]) -> dict[str, Item]:
-        """Follows records that were edited in the source. A record may have been decided on in several wordings."""
-        waiting: dict[str, list[Decision]] = defaultdict(list)
-        for decision in decisions:
-            waiting[_source_hash(_basis(decision))].append(decision)
-        followed: dict[str, Item] = {}
-        while due := [name for name in waiting if name not in followed]:
-            earlier = [_wording(waiting[name][-1]) for name in due]
-            others = {other for name in due for other in _basis(waiting[name][-1]).alike}
-            earlier += [
-                Wording(item.source_id, item.question, item.texts)
-                for name in sorted(others)
-                for item in self.by_hash.get(name, ())
-            ]
-            distinct = [twins[0] for twins in self.by_hash.values()]
-            matched = {due[old]: distinct[new] for new, old in match_items(distinct, earlier).items() if old < len(due)}
-            if not matched:
-                break
-            followed |= matched
-        for name, made in waiting.items():
-            if not (name in followed and _has_its_id(made[-1], followed[name])) and (item := self._likest(made[-1])):
-                followed[name] = item
-        return {each.id: item for name, item in followed.items() for each in waiting[name]}
-
-    def _likest(self, decision: Decision) -> Item | None:
-        """A record that is all but the same. Those of a template differ too little for `match_items` to choose."""
-        basis, alike = _basis(decision), self._alike(_wording(decision))
-        ranked = sorted(((share, name) for name, share in alike.items() if name not in basis.alike), reverse=True)
-        rivals = [LEAST_LIKENESS, basis.nearest, *(share for share, _ in ranked[1:2])]
-        return self.by_hash[ranked[0][1]][0] if ranked and ranked[0][0] > max(rivals) else None
-
-    def _last_resort(self, decision: Decision, options: dict[str, set[str]]) -> list[Item]:
-        """For a decision whose content is unknown, where to say that it has lapsed. An option's id is a text's hash."""
-        if decision.basis:
-            return []
-        if not is_address(decision.source_id) and decision.source_id in self.by_id:
-            return [self.by_id[decision.source_id]]
-        holders = [self.by_id[name] for name, ids in options.items() if decision.option in ids and name in self.by_id]
-        return holders if len(holders) == 1 else []
 
 
 def is_anchored(decision: Decision) -> bool:
@@ -182,46 +118,27 @@ def is_expanded(item: Item) -> bool:
     return bool(item.retired) or any(option.position is None for option in item.options)
 
 
-def _is_sure(decision: Decision, item: Item) -> bool:
-    """Whether `item` has the record's own id, or is more like the record than any other was, as in a template."""
-    record, bar = _wording(decision), _basis(decision).nearest
-    if similarity(item.question, record.question) < NEARLY_SAME:
-        bar = max(bar, LEAST_LIKENESS)
-    return _has_its_id(decision, item) or _overlap(_trigrams(record), _trigrams(item)) > bar
+def decided_wordings(decisions: Iterable[Decision]) -> list[Wording]:
+    """The source records as they read when people decided."""
+    wordings = []
+    for decision in decisions:
+        if (basis := decision.basis) and basis.source_options:
+            options = source_options(basis.source_options)
+            key = basis.key if basis.key in {option.id for option in options} else ""
+            question = basis.source_question or basis.question
+            item = Item(decision.source_id, 0, question, options, key, pictures=basis.pictures)
+            wordings.append(Wording(item, others=basis.alike))
+    return wordings
 
 
-def _is_from_the_same_mould(decision: Decision, item: Item) -> bool:
-    """Whether `item` is just another question of the record's template, which is no edit of it."""
-    record = _wording(decision)
-    if item.question == record.question or _has_its_id(decision, item) or _basis(decision).nearest < TEMPLATE:
-        return False
-    return _overlap(_trigrams(record), _trigrams(item)) < LEAST_LIKENESS
+def source_hash(basis: Basis) -> str:
+    texts = basis.source_options or basis.options.values()
+    return content_hash(basis.source_question or basis.question, texts, basis.pictures)
 
 
-def _has_its_id(decision: Decision, item: Item) -> bool:
-    return decision.source_id == item.source_id and not is_address(item.source_id)
-
-
-def _trigrams(item: Worded) -> frozenset[str]:
-    texts = [f" {text.casefold()} " for text in (item.question, *item.texts)]
-    return frozenset(text[start : start + 3] for text in texts for start in range(len(text) - 2))
-
-
-def _overlap(one: frozenset[str], other: frozenset[str]) -> float:
-    shared = len(one & other)
-    return round(shared / max(len(one) + len(other) - shared, 1), 3)
-
-
-def _basis(decision: Decision) -> Basis:
-    assert decision.basis
-    return decision.basis
-
-
-def _wording(decision: Decision) -> Wording:
-    basis = _basis(decision)
-    texts = basis.source_options or tuple(basis.options.values())
-    return Wording(decision.source_id, basis.source_question or basis.question, texts)
-
-
-def _source_hash(basis: Basis) -> str:
-    return content_hash(basis.source_question or basis.question, basis.source_options or basis.options.values())
+def _grouped(items: Iterable[Item], keys: Callable[[Item], Iterable[str]]) -> dict[str, list[Item]]:
+    found = defaultdict(list)
+    for item in items:
+        for key in keys(item):
+            found[key].append(item)
+    return dict(found)

@@ -15,6 +15,7 @@ from benchrefresh.review.ruling import Corrections, Lapse
 from benchrefresh.sources.checks.linting import lint
 from benchrefresh.sources.identity import similarity
 
+_CHANGES = ("change_key", "drop_option", "edit_option", "edit_question", "drop_item")
 LIGHT_EDIT = 0.8  # a question this like its old self most likely has the same answer
 
 
@@ -25,7 +26,7 @@ class Decided:
     findings: list[Finding] = field(default_factory=list)
     applied: list[Decision] = field(default_factory=list)  # each under its item's present source_id
     lapsed: list[Decision] = field(default_factory=list)  # likewise
-    strays: list[Decision] = field(default_factory=list)  # about no item of today's source
+    in_doubt: list[Fate] = field(default_factory=list)  # the items that a lapsed decision holds back
     anchors: list[Decision] = field(default_factory=list)  # those whose basis was found just now
 
 
@@ -80,8 +81,6 @@ def _after_expansion(items: Sequence[Item], decisions: Sequence[Decision], sourc
         rulings = _rulings(records, anchored, items)
     result = Decided()
     result.anchors = [new for old, new in zip(decisions, anchored, strict=True) if is_anchored(new) and old != new]
-    owned = {each.id for ruling in rulings.values() for each in ruling.decisions}
-    result.strays = [each for each in decisions if each.id not in owned]
     present = {item.source_id: item for item in items}
     reported: set[str] = set()
     for source_id in sorted(rulings, key=lambda name: name not in present):  # of twins, the one that is released
@@ -104,7 +103,13 @@ def _after_expansion(items: Sequence[Item], decisions: Sequence[Decision], sourc
                 each for each in (*ruling.lapses, *_lost_edits(ruling, final)) if _is_news(each, ruling, reported)
             ]
             result.lapsed += [_as_reported(each.decision, source_id) for each in lapses]
-            result.findings += _findings(item, ruling, lapses)
+            findings = list(_findings(item, ruling, lapses))
+            result.findings += findings
+            doubts = [each for each in findings if each.kind == FindingKind.REJECTED_KEY]
+            if any(not each.decision.basis and each.decision.action in _CHANGES for each in lapses):
+                doubts += findings
+            if doubts and source_id in final:
+                result.in_doubt.append(Fate(source_id, "held", f"{doubts[0].kind}: {doubts[0].detail}"))
     return result
 
 
@@ -163,10 +168,9 @@ def _findings(item: Item, ruling: Corrections, lapses: Iterable[Lapse]) -> Itera
 
 def _rejects_key(decision: Decision, item: Item) -> bool:
     """Whether the item, as it now stands, is keyed to an option that these people saw and turned down."""
-    if decision.action != "change_key" or decision.option == item.key:
+    if decision.action != "change_key" or decision.option == item.key or not (basis := decision.basis):
         return False
-    basis = decision.basis
-    return not basis or (item.key in basis.options and similarity(basis.question, item.question) >= LIGHT_EDIT)
+    return item.key in basis.options and similarity(basis.question, item.question) >= LIGHT_EDIT
 
 
 def _fate(item: Item, drop: Decision) -> Fate:

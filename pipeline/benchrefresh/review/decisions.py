@@ -1,71 +1,21 @@
 """The lines of review/decisions.jsonl."""
 
-import json
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
-import orjson
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
-from benchrefresh.common.errors import InputError, refuse_newer
-from benchrefresh.common.files import replacing
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import Action, Basis, Decision, Fault, Signals, content_hash
-from benchrefresh.common.settings.loading import Settings, problems
-from benchrefresh.common.text import read_text, tidy
+from benchrefresh.common.journal import append_lines as append_lines
+from benchrefresh.common.journal import read_lines as read_lines
+from benchrefresh.common.settings.loading import Settings
+from benchrefresh.common.text import tidy
 from benchrefresh.panel.project import DECISIONS, TASKS
 from benchrefresh.review.tasks import Task
-
-FORMAT_VERSION = 2
-MERGE_RULE = "# These files are only ever appended to, so a merge keeps the lines of both sides.\n*.jsonl merge=union\n"
-
-T = TypeVar("T")
-
-
-def read_lines(path: Path, kind: type[T]) -> Iterator[tuple[str, T]]:
-    """Each line, with its place for messages."""
-    if not path.exists():
-        return
-    adapter = TypeAdapter(kind)
-    for number, text in enumerate(read_text(path).text.split("\n"), start=1):
-        if text.strip():
-            where = f"{path}, line {number}"
-            try:
-                yield where, adapter.validate_python(_content(text, where))
-            except ValidationError as error:
-                raise InputError("\n".join(f"{where}: {problem}" for problem in problems(error))) from None
-
-
-def _content(text: str, where: str) -> Any:
-    try:
-        content = json.loads(text)
-    except (ValueError, RecursionError):
-        raise InputError(f"{where}: not valid JSON. Write one record a line, with no merge markers.") from None
-    if isinstance(content, dict) and isinstance(content.get("format"), int):
-        refuse_newer(where, content["format"], FORMAT_VERSION)
-    return content
-
-
-def append_lines(path: Path, kind: type[T], records: Sequence[T]) -> None:
-    """All of the records or none, even after a crash."""
-    if not records:
-        return
-    adapter = TypeAdapter(kind)
-    earlier = read_text(path).text if path.exists() else ""
-    with replacing(path) as file:
-        file.write(earlier.encode() + (b"\n" if earlier and not earlier.endswith("\n") else b""))
-        for record in records:
-            line = {"format": FORMAT_VERSION, **adapter.dump_python(record, mode="json", exclude_none=True)}
-            file.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
-        file.flush()
-        os.fsync(file.fileno())
-    if not (attributes := path.with_name(".gitattributes")).exists():
-        attributes.write_text(MERGE_RULE)
-
 
 SEEN = "seen.jsonl"  # beside decisions.jsonl
 NEEDS_OPTION = ("accept", "change_key", "drop_option", "edit_option")
@@ -77,19 +27,20 @@ class AuditBlock(Settings):
     sampled: bool = False
     flags: list[str] = Field(default_factory=list)
     focused: bool | None = None
+    core: bool | None = None
 
     @classmethod
     def of(cls, signals: Signals) -> Self:
-        focused = signals.focused or None
-        return cls(prior=signals.prior, sampled=signals.sampled, flags=list(signals.flags), focused=focused)
+        sets = {"focused": signals.focused or None, "core": signals.core or None}
+        return cls(prior=signals.prior, sampled=signals.sampled, flags=list(signals.flags), **sets)
 
     @property
     def signals(self) -> Signals:
-        return Signals(self.prior, self.sampled, tuple(self.flags), bool(self.focused))
+        return Signals(self.prior, self.sampled, tuple(self.flags), bool(self.focused), bool(self.core))
 
 
 class DecisionLine(Settings):
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     source_id: str
     content_hash: Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
     action: Action
@@ -99,6 +50,7 @@ class DecisionLine(Settings):
     time: datetime = Field(strict=False)
     fault: Fault | None = None
     note: str | None = None
+    labels: str | None = None
     task: str | None = None
     audit: AuditBlock | None = None
     replaces: list[str] | None = None
@@ -110,7 +62,8 @@ class DecisionLine(Settings):
             if (self.action in actions) != bool(value and value.strip()):
                 raise ValueError(f"`{self.action}` {'needs' if self.action in actions else 'takes no'} `{name}`.")
         if (basis := self.basis) and (
-            basis.key not in basis.options or content_hash(basis.question, basis.options.values()) != self.content_hash
+            basis.key not in basis.options
+            or content_hash(basis.question, basis.options.values(), basis.pictures) != self.content_hash
         ):
             raise ValueError("`basis` is not the content that `content_hash` names. Restore the line.")
         return self
@@ -171,5 +124,6 @@ def as_decision(line: DecisionLine, where: str) -> Decision:
         signals=line.audit.signals if line.audit else None,
         replaces=replaces,
         note=line.note,
+        labels=line.labels,
         basis=line.basis,
     )

@@ -1,7 +1,9 @@
 """Turns a plain table of labels, made elsewhere, into decisions. A row that cannot be used is named and left."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,7 +18,7 @@ from benchrefresh.review.form import DROP_ITEM, PROBLEMS, BadAnswer, FormAnswer,
 from benchrefresh.review.ruling import Corrections
 from benchrefresh.review.tasks import Task
 from benchrefresh.review.uploaded_table import SheetRow, UploadedTable
-from benchrefresh.sources.identity import NEARLY_SAME, similarity
+from benchrefresh.sources.identity import NEARLY_SAME, is_address, loosely, similarity
 
 IDS = ("question_id", "source_id", "id")
 LABELS = ("error_type", "label", "fault", "problem", "verdict")
@@ -30,6 +32,7 @@ _SPELLINGS: dict[Fault | None, tuple[str, ...]] = {
     "unclear_options": ("bad_options_clarity",),
 }
 MEANINGS = {word: fault for fault, words in _SPELLINGS.items() for word in (*words, fault) if word}
+MOST_CONTRADICTED = 0.1  # of the labels that say whether the key is right, and give a letter
 _YES, _NO = ("1", "true", "yes"), ("0", "false", "no")
 
 
@@ -64,25 +67,29 @@ class LabelReader:
     """A label never overrules a decision: it may be older than that, and nobody here has weighed the two."""
 
     def __init__(self, standing: Standing, reviewer: str | None, moved: Collection[str]) -> None:
-        """`moved` has the source_ids that named another item in the last published version."""
+        """`moved` has the row numbers that have meant more than one item."""
         self.result = Labelled()
         self._standing, self._reviewer, self._moved = standing, reviewer, moved
         self._owned = {name: list(made) for name, made in standing.owned.items()}
         self._numbered = {str(item.question_id): item.source_id for item in reversed(standing.records.items)}
+        self._asking = defaultdict(list)
+        for item in standing.records.items:
+            self._asking[loosely(item.question)].append(item.source_id)
         self._time = datetime.now(UTC)
 
     def read(self, table: UploadedTable) -> None:
         orders = set()
+        self._refuse_shifted(table)
         for row, fields in _rows(table):
             column = next(name for name in IDS if name in fields)
             try:
                 if row.problem:
                     raise _Unusable(row.problem)
-                table.check_certain(fields, ("reviewer", "note"))
                 self._take(
                     fields,
                     column,
                     " ".join(fields.get("reviewer", "").split()) or self._reviewer or Path(table.name).stem,
+                    Path(table.name).name,
                 )
             except (_Unusable, BadAnswer, InputError) as problem:
                 self.result.unused.append(UnusedRow(f"{table.name}, {row.where}", fields[column], str(problem)))
@@ -92,12 +99,41 @@ class LabelReader:
             f"{table.name}: letters were read in the {order} order of options." for order in sorted(orders)
         ]
 
-    def _take(self, fields: Mapping[str, str], column: str, reviewer: str) -> None:
+    def _refuse_shifted(self, table: UploadedTable) -> None:
+        """Row numbers with no question beside them must fit the source as it is, by their count and by its keys."""
+        by_id = self._standing.records.by_id
+        files = Counter(name.rpartition(":")[0] for name in {*by_id, *self._standing.fates} if is_address(name))
+        beyond = defaultdict(set)
+        checked: dict[str, list[bool]] = defaultdict(list)
+        for row, fields in _rows(table):
+            name = "" if "question_id" in fields or fields.get("question", "").strip() else _first(fields, IDS)
+            if not is_address(name) or (file := name.rpartition(":")[0]) not in files:
+                continue
+            problem = None
+            if name not in by_id and name not in self._standing.fates:
+                beyond[file].add(name)  # one stray number is a slip, unless it is the very next
+                if len(beyond[file]) > 1 or name == f"{file}:{files[file]}":
+                    problem = f"the source has no row {name}"
+            elif name in by_id and name not in self._moved:
+                with suppress(_Unusable):
+                    given, key = _letters(by_id[name], _first(fields, KEYS)), by_id[name].letter_of(by_id[name].key)
+                    if given and (faults := _faults(fields)) in ([None], ["wrong_key"]):
+                        checked[file].append((given == key) != (faults == [None]))
+                if sum(checked[file]) > max(2, MOST_CONTRADICTED * len(checked[file])):
+                    problem = f"{sum(checked[file])} labels of {file} contradict its keys"
+            if problem:
+                raise InputError(
+                    f"{table.name}, {row.where}: {problem}, so rows may have moved since these labels were made. "
+                    "Nothing was imported. Add a `question` column, or name the items by `question_id`."
+                )
+
+    def _take(self, fields: Mapping[str, str], column: str, reviewer: str, table: str) -> None:
         item, source = self._item(fields, column)
         basis = self._standing.basis(item, source)
         answer = _answer(Task.of(item, basis, Signals(0.0)), fields)
         note = fields.get("note", "").strip()
         lines = [line_of(item, basis, each, reviewer, self._time, answer.fault, note) for each in answer.changes]
+        lines = [line.model_copy(update={"labels": table}) for line in lines]
         new = [as_decision(line, "") for line in lines]
         if earlier := [each for each in self._owned.get(source.source_id, ()) if each.action != "reopen"]:
             if _gist(Corrections(source, earlier)) != _gist(Corrections(source, new)):
@@ -114,6 +150,9 @@ class LabelReader:
         """As the labeller saw it, and its source record."""
         name = fields[column].strip()
         source_id = self._numbered.get(name) if column == "question_id" else name
+        question = fields.get("question", "").strip()
+        if column != "question_id" and is_address(name) and question:
+            source_id = name = self._row_now(name, question)
         if source_id not in self._standing.records.by_id and source_id not in self._standing.fates:
             raise _Unusable(f"no record has this `{'question_id' if column == 'question_id' else 'source_id'}`.")
         if column == "question_id":
@@ -121,12 +160,22 @@ class LabelReader:
             source = self._standing.record(item.source_id)
         else:
             item = source = self._standing.record(name)
-        if question := fields.get("question", "").strip():
-            if similarity(question, item.question) < NEARLY_SAME:
-                raise _Unusable(f"its `question` is not that of {item.source_id}, {excerpt(item.question)}.")
-        elif column != "question_id" and name in self._moved:
-            raise _Unusable("rows have moved since `previous`, so this number is ambiguous. Add a `question` column.")
+        if question and similarity(question, item.question) < NEARLY_SAME:
+            raise _Unusable(f"its `question` is not that of {item.source_id}, {excerpt(item.question)}.")
+        if not question and column != "question_id" and name in self._moved:
+            raise _Unusable("rows have moved, so this number has meant two items. Add a `question` column.")
         return item, source
+
+    def _row_now(self, name: str, question: str) -> str:
+        """Where the record with this question lies, if it is the only one in its file."""
+        rows = [
+            each
+            for each in self._asking.get(loosely(question), ())
+            if each.rpartition(":")[0] == name.rpartition(":")[0]
+        ]
+        if len(rows) > 1 and name in self._moved:
+            raise _Unusable("rows have moved, and several ask this question. Name the item by `question_id`.")
+        return rows[0] if len(rows) == 1 else name
 
 
 def _rows(table: UploadedTable) -> Iterator[tuple[SheetRow, dict[str, str]]]:

@@ -60,7 +60,7 @@ class _State:
 
 class Corrections:
     def __init__(self, source: Item, decisions: Sequence[Decision]) -> None:
-        """`decisions` are in order of time. One with no basis is known to be about this item, and no more."""
+        """`decisions` are in order of time. One with no basis may be about this item, and no more is known."""
         self.source = source
         self.decisions = decisions
         self._reopenings = [each for each in decisions if each.action == "reopen"]
@@ -144,7 +144,7 @@ class Corrections:
                 continue
             if slot and slot.edited and slot.text != option.text:
                 option = Option("", slot.text, option.position, origin="edited")
-            elif option.origin == "generated" and option.text in written and not (slot and slot.edited):
+            elif option.origin in ("generated", "harvested") and option.text in written and not (slot and slot.edited):
                 continue  # another writer happened on the reviewers' words
             kept.append((option, slot))
         return kept
@@ -153,7 +153,9 @@ class Corrections:
         """Brings an option back. One that people chose as the key outlives its writer, in a new option's place."""
         origin: Origin = "edited" if slot.edited else "generated" if slot.position is None else "source"
         entry = (Option("", slot.text, slot.position, origin), slot)
-        spare = [n for n, (option, other) in enumerate(kept) if option.origin == "generated" and other is None]
+        spare = [
+            n for n, (option, other) in enumerate(kept) if option.origin in ("generated", "harvested") and other is None
+        ]
         draw = int(digest(slot.text)[:8], 16)
         if spare and slot.position is None:
             place = spare[draw % len(spare)]
@@ -179,7 +181,7 @@ class Corrections:
 
     def _is_current(self, basis: Basis) -> bool:
         """Whether the source record still reads as it did."""
-        if (basis.source_question or basis.question) != self.source.question:
+        if (basis.source_question or basis.question, basis.pictures) != (self.source.question, self.source.pictures):
             return False
         if self.source.open_answer and self.source.cot_content:
             return True  # its one option is a model's reading of the solution, not the source's text
@@ -189,12 +191,14 @@ class Corrections:
         """An option such as "Both A and B" says something else once A or B does."""
         slots = self._state.slots
         moved = any(n >= len(slots) or text not in slots[n].texts for n, text in enumerate(basis.source_options))
-        return moved and depends_on_order(self.source)
+        return moved and not may_move(self.source)
 
     def _take(self, run: list[Decision]) -> None:
         """Decisions on one content, which apply together or not at all. Where two conflict, the later wins."""
         if not (basis := run[0].basis):
-            self._state.lapses += [Lapse(each, "what it was made on is no longer there") for each in run]
+            self._state.lapses += [
+                Lapse(each, "the item that it was made on has changed or gone, and may be this one") for each in run
+            ]
             return
         risky = any(each.action in ("drop_option", "edit_option", "change_key") for each in run)
         before = deepcopy(self._state, {id(each): each for each in self.decisions}) if risky else self._state
@@ -216,7 +220,8 @@ class Corrections:
         if run[0].content_hash not in state.names:
             state.names[run[0].content_hash] = {name: self._find(name, basis) for name in basis.options}
         named = state.names[run[0].content_hash]
-        same_question = basis.question in state.questions and not self._has_moved(basis)
+        same_question = basis.question in state.questions and basis.pictures == self.source.pictures
+        same_question = same_question and not self._has_moved(basis)
         keyed, applied = False, []
         for decision in run:
             if decision.option and decision.option not in named:
@@ -265,7 +270,7 @@ class Corrections:
                 slot.texts.append(decision.text)
                 slot.edited = True
         elif not same_question:
-            return "the question has changed since" if basis.question not in state.questions else "options have moved"
+            return "options have moved" if self._has_moved(basis) else "the question has changed since"
         elif action == "cannot_tell":
             state.unsure = decision
             return None
@@ -317,13 +322,17 @@ def item_of(decision: Decision) -> Item:
     """The item as it was seen, standing alone."""
     assert decision.basis
     options = tuple(Option(name, text, place) for place, (name, text) in enumerate(decision.basis.options.items()))
-    return Item(decision.source_id, 0, decision.basis.question, options, decision.basis.key)
+    return Item(
+        decision.source_id, 0, decision.basis.question, options, decision.basis.key, pictures=decision.basis.pictures
+    )
 
 
 def outcome(decisions: Sequence[Decision]) -> Item:
     """What decisions on one content make of that content, whatever the source now says."""
     item = item_of(decisions[0])
-    alone = Basis(item.question, {option.id: option.text for option in item.options}, item.key, item.texts)
+    alone = Basis(
+        item.question, {option.id: option.text for option in item.options}, item.key, item.texts, pictures=item.pictures
+    )
     return Corrections(item, [replace(each, basis=alone, replaces=()) for each in decisions]).imposed_on(item)
 
 

@@ -1,7 +1,10 @@
-"""Gives each item that the last version published, and that its source has not changed since, as it was published."""
+"""Gives the items that stay as they were released, unless their source has changed since.
+
+These are the items of the version last published, and those that an earlier benchrefresh wrote options for.
+"""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from benchrefresh.common.errors import InputError
@@ -16,7 +19,7 @@ from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import DECISIONS
 from benchrefresh.stages.lint import LINT
-from benchrefresh.stages.previous import PREVIOUS, previous_release, records_of
+from benchrefresh.stages.previous import KEPT, PREVIOUS, kept_releases, published_releases, records_of
 from benchrefresh.stages.stage import Stage
 
 # The other stages see these items again, and raise their own findings afresh.
@@ -31,27 +34,34 @@ class Carried:
     notes: list[str] = field(default_factory=list)
 
 
-class _Published:
-    """The last version's records, found by what their source said."""
+class _Released:
+    """A release's records, found by what their source said."""
 
-    def __init__(self, previous: ReleaseContents) -> None:
-        self.items = {item.source_id: item for item in previous.items}
-        rows = previous.ledger.select(["source_id", "fate", "reason"]).to_pylist()
+    def __init__(self, sides: Sequence[ReleaseContents]) -> None:
+        self.items = {item.source_id: item for side in sides for item in side.items}
+        rows = [row for side in sides for row in side.ledger.select(["source_id", "fate", "reason"]).to_pylist()]
         self.drops = {row["source_id"]: row["reason"] for row in rows if row["fate"] == "dropped"}
+        self.held = {row["source_id"] for row in rows if row["fate"] == "held"}
         self.findings = defaultdict(list)
-        for row in previous.findings.to_pylist():
+        for row in (row for side in sides for row in side.findings.to_pylist()):
             if kind := CARRIED_KINDS.get(row["kind"]):
                 finding = Finding(row["source_id"], kind, row["detail"], row["needs_review"], row["option"])
                 self.findings[row["source_id"]].append(finding)
         self._by_content = defaultdict(list)
-        for item in records_of(previous):
-            if item.source_id in self.items or item.source_id in self.drops:
+        for item in (item for side in sides for item in records_of(side)):
+            if item.source_id in self.items or item.source_id in self.drops or item.source_id in self.held:
                 self._by_content[item.content_hash].append(item)
 
     def claim(self, as_read: Item) -> Item | None:
         """The record as it was read then. None is given twice, and of twins the released one comes first."""
         records = self._by_content[as_read.content_hash]
-        records.sort(key=lambda old: (old.key == as_read.key, old.source_id in self.items))
+        records.sort(
+            key=lambda old: (
+                old.question_id == as_read.question_id,
+                old.key == as_read.key,
+                old.source_id in self.items,
+            )
+        )
         return records.pop() if records else None
 
 
@@ -68,44 +78,76 @@ def in_place(items: Iterable[Item], changed: Iterable[Item]) -> list[Item]:
 
 
 def _carry(context: Context) -> Carried:
-    previous = previous_release(context)
-    assert previous is not None
-    published, result = _Published(previous), Carried()
+    result, fresh = Carried(), context.params.fresh_options
     as_read = {item.source_id: item for item in context.result(INGEST).items}
-    renewed = _renewed(context.params, list(as_read.values()))
+    renewed = _renewed(fresh, as_read.values())
+    if not isinstance(fresh, str) and (
+        unknown := {*map(str, fresh)} - {*renewed, *(str(as_read[n].question_id) for n in renewed)}
+    ):
+        raise InputError(f"{PARAMS}: fresh_options: no item has the id `{min(unknown)}`. Correct or remove it.")
+    if published := published_releases(context):
+        _carry_published(context, _Released(published), as_read, renewed, result)
+    result.notes += _unexpanded_notes(context.params, result)
+    if kept := kept_releases(context):
+        asked_before = kept[0].manifest.inputs["settings"].get("fresh_options", "none")
+        _carry_kept(context, _Released(kept), as_read, renewed - _renewed(asked_before, as_read.values()), result)
+    return result
+
+
+def _carry_published(
+    context: Context, published: _Released, as_read: Mapping[str, Item], renewed: set[str], result: Carried
+) -> None:
     withdrawn = {name for decision in context.decisions for name in decision.replaces}
     records = Records(context.result(INGEST).items)
     decided = records.owners(records.anchored(context.decisions))
     for item in context.result(LINT).items:
         if not (old := published.claim(as_read[item.source_id])):
             continue
-        if old.source_id in published.drops:
-            if item.source_id not in decided:  # else the decisions on file say whether it stays out
-                result.fates.append(Fate(item.source_id, "dropped", published.drops[old.source_id]))
-            continue
-        released = published.items[old.source_id]
-        if item.source_id in renewed or (context.params.fresh_options == "unexpanded" and not _is_expanded(released)):
-            continue
-        corrected = (released.original.content_hash, released.key) != (old.content_hash, old.key)
-        released = replace(released, corrected=released.corrected or corrected)
-        if withdrawn.intersection(released.decisions):
-            released = _with_generated_options(item, released)
-        if (key := as_read[item.source_id].key) != old.key:
-            if key not in {option.id for option in released.options}:
-                continue
-            released = released.rekeyed(key)
-        result.items.append(_as_published(item, released))
-        result.findings += [replace(each, source_id=item.source_id) for each in published.findings[old.source_id]]
-    result.notes += _unexpanded_notes(context.params, result)
-    return result
+        if old.source_id in published.drops and item.source_id not in decided:  # else the decisions on file say
+            result.fates.append(Fate(item.source_id, "dropped", published.drops[old.source_id]))
+        elif (
+            (released := published.items.get(old.source_id))
+            and item.source_id not in renewed
+            and (context.params.fresh_options != "unexpanded" or _is_expanded(released))
+        ):
+            _add(item, as_read[item.source_id], old, published, withdrawn.isdisjoint(released.decisions), result)
 
 
-def _renewed(params: Params, items: Sequence[Item]) -> Collection[str]:
-    if isinstance(params.fresh_options, str):
-        return {item.source_id for item in items if params.fresh_options == "all"}
-    wanted = {str(name) for name in params.fresh_options}
-    if unknown := wanted - {name for item in items for name in (item.source_id, str(item.question_id))}:
-        raise InputError(f"{PARAMS}: fresh_options: no item has the id `{min(unknown)}`. Correct or remove it.")
+def _carry_kept(
+    context: Context, kept: _Released, as_read: Mapping[str, Item], renewed: set[str], result: Carried
+) -> None:
+    """Only options and verdicts are kept. What people decided comes from the decisions on file."""
+    passed = {*renewed, *(each.source_id for rows in (result.items, result.fates) for each in rows)}
+    on_file = {decision.id for decision in context.decisions}
+    for item in context.result(LINT).items:
+        if item.source_id in passed or not (old := kept.claim(as_read[item.source_id])):
+            continue
+        released = kept.items.get(old.source_id)
+        was_tried = bool(kept.findings[old.source_id])
+        if released and (was_tried or _is_expanded(released) or released.options[0].verdict != "unverified"):
+            _add(item, as_read[item.source_id], old, kept, on_file.issuperset(released.decisions), result)
+        elif old.source_id in kept.held and was_tried:  # a release has no options of a held item
+            result.items.append(item)
+
+
+def _add(today: Item, as_read: Item, old: Item, among: _Released, decisions_stand: bool, result: Carried) -> None:
+    released = among.items[old.source_id]
+    corrected = (released.original.content_hash, released.key) != (old.content_hash, old.key)
+    released = replace(released, corrected=released.corrected or corrected)
+    if not decisions_stand:
+        released = _with_generated_options(today, released)
+    if as_read.key != old.key:
+        if as_read.key not in {option.id for option in released.options}:
+            return
+        released = released.rekeyed(as_read.key)
+    result.items.append(_as_published(today, released))
+    result.findings += [replace(each, source_id=today.source_id) for each in among.findings[old.source_id]]
+
+
+def _renewed(fresh: str | list[int | str], items: Iterable[Item]) -> set[str]:
+    if isinstance(fresh, str):
+        return {item.source_id for item in items if fresh == "all"}
+    wanted = {*map(str, fresh)}
     return {item.source_id for item in items if wanted & {item.source_id, str(item.question_id)}}
 
 
@@ -145,11 +187,10 @@ def _unexpanded_notes(params: Params, carried: Carried) -> list[str]:
 
 CARRY: Stage[Carried] = Stage(
     "carry",
-    "keep what the previous version published",
+    "keep what was released",
     _carry,
     Carried,
     after=(INGEST, LINT),
-    reads=(PREVIOUS, DECISIONS),
+    reads=(PREVIOUS, KEPT, DECISIONS),
     params=("expand", "fresh_options"),
-    used=lambda params: params.previous is not None,
 )

@@ -1,125 +1,125 @@
 """What a stage sees of its project: only what it declared."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from benchrefresh.common.hashing import code_digest, digest, tree_digest
+from benchrefresh.common.errors import BenchrefreshError, InputError
+from benchrefresh.common.hashing import build, digest
 from benchrefresh.common.items import Decision, Item
+from benchrefresh.common.pictures import look_in
 from benchrefresh.common.settings.loading import Settings
+from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.common.settings.panel import Panel
 from benchrefresh.common.settings.params import Params, stated
 from benchrefresh.models.client import Client
+from benchrefresh.models.dry_run import CountingClient, NotStored
 from benchrefresh.panel import project as layout
 from benchrefresh.panel.project import Project
-from benchrefresh.review.decisions import read_decisions
 from benchrefresh.scoring.protocols.protocol import Protocol
 from benchrefresh.stages import inputs
 from benchrefresh.stages.stage import Input, Stage
-from benchrefresh.stages.work import Memo, Work, remembered
+from benchrefresh.stages.work import Memo, Work, joined, remembered
 
 R = TypeVar("R")
 S = TypeVar("S", bound=Settings)
+
+
+PICTURES = "pictures"  # in the work folder of the first stage
 
 
 class Undeclared(AssertionError):
     """A stage read or wrote what it did not declare, so a run would miss changes to it."""
 
 
-class Shared:
+class Workspace:
     """What the stages of one process share."""
 
-    planning = False
-
-    def __init__(self, project: Project, client: Client | None = None, apart: Path | None = None) -> None:
-        """`apart` is a folder for work that must leave the project's own alone."""
-        self.project = project
+    def __init__(self, project: Project, client: Client | None = None, *, is_pilot: bool = False) -> None:
+        """With a client that only counts, it is a dry run. A pilot leaves the project's own work alone."""
+        self.project, self.is_pilot = project, is_pilot
         self.client = client or Client(project.root / layout.REPLIES, project.root, project.params.budget)
-        self.work = Work(apart / "work" if apart else project.root / layout.WORK)
-        self.cache = apart or project.root / layout.CACHE
-        self._read: dict[object, Any] = {}
+        self.planning = isinstance(client, CountingClient)
+        self.cache = project.root / layout.CACHE / ("pilot" if is_pilot else "")
+        self.work = Work(self.cache / "work" if is_pilot else project.root / layout.WORK)
+        self.read: dict[object, Any] = {}  # by the function that read it
+        look_in(project.root / layout.WORK / "ingest" / PICTURES)
 
-    def skip(self, stage: Stage[Any]) -> bool:
-        """Gives a stage that the project does not use its empty result."""
-        if unused := not stage.used(self.project.params):
+    def uses(self, stage: Stage[Any]) -> bool:
+        """A stage that is not used gets its empty result."""
+        if not (used := stage.used(self.project.params) and (stage.in_pilot or not self.is_pilot)):
             self.work.hold(stage, stage.result())
-        return unused
-
-    def finished(self, stage: Stage[Any]) -> None:
-        """Called once a stage's result is there."""
+        return used
 
     def once(self, read: Callable[[Project], R]) -> R:
-        if read not in self._read:
-            self._read[read] = read(self.project)
-        result: R = self._read[read]
+        if read not in self.read:
+            self.read[read] = read(self.project)
+        result: R = self.read[read]
         return result
 
     def output(self, path: str) -> Path:
+        if self.is_pilot:
+            return self.project.root / layout.PILOT if path == layout.RELEASE else self.cache / path
         return self.project.root / path
 
     def basis(self, stage: Stage[Any], without: Collection[Input] = ()) -> str:
         """A hash of all that a stage goes by, but for earlier stages' results."""
-        params = self.project.params.model_dump(include=set(stage.params))
-        return digest([code_digest(), params, [self._mark(each) for each in stage.reads if each not in without]])
+        params = {key: getattr(self.project.params, key) for key in stage.params}
+        models = [value for value in params.values() if isinstance(value, ModelSettings)]
+        models += self.project.voters if inputs.VOTERS in stage.reads else ()
+        reads = [each for each in stage.reads if each not in without]
+        keys = [each.state(self.project) if each.grows else self.once(each.key or each.state) for each in reads]
+        served_by = self.identities(models) if inputs.REPLIES in reads else []
+        return digest([build(), self.project.params.model_dump(include={*params}), keys, served_by])
 
-    def _mark(self, source: Input) -> object:
-        if source.files and source not in self._read:
-            self._read[source] = [tree_digest(self.project.root / path) for path in source.files]
-        return self._read[source] if source.files else self.once(source.state)
+    def identities(self, models: Iterable[ModelSettings]) -> list[str]:
+        """As the reply store files them: with the server's address, or the weights' fingerprint."""
+        return [self.client.backend(model).identity for model in models]
 
     def stated_inputs(self, stage: Stage[Any]) -> dict[str, Any]:
-        """As the manifest has them. An input that format 1 lacked is left out while it is empty."""
+        """As the manifest has them. An input is left out while it is empty."""
         params = self.project.params
         states = {each.name: self.once(each.state) for each in stage.reads if each.in_manifest}
         settings = stated(params, without={*type(params).model_fields} - {*stage.params} | {"sources", "previous"})
         return {"settings": settings} | {name: state for name, state in states.items() if state not in (None, {})}
 
-    def for_each_item(
-        self,
-        stage: Stage[Any],
-        items: Sequence[Item],
-        kind: type[R],
-        work: Callable[[list[Item]], R],
-        guess: Callable[[Item], R],
-        also: Callable[[Item], object],
-    ) -> R:
-        return remembered(self.memo(stage.name, self.basis(stage, without=[inputs.DECISIONS])), items, kind, work, also)
-
     def memo(self, name: str, basis: str) -> Memo:
         """A plan goes without, so that it counts the stored replies too."""
-        return Memo(None if self.planning else self.cache / f"{name}.memo", digest([code_digest(), basis]))
+        return Memo(None if self.planning else self.cache / f"{name}.memo", digest([build(), basis]))
 
 
 class Context:
-    def __init__(self, shared: Shared, stage: Stage[Any]) -> None:
-        self._shared = shared
+    def __init__(self, workspace: Workspace, stage: Stage[Any]) -> None:
+        self._workspace = workspace
         self._stage = stage
-        self.root = shared.project.root
-        self.planning = shared.planning  # calls are only counted, and nothing may be written
-        self.params: Params = _only(shared.project.params, stage.params)
+        self.root = workspace.project.root
+        self.planning = workspace.planning  # calls are only counted, and nothing may be written
+        self.is_pilot = workspace.is_pilot
+        self.remembers = not (self.planning or self.is_pilot)  # whether it may add to the record
+        self.params: Params = _only(workspace.project.params, stage.params)
 
     def result(self, stage: Stage[R]) -> R:
         self._require(stage in self._stage.after, f"the result of {stage.name}")
-        return self._shared.work.load(stage)
+        return self._workspace.work.load(stage)
 
     def gathered(self, name: str) -> list[Any]:
         """The lists of that name, such as `findings`, of all the stages that this one is declared to follow."""
-        return self._shared.work.gathered(self._stage.after, name)
+        return self._workspace.work.gathered(self._stage.after, name)
 
     def folder(self, stage: Stage[Any]) -> Path:
         """For work files that are not part of the result."""
         self._require(stage in (self._stage, *self._stage.after), f"the folder of {stage.name}")
-        return self._shared.work.folder(stage)
+        return self._workspace.work.folder(stage)
 
     def output(self, path: str) -> Path:
         self._require(path in self._stage.writes, path)
-        return self._shared.output(path)
+        return self._workspace.output(path)
 
     def read(self, source: Input, read: Callable[[Project], R]) -> R:
         """Reads an input once for all stages."""
         self._require(source in self._stage.reads, source.name)
-        return self._shared.once(read)
+        return self._workspace.once(read)
 
     def for_each_item(
         self,
@@ -134,15 +134,20 @@ class Context:
         `also` gives what `work` uses for an item from earlier stages or decisions, besides the item itself.
         `guess` gives the rows that a plan goes on with while an item's replies are missing.
         """
-        return self._shared.for_each_item(self._stage, items, kind, work, guess, also)
+        if self.planning:  # items are independent, so those with stored replies go on exactly
+            return joined(kind, [attempted(partial(work, [item])) or guess(item) for item in items])
+        if inputs.VOTERS in self._stage.reads:  # a vote also rests on the shots, and so on other items
+            return work(list(items)) if items else joined(kind, [])
+        memo = self.memo(self._stage.name, self._workspace.basis(self._stage, without=[inputs.DECISIONS]))
+        return remembered(memo, items, kind, work, also)
 
     def memo(self, name: str, basis: str) -> Memo:
         """`basis` is a hash of all that its values depend on, besides their keys and the stored replies."""
-        return self._shared.memo(name, basis)
+        return self._workspace.memo(name, basis)
 
     @cached_property
     def panel(self) -> Panel:
-        project = self._shared.project
+        project = self._workspace.project
         if inputs.PANEL in self._stage.reads:
             return project.panel
         return _only(project.panel, self.read(inputs.VOTERS, inputs.voting_keys))
@@ -158,24 +163,37 @@ class Context:
 
     @property
     def decisions(self) -> list[Decision]:
-        return self.read(inputs.DECISIONS, _decisions)
+        return self.read(inputs.DECISIONS, inputs.decisions_of)
 
     @property
     def client(self) -> Client:
         self._require(inputs.REPLIES in self._stage.reads, "replies")
-        return self._shared.client
+        return self._workspace.client
+
+    def identities(self, models: Iterable[ModelSettings]) -> list[str]:
+        return [self.client.backend(model).identity for model in models]
 
     @property
     def stated_inputs(self) -> dict[str, Any]:
-        return self._shared.stated_inputs(self._stage)
+        return self._workspace.stated_inputs(self._stage)
 
     def warn(self, text: str) -> None:
         """For this run only. A result's `notes` go into the release."""
-        self._shared.client.warn(text)
+        self._workspace.client.warn(text)
 
     def _require(self, declared: bool, what: str) -> None:
         if not declared:
             raise Undeclared(f"the stage {self._stage.name} uses {what}, which it does not declare")
+
+
+def attempted(work: Callable[[], R]) -> R | None:
+    """In a dry run: None where a reply is missing."""
+    try:
+        return work()
+    except InputError:
+        raise
+    except (NotStored, BenchrefreshError):
+        return None
 
 
 def _only(settings: S, keys: Collection[str]) -> S:
@@ -184,7 +202,3 @@ def _only(settings: S, keys: Collection[str]) -> S:
     for key in type(settings).model_fields.keys() - keys:
         del copy.__dict__[key]
     return copy
-
-
-def _decisions(project: Project) -> list[Decision]:
-    return read_decisions(project.root / layout.DECISIONS)

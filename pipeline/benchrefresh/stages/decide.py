@@ -35,7 +35,7 @@ def settle(before: Sequence[Item], decided: Decided, judge: Judge | None) -> Set
     """Holds back what the decisions leave unusable, and has the judge read what they changed."""
     result = Settled(decided.items, [], decided.dropped, decided.findings, list(_notes(decided)))
     result.applied, result.lapsed = decided.applied, decided.lapsed
-    _hold_back(result)
+    _hold_back(result, decided.in_doubt)
     old = {item.source_id: item for item in before}
     if judge:
         edited = [item for item in result.items if item.content_hash != old[item.source_id].content_hash]
@@ -46,16 +46,12 @@ def settle(before: Sequence[Item], decided: Decided, judge: Judge | None) -> Set
     return result
 
 
-def _hold_back(result: Settled) -> None:
+def _hold_back(result: Settled, in_doubt: Sequence[Fate]) -> None:
     # An edit can turn an item into the twin of another, and an open answer may have got no distractor.
     doubtful = {item.content_hash for item in result.items if item.corrected or len(item.options) < 2}
     linted = lint([item for item in result.items if item.content_hash in doubtful])
     result.findings += [each for each in linted.findings if each.kind == FindingKind.CONFLICTING_KEYS]
-    fates = {fate.source_id: fate for fate in linted.fates}
-    present = {item.source_id for item in result.items}
-    for each in result.findings:
-        if each.kind == FindingKind.REJECTED_KEY and each.source_id in present:
-            fates.setdefault(each.source_id, Fate(each.source_id, "held", f"{each.kind}: {each.detail}"))
+    fates = {fate.source_id: fate for fate in (*in_doubt, *linted.fates)}
     result.fates += fates.values()
     result.held = [item for item in result.items if item.source_id in fates and fates[item.source_id].fate == "held"]
     result.items = [item for item in result.items if item.source_id not in fates]
@@ -66,21 +62,15 @@ def _with_verdicts_turned(item: Item, old_key: str) -> Item:
 
 
 def _notes(decided: Decided) -> Iterator[str]:
-    if strays := decided.strays:
-        yield (
-            f"{counted(len(strays), 'decision')} matched no item, such as `{strays[0].action}` on what was then "
-            f"{strays[0].source_id} (by {strays[0].reviewer}). If that item is still in the source, decide again with "
-            "`benchrefresh fix`. Deleting the old line ends this warning."
-        )
     if lapsed := decided.lapsed:
         yield (
             f"{counted(len(lapsed), 'decision')} expired because the item changed after review, such as the one "
             f"on {lapsed[0].source_id}. Those items are back in the review queue."
         )
-    if rejected := sorted({each.source_id for each in decided.findings if each.kind == FindingKind.REJECTED_KEY}):
+    if held := decided.in_doubt:
         yield (
-            f"{counted(len(rejected), 'item')} held back with a key that reviewers had rejected, such as "
-            f"{rejected[0]}. Give each its key with `benchrefresh fix ID --key LETTER`."
+            f"{counted(len(held), 'item')} held back, such as {held[0].source_id}, as a correction or a drop may "
+            "still be about it. Settle each in review, or with `benchrefresh fix ID` and --key, --accept or --drop."
         )
 
 
@@ -90,7 +80,7 @@ def _decide(context: Context, judge: Judge | None) -> Settled:
     known = set(context.result(INGEST).source_ids)  # in a pilot, its own
     decided.findings = [each for each in decided.findings if each.source_id in known]
     decided.applied = [each for each in decided.applied if each.source_id in known]
-    if not context.planning:
+    if context.remembers:
         remember(context.root, decided.anchors)
     return settle(items, decided, judge)
 

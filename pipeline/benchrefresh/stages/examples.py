@@ -6,14 +6,14 @@ import pyarrow.parquet as pq
 from benchrefresh.common.items import Item
 from benchrefresh.distractors.examples import Examples, worked_examples
 from benchrefresh.distractors.expansion import Expander
-from benchrefresh.release.contents import VALIDATION
+from benchrefresh.release.contents import VALIDATION, ReleaseContents
 from benchrefresh.release.source_table import SOURCE, released_items
 from benchrefresh.sources.checks.linting import lint
 from benchrefresh.sources.options.references import with_recurrence
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import PROMPTS, REPLIES
-from benchrefresh.stages.previous import PREVIOUS, previous_release
+from benchrefresh.stages.previous import KEPT, PREVIOUS, kept_release, previous_release
 from benchrefresh.stages.stage import Stage
 from benchrefresh.stages.verify import judge_of
 
@@ -21,7 +21,14 @@ from benchrefresh.stages.verify import judge_of
 def _examples(context: Context) -> Examples:
     ingested, judge, params = context.result(INGEST), judge_of(context), context.params
     assert params.expand is not None
-    expander = Expander(params.expand, context.client, params.seed)
+    settings, kept = params.expand, kept_release(context)
+    if kept:
+        then = kept.manifest.inputs["settings"]
+        if "validation" not in settings.model_fields_set:
+            settings = settings.model_copy(update={"validation": then["expand"].get("validation", 0)})
+        is_renewed = params.fresh_options == "all" != then.get("fresh_options")
+        kept = None if is_renewed else kept
+    expander = Expander(settings, context.client, params.seed)
     if not (ingested.shots and expander.settings.validation):
         return Examples()
     if judge is None:
@@ -30,14 +37,17 @@ def _examples(context: Context) -> Examples:
     faulty = {finding.source_id for finding in linted.findings if finding.needs_review}
     sound = [item for item in linted.items if item.source_id not in faulty]
     marked = with_recurrence([*ingested.items, *sound])[len(ingested.items) :]
-    return worked_examples(marked, ingested.items, expander, judge, _published(context))
+    earlier = _examples_in(kept or (previous_release(context) if params.fresh_options != "all" else None))
+    if kept and settings.validation == then["expand"].get("validation"):  # what was passed over is not tried again
+        done, chosen = set(kept.full["category"].to_pylist()), {item.question for item in earlier}
+        marked = [item for item in marked if item.category not in done or item.question in chosen]
+    return worked_examples(marked, ingested.items, expander, judge, earlier)
 
 
-def _published(context: Context) -> list[Item]:
-    previous = previous_release(context)
-    if previous is None or VALIDATION not in previous.extras or context.params.fresh_options == "all":
+def _examples_in(release: ReleaseContents | None) -> list[Item]:
+    if release is None or VALIDATION not in release.extras:
         return []
-    return released_items(pq.read_table(pa.BufferReader(previous.extras[VALIDATION])), SOURCE.empty_table())
+    return released_items(pq.read_table(pa.BufferReader(release.extras[VALIDATION])), SOURCE.empty_table())
 
 
 EXAMPLES = Stage(
@@ -46,7 +56,7 @@ EXAMPLES = Stage(
     _examples,
     Examples,
     after=(INGEST,),
-    reads=(PROMPTS, REPLIES, PREVIOUS),
+    reads=(PROMPTS, REPLIES, PREVIOUS, KEPT),
     params=("expand", "verify", "seed", "fresh_options"),
     used=lambda params: params.expand is not None,  # so that dvc.yaml does not depend on the model
     in_pilot=False,

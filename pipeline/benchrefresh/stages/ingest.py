@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from textwrap import indent
 
@@ -9,6 +10,7 @@ from benchrefresh.common import progress
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import Fate, Item
+from benchrefresh.common.pictures import save_pictures
 from benchrefresh.common.settings.source import SourceSettings
 from benchrefresh.common.wording import counted
 from benchrefresh.distractors.extraction import (
@@ -18,7 +20,9 @@ from benchrefresh.distractors.extraction import (
     with_published_answers,
 )
 from benchrefresh.panel.project import Project
+from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.source_table import NO_QUESTION_ID
+from benchrefresh.review.anchors import decided_wordings
 from benchrefresh.scoring.logs import as_tables
 from benchrefresh.sources.account import Ingested as Ingested
 from benchrefresh.sources.account import shown
@@ -26,10 +30,17 @@ from benchrefresh.sources.benchmark import read_sources
 from benchrefresh.sources.checks.duplicates import split_overlaps
 from benchrefresh.sources.checks.report import key_skew
 from benchrefresh.sources.formats.records import choose_split, shot_split
-from benchrefresh.sources.identity import match_items, with_earlier_ids
-from benchrefresh.stages.context import Context
-from benchrefresh.stages.inputs import REPLIES, SOURCES
-from benchrefresh.stages.previous import PREVIOUS, previous_release, records_of
+from benchrefresh.sources.record import Record, Wording, add_sides
+from benchrefresh.stages.context import PICTURES, Context
+from benchrefresh.stages.inputs import BESIDE_SOURCES, DECISIONS, RECORDED_ITEMS, REPLIES, SOURCES
+from benchrefresh.stages.previous import (
+    KEPT,
+    PREVIOUS,
+    kept_releases,
+    last_release,
+    published_releases,
+    records_of,
+)
 from benchrefresh.stages.stage import Stage
 
 NOTES_SHOWN = 5
@@ -40,6 +51,8 @@ def ingest(sources: Sequence[SourceSettings], root: Path) -> Ingested:
     others: list[Item] = []
     splits: dict[str, str] = {}
     for source, content in zip(sources, read_sources(sources, root, as_tables), strict=True):
+        if content.guesses:  # text that is paid for or published may not rest on a guess
+            raise InputError(content.guesses[0])
         present = set(content.splits.values())
         refreshed = choose_split(present, source.split, content.name)
         with_shots = shot_split(present, refreshed)
@@ -53,6 +66,7 @@ def ingest(sources: Sequence[SourceSettings], root: Path) -> Ingested:
         result.fates += content.refused
         result.findings += content.findings
         result.notes += content.notes
+        result.extra_columns += content.extra_columns
         hashed = [[item.question, item.texts, item.key] for item in content.items]
         result.item_hashes.append(digest(hashed + [[item.question, item.cot_content] for item in content.unsolved]))
         if source.dataset and not source.revision:
@@ -111,8 +125,13 @@ def as_read(project: Project) -> Ingested:
 
 
 def _with_what_is_known(context: Context) -> Ingested:
-    ingested, previous = context.read(SOURCES, as_read), previous_release(context)
-    return with_published_answers(ingested, records_of(previous)) if previous and ingested.unsolved else ingested
+    ingested = context.read(SOURCES, as_read)
+    releases = [*kept_releases(context), *published_releases(context)] if ingested.unsolved else []
+    return (
+        with_published_answers(ingested, [item for each in releases for item in records_of(each)])
+        if releases
+        else ingested
+    )
 
 
 def _ingest(context: Context) -> Ingested:
@@ -121,27 +140,60 @@ def _ingest(context: Context) -> Ingested:
         progress.say(indent(description, "  "), "dim")
     if ingested.unsolved and params.expand and params.verify:
         ingested = with_extracted_answers(ingested, params.expand, params.verify, context.client)
-    return _with_published_ids(ingested, context)
+    if context.remembers and (pictures := {each for item in _every_item(ingested) for each in item.pictures}):
+        save_pictures(pictures, context.folder(INGEST) / PICTURES)
+    return _identified(ingested, context)
+
+
+def _every_item(ingested: Ingested) -> list[Item]:
+    return [*ingested.items, *ingested.shots, *ingested.validation]
 
 
 def _guess(context: Context) -> Ingested:
-    return _with_published_ids(with_guessed_answers(_with_what_is_known(context)), context)
+    return _identified(with_guessed_answers(_with_what_is_known(context)), context)
 
 
-def _with_published_ids(ingested: Ingested, context: Context) -> Ingested:
-    if (previous := previous_release(context)) is None:
-        return ingested
-    earlier = records_of(previous)
-    numbers = [None if item.question_id == NO_QUESTION_ID else item.question_id for item in earlier]
-    return replace(ingested, items=with_earlier_ids(ingested.items, match_items(ingested.items, earlier), numbers))
+def _identified(ingested: Ingested, context: Context) -> Ingested:
+    """Asks the record which item each row is. A project from before there was one starts it from its releases."""
+    record, published = Record(context.root), published_releases(context)
+    last = cache(lambda: [each for each in context.read(RECORDED_ITEMS, last_release) if each])
+    started_from = [] if record.entries else last()
+    for release in published:
+        record.adopt(_numbered(release), overrule=not release.manifest.private)
+    for release in started_from:
+        if release.manifest.previous or not published:  # else its numbers are not the published ones
+            record.adopt(_numbered(release), overrule=False)
+    decided = decided_wordings(context.decisions)
+
+    def earlier() -> list[Wording]:
+        releases = [*published, *last()]
+        corrected = [Wording(it.original, it.question_id) for each in releases for it in each.items if it.corrected]
+        return [*decided, *corrected, *(Wording(item) for each in releases for item in records_of(each))]
+
+    items = record.identify(ingested.items, earlier, decided)
+    if context.remembers:
+        record.save(context.root)
+        held_out = {item.content_hash for each in started_from if each.manifest.private for item in records_of(each)}
+        add_sides(
+            context.root,
+            {each.question_id: "private" for each in record.entries.values() if held_out.intersection(each.wordings)},
+        )
+        for release in started_from:
+            if "held_out" in release.manifest.counts and not release.manifest.private:
+                add_sides(context.root, {item.question_id: "public" for item in _numbered(release)})
+    return replace(ingested, items=items)
 
 
-INGEST = Stage(
+def _numbered(release: ReleaseContents) -> list[Item]:
+    return [item for item in records_of(release) if item.question_id != NO_QUESTION_ID]
+
+
+INGEST: Stage[Ingested] = Stage(
     "ingest",
     "read the sources",
     _ingest,
     Ingested,
-    reads=(SOURCES, PREVIOUS, REPLIES),
+    reads=(SOURCES, BESIDE_SOURCES, PREVIOUS, KEPT, DECISIONS, RECORDED_ITEMS, REPLIES),
     params=("sources", "expand", "verify"),
     guess=_guess,
 )

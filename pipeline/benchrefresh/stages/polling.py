@@ -1,46 +1,31 @@
 """Asks the panel, for any stage that needs votes."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 
 import orjson
 from pydantic import TypeAdapter
 
-from benchrefresh.common.errors import InputError
 from benchrefresh.common.hashing import digest
-from benchrefresh.common.items import Item
+from benchrefresh.common.items import Item, Vote
 from benchrefresh.common.settings.panel import LiveMember, Panel
-from benchrefresh.panel.live import Known, Voted, held_out_for, live_votes
-from benchrefresh.panel.project import RELEASE, Project
-from benchrefresh.panel.recorded import read_recorded, recorded_votes
+from benchrefresh.panel.live import Known, Voted, held_out_for, live_votes, matched
+from benchrefresh.panel.members import refuse_namesakes
+from benchrefresh.panel.project import Project
+from benchrefresh.panel.recorded import read_recorded, recorded_members
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.scoring.answers.recorded import RecordedAnswers
 from benchrefresh.scoring.protocols.asking import as_question
 from benchrefresh.scoring.protocols.measuring import HeldOut, Outcome
 from benchrefresh.scoring.protocols.members import protocol_of
 from benchrefresh.scoring.protocols.protocol import Protocol
+from benchrefresh.sources.record import ANSWERED
+from benchrefresh.stages.answered import Views, votes_as_answered
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
-from benchrefresh.stages.inputs import ANSWERS, PROTOCOLS, REPLIES, VOTERS
-from benchrefresh.stages.previous import PREVIOUS, previous_release
+from benchrefresh.stages.inputs import ANSWERS, PROTOCOLS, RECORDED_ANSWERS, REPLIES, VOTERS
+from benchrefresh.stages.previous import PREVIOUS, is_as_published, last_release, published_releases
 from benchrefresh.stages.work import Memo
-
-
-def refuse_moved_rows(context: Context, recorded: Sequence[RecordedAnswers], source_items: Sequence[Item]) -> None:
-    """An earlier release that used the same answers shows what their ids stood for. Nothing is taken from it."""
-    entries = [pair for pair in zip(context.panel.recorded, recorded, strict=True) if pair[1].goes_by_id]
-    if not entries:
-        return
-    releases = [previous_release(context)]
-    with suppress(InputError):  # there is none yet, or this run is to mend it
-        releases.append(ReleaseContents.read(context.root / RELEASE))
-    for entry, answers in entries:
-        content = answers.content_hash(entry)
-        for release in filter(None, releases):
-            if any(member.answers_hash == content for member in release.members):
-                answers.refuse_moved_rows(release.source_items, source_items)
-
 
 _OUTCOME = TypeAdapter(Outcome)
 Sight = tuple[str, tuple[str, ...]]
@@ -49,14 +34,19 @@ Sight = tuple[str, tuple[str, ...]]
 class PublishedVotes:
     """A vote serves again where the same member would be shown the same options in the same order."""
 
-    def __init__(self, release: ReleaseContents) -> None:
+    def __init__(self, sides: Sequence[ReleaseContents]) -> None:
+        release = sides[0]
         self._members = {member.name: member for member in release.members}
-        shown = {item.source_id: item.original if release.lock.sees == "original" else item for item in release.items}
+        shown = {
+            item.source_id: item.original if release.lock.sees == "original" else item
+            for side in sides
+            for item in side.items
+        }
         sights = {name: _sight(item) for name, item in shown.items()}
-        self._votes: dict[str, dict[Sight, tuple[str, str | None]]] = {name: {} for name in self._members}
-        for vote in release.cast_votes:
+        self._votes: dict[str, dict[Sight, tuple[str, str | None, str | None]]] = {name: {} for name in self._members}
+        for vote in (vote for side in sides for vote in side.cast_votes if vote.member in self._members):
             if vote.status != "missing" and vote.content_hash == sights[vote.source_id][0]:
-                self._votes[vote.member][sights[vote.source_id]] = vote.status, vote.option
+                self._votes[vote.member][sights[vote.source_id]] = vote.status, vote.option, vote.text
 
     def known(self, member: LiveMember, protocol: Protocol, seen: Sequence[Item], *, gaps_too: bool) -> Known:
         locked = self._members.get(member.label)
@@ -66,7 +56,7 @@ class PublishedVotes:
         if protocol.temperature is not None and Protocol.from_record(locked.protocol).temperature is None:
             dropped.add("temperature")
         facts = min(locked.shots_used, default=0), locked.served, tuple(sorted(dropped))
-        outcome = cache(lambda status, option: Outcome(status, option, *facts))
+        outcome = cache(lambda status, option, text: Outcome(status, option, *facts, text=text))
         votes = self._votes[locked.name]
         outcomes = {
             item.source_id: outcome(*vote)
@@ -83,8 +73,8 @@ def _sight(item: Item) -> Sight:
 class KnownVotes:
     def __init__(self, context: Context, panel: Panel, seen: Sequence[Item], held_out: HeldOut) -> None:
         self._context = context
-        previous = previous_release(context) if panel.live else None
-        published = previous and PublishedVotes(previous)
+        sides = published_releases(context) if panel.live else []
+        published = PublishedVotes(sides) if sides else None
         # Shots are chosen by an item's subject and wording, so all that a prompt can hold is in its key.
         self._keys = {item.source_id: _key(item) for item in seen} if panel.live else {}
         others = [
@@ -97,8 +87,10 @@ class KnownVotes:
         for member in panel.live:
             protocol = protocol_of(panel, member, context.protocols)
             gaps_too = not context.client.retry_gaps
-            known = published.known(member, protocol, seen, gaps_too=gaps_too) if published else Known()
-            self._recall(member.label, digest([shared, member.model_dump(), protocol.hash]), known)
+            identities = context.identities(filter(None, (member, panel.matcher)))
+            stands = published and is_as_published(context, member, identities[0])
+            known = published.known(member, protocol, seen, gaps_too=gaps_too) if published and stands else Known()
+            self._recall(member.label, digest([shared, member.model_dump(), protocol.hash, identities]), known)
             self.by_member[member.label] = known
 
     def _recall(self, name: str, basis: str, known: Known) -> None:
@@ -120,11 +112,11 @@ class KnownVotes:
 
 
 def _key(item: Item) -> bytes:
-    return digest([*as_question(item), [option.id for option in item.options]])[:24].encode()
+    return digest([*as_question(item), item.content_hash, [option.id for option in item.options]])[:24].encode()
 
 
 # A stage that polls follows INGEST, and reads these.
-POLLING = (VOTERS, ANSWERS, PROTOCOLS, PREVIOUS, REPLIES)
+POLLING = (VOTERS, ANSWERS, RECORDED_ANSWERS, PROTOCOLS, PREVIOUS, REPLIES)
 
 
 def recorded_answers(project: Project) -> list[RecordedAnswers]:
@@ -140,12 +132,42 @@ def poll(context: Context, shown: Sequence[Item], released: Sequence[Item] = (),
     seen = [item for item in shown if item.filtered]
     # Recorded answers come first: a fault in them should stop the run before any call is paid for.
     answers = context.read(ANSWERS, recorded_answers) if panel is context.panel else read_recorded(panel, context.root)
-    if panel is context.panel:
-        refuse_moved_rows(context, answers, ingested.items)
-    recorded = recorded_votes(seen, ingested.items, panel, answers, released)
+    recorded = _recorded_votes(context, Views.of(seen, ingested.items, released), panel, answers)
+    recorded = matched(recorded, seen, panel, context.client)
     live = _live_votes(context, seen, panel, recorded)
     members = [*recorded.members, *live.members]
     return Voted(recorded.votes + live.votes, members, recorded.notes + live.notes, live.gaps)
+
+
+def recorded_on(context: Context, originals: Sequence[Item]) -> list[Vote]:
+    """The votes of the recorded members alone."""
+    today = Views.of(originals, context.result(INGEST).items, ())
+    return _recorded_votes(context, today, context.panel, context.read(ANSWERS, recorded_answers)).votes
+
+
+def _recorded_votes(context: Context, today: Views, panel: Panel, recorded: Sequence[RecordedAnswers]) -> Voted:
+    result = Voted()
+    for entry, answers in zip(panel.recorded, recorded, strict=True):
+        is_new = answers.bare_digests and not (context.root / ANSWERED).exists()
+        first = _first_views(context, answers.content_hash(entry)) if is_new else None
+        # Until the options are final, nothing is known of what letters in the release's order stand for.
+        remember = context.remembers and today.released.keys() >= today.seen.keys()
+        result.votes += votes_as_answered(answers, today, context.root, first, remember=remember)
+        result.notes += answers.notes
+        result.members += recorded_members(entry, answers)
+    refuse_namesakes([*(member.label for member in panel.live), *(name for each in recorded for name in each.models)])
+    return result
+
+
+def _first_views(context: Context, answers_hash: str) -> Views | None:
+    """For a project from before the record, an earlier release shows what these answers' ids stood for."""
+    for sides in (published_releases(context), [*filter(None, context.read(RECORDED_ANSWERS, last_release))]):
+        if sides and any(member.answers_hash == answers_hash for member in sides[0].members):
+            source, items = (
+                [item for side in sides for item in getattr(side, name)] for name in ("source_items", "items")
+            )
+            return Views.of((), source, items)
+    return None
 
 
 def count_every_call(context: Context, shown: Sequence[Item]) -> None:

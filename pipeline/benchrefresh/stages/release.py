@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from benchrefresh import __version__
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.files import json_bytes, write_bytes
-from benchrefresh.common.hashing import bytes_digest
+from benchrefresh.common.hashing import build, bytes_digest
 from benchrefresh.common.items import Item
 from benchrefresh.models.names import served_instead
 from benchrefresh.panel import project as layout
@@ -16,19 +16,21 @@ from benchrefresh.release.canary import canary_of, marked_files, marked_items
 from benchrefresh.release.conformance.shipped import shipped_files
 from benchrefresh.release.contents import VALIDATION, ReleaseContents, parquet_bytes
 from benchrefresh.release.folder import remove_release
-from benchrefresh.release.holdout import held_back, parted
+from benchrefresh.release.holdout import draw, parted, sides_in
 from benchrefresh.release.lock import Lock, changed_under_its_name
 from benchrefresh.release.manifest import Manifest
 from benchrefresh.release.review_record import ERRATA, audit_table
 from benchrefresh.release.source_table import source_table
 from benchrefresh.release.tables import examples_table, records_table
 from benchrefresh.release.writing import release
+from benchrefresh.sources.record import Record, add_sides, read_sides
 from benchrefresh.stages.audit import AUDIT
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.decide import DECIDE
 from benchrefresh.stages.examples import EXAMPLES
 from benchrefresh.stages.ingest import INGEST
-from benchrefresh.stages.previous import previous_release
+from benchrefresh.stages.inputs import RECORDED_SIDES
+from benchrefresh.stages.previous import KEPT, kept_release, previous_release
 from benchrefresh.stages.select import selected_lock, selected_tables
 from benchrefresh.stages.shortcuts import SHORTCUTS
 from benchrefresh.stages.stage import Input, Stage, up_to
@@ -55,7 +57,7 @@ def _release(context: Context) -> Released:
         release(_with_extras(context, private, items), context.output(layout.PRIVATE))
     else:
         remove_release(context.output(layout.PRIVATE))
-    if params.holdout:
+    if params.holdout or public.manifest.held_out:
         context.output(layout.PRIVATE).mkdir(exist_ok=True)  # DVC expects it, even if no item was drawn
     written = release(_with_extras(context, public, items), context.output(layout.RELEASE))
     write_bytes(context.output(layout.METRICS), json_bytes(written.manifest.counts))
@@ -65,23 +67,26 @@ def _release(context: Context) -> Released:
 def _whole(context: Context, previous: ReleaseContents | None) -> ReleaseContents:
     ingested, audited, items = context.result(INGEST), context.result(AUDIT), context.result(DECIDE).items
     params, tables, lock = context.params, selected_tables(context), selected_lock(context)
+    # Reviewers and labellers do not write their notes for the public.
+    by_maintainers = [each for each in context.result(DECIDE).applied if not (each.task or each.labels)]
     manifest = Manifest(
         name=params.name,
         benchrefresh=__version__,
+        build=build(),
         warnings=list(dict.fromkeys(context.gathered("notes"))),
         inputs=context.stated_inputs,
         source_item_hashes=ingested.item_hashes,
         validated=context.gathered("checks"),
         previous=previous.manifest.as_previous if previous else None,
-        shaped_by=_shaped_by(items, lock, previous),
-        served_instead=_served_instead(context, previous) or None,
+        shaped_by=_shaped_by(items, lock, kept_release(context) or previous),
+        served_instead=_served_instead(context, kept_release(context) or previous) or None,
     )
     canary = canary_of(manifest, previous.manifest if previous else None) if params.canary else None
     return ReleaseContents(
         **tables._replace(full=marked_items(tables.full, canary))._asdict(),
         audit=audit_table(audited.rows, audited.suspects),
         errata=records_table(audited.errata, ERRATA),
-        source=source_table([*ingested.items, *ingested.unsolved], items, context.result(DECIDE).applied),
+        source=source_table([*ingested.items, *ingested.unsolved], items, by_maintainers),
         lock=lock,
         manifest=manifest.changed(canary=canary),
     )
@@ -112,22 +117,31 @@ def _served_instead(context: Context, previous: ReleaseContents | None) -> dict[
 def _sides(
     context: Context, whole: ReleaseContents, previous: ReleaseContents | None
 ) -> tuple[ReleaseContents, ReleaseContents | None]:
-    if not (share := context.params.holdout):
+    share, ingested, sides = context.params.holdout, context.result(INGEST), read_sides(context.root)
+    new = sides_in(previous, ingested.items, sides) if previous else {}
+    if context.is_pilot or not (share or "private" in {*sides.values(), *new.values()}):
         return whole, None
-    ingested = context.result(INGEST)
-    twins = [(each.source_id, each.twin) for each in (*context.gathered("fates"), *context.result(AUDIT).findings)]
-    source_ids, notes = held_back(
+    twins = [(each.source_id, each.twin) for each in (*context.gathered("fates"), *context.gathered("findings"))]
+    drawn = draw(
         share,
-        [*ingested.items, *ingested.unsolved],
+        ingested.items,
         context.result(DECIDE).items,
         [(one, other) for one, other in twins if other],
         [*ingested.shots, *ingested.validation, *_examples(context)],
-        previous,
+        sides | new,
+        {number: entry.near for number, entry in Record(context.root).entries.items() if entry.near},
     )
-    manifest = whole.manifest.changed(warnings=[*whole.manifest.warnings, *notes])
+    new |= drawn.sides
+    source_ids = {
+        item.source_id
+        for item in ingested.items
+        if (sides.get(item.question_id) or new.get(item.question_id)) == "private"
+    }
+    manifest = whole.manifest.changed(warnings=[*whole.manifest.warnings, *drawn.notes])
     public, private = parted(replace(whole, manifest=manifest), source_ids)
     if not public.full.num_rows:
         raise InputError(f"{layout.PARAMS}: `holdout` would keep back every item. Lower it, or remove it.")
+    add_sides(context.root, new)
     return public, private if private.full.num_rows else None
 
 
@@ -169,7 +183,12 @@ RELEASE = Stage(
     _release,
     Released,
     after=EARLIER,
-    reads=(*dict.fromkeys(each for stage in EARLIER for each in stage.reads if each.in_manifest), OWN_SECTIONS),
+    reads=(
+        *dict.fromkeys(each for stage in EARLIER for each in stage.reads if each.in_manifest),
+        OWN_SECTIONS,
+        KEPT,
+        RECORDED_SIDES,
+    ),
     params=tuple(dict.fromkeys([*OWN_PARAMS, *(key for stage in EARLIER for key in stage.params)])),
     writes=(layout.RELEASE, layout.PRIVATE, layout.METRICS),
 )

@@ -10,15 +10,14 @@ from benchrefresh.distractors.candidates import Refusal, is_new
 from benchrefresh.distractors.replacement import Replaced, Replacer
 from benchrefresh.distractors.structured import call_notes
 from benchrefresh.panel.live import Voted, held_out_for, live_votes
-from benchrefresh.panel.recorded import recorded_votes
 from benchrefresh.stages.carry import in_place
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.expand import EXPAND, expander_of
 from benchrefresh.stages.filter import ROUTING, to_work_on
 from benchrefresh.stages.harvest import HARVEST
 from benchrefresh.stages.ingest import INGEST
-from benchrefresh.stages.inputs import ANSWERS, PROMPTS
-from benchrefresh.stages.polling import POLLING, count_every_call, poll, recorded_answers
+from benchrefresh.stages.inputs import PROMPTS
+from benchrefresh.stages.polling import POLLING, count_every_call, poll, recorded_on
 from benchrefresh.stages.stage import Stage
 from benchrefresh.stages.verify import VERIFY, judge_of
 
@@ -46,7 +45,6 @@ def _replace(context: Context) -> Replaced:
         Replaced,
         lambda changed: Replacer(expander, judge, ask).replace(changed, withheld),
         guess=lambda item: Replaced([item]),
-        also=lambda item: (expander.inputs_for(item), withheld[item.source_id], source_votes[item.source_id]),
     )
     if context.panel.sees == "expanded":  # the audit then has the same votes, and flags these itself
         result.findings = [each for each in result.findings if each.kind != FindingKind.TEMPTING_OPTION]
@@ -64,13 +62,9 @@ def _replace(context: Context) -> Replaced:
 def _source_votes(context: Context) -> dict[str, list[Vote]]:
     """The votes on the source's options that the release will hold anyway, or that cost nothing."""
     originals = [item.original for item in context.result(VERIFY).items]
-    if context.panel.sees == "original":
-        voted = poll(context, originals)
-    else:
-        recorded = context.read(ANSWERS, recorded_answers)
-        voted = recorded_votes(originals, context.result(INGEST).items, context.panel, recorded)
+    votes = poll(context, originals).votes if context.panel.sees == "original" else recorded_on(context, originals)
     by_item = defaultdict(list)
-    for vote in voted.votes:
+    for vote in votes:
         by_item[vote.source_id].append(vote)
     return by_item
 

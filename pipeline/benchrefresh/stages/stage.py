@@ -20,8 +20,9 @@ class Input:
     name: str
     state: Callable[[Project], object]  # changes whenever the input does
     paths: Callable[[Project], Iterable[str]] = lambda _: ()  # the files and folders that hold it
-    files: tuple[str, ...] = ()  # where given, their hashes say whether a stage must run again
     in_manifest: bool = True  # if so, its state holds no path or address
+    key: Callable[[Project], object] | None = None  # where more than its state must make a stage run again
+    grows: bool = False  # the stages that read it add to it
 
 
 def always(_: Params) -> bool:

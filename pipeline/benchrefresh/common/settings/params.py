@@ -4,7 +4,7 @@ import re
 from collections.abc import Set
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from benchrefresh.common.settings.loading import Settings
 from benchrefresh.common.settings.model import TRANSPORT_KEYS, ModelSettings
@@ -13,7 +13,7 @@ from benchrefresh.common.settings.source import SourceSettings
 
 class ReviewSettings(Settings):
     budget: int = Field(default=300, ge=0, le=100_000)  # items in the queue at a time
-    random_share: float = Field(default=1 / 3, ge=0, le=1)
+    random_share: float = Field(default=1 / 2, ge=0, le=1)
     reviewers: int = Field(default=2, ge=1, le=20)  # who must agree on an item, or whose majority decides it
     agree: Literal["all", "majority"] = "all"
     focus: Literal["full", "hard"] = "full"  # the items that the budget is spent on
@@ -37,12 +37,10 @@ class ExpandSettings(_Role):
     validation: int = Field(default=0, ge=0, le=100)  # worked examples for each category
     harvest: bool = False  # also ask live members without options, for their wrong answers
 
-    @model_validator(mode="before")
-    @classmethod
-    def _hosted_defaults(cls, given: Any) -> Any:
+    def model_post_init(self, _: Any) -> None:
         # At temperature 0 a writer soon repeats one option. Its replies are stored, so a rerun is still the same.
-        is_hosted = isinstance(given, dict) and not str(given.get("model")).startswith("hf/")
-        return {"temperature": 1.0, "validation": 5} | given if is_hosted else given
+        hosted = {} if self.is_local else {"temperature": 1.0, "validation": 5}
+        self.__dict__.update({key: value for key, value in hosted.items() if key not in self.model_fields_set})
 
     @property
     def prompt_name(self) -> str:

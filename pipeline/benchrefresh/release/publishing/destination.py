@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from benchrefresh.common.errors import InputError
-from benchrefresh.release.folder import MANIFEST, altered_files, read_manifest, write_files
+from benchrefresh.release.folder import MANIFEST, Stored, altered_files, read_manifest, write_files
 from benchrefresh.release.manifest import Manifest
 
 
@@ -19,9 +19,15 @@ class Version(NamedTuple):
 class Destination(Protocol):
     def address(self, version: str) -> str: ...
 
+    def name(self, version: str) -> str | Path:
+        """As `previous` would give it."""
+
     def versions(self) -> dict[str, Version]: ...
 
-    def put(self, version: str, files: Mapping[str, bytes]) -> None: ...
+    def card(self) -> bytes:
+        """The card that is there now, where each version replaces the last."""
+
+    def put(self, version: str, files: Mapping[str, Stored]) -> None: ...
 
 
 class LocalFolder:
@@ -33,11 +39,17 @@ class LocalFolder:
     def address(self, version: str) -> str:
         return str(self.folder / version)
 
+    def name(self, version: str) -> Path:
+        return self.folder / version
+
     def versions(self) -> dict[str, Version]:
         entries = sorted(self.folder.iterdir()) if self.folder.exists() else []
         return {entry.name: _version(entry) for entry in entries if not entry.name.startswith(".")}
 
-    def put(self, version: str, files: Mapping[str, bytes]) -> None:
+    def card(self) -> bytes:
+        return b""
+
+    def put(self, version: str, files: Mapping[str, Stored]) -> None:
         target, draft = self.folder / version, self.folder / f".{version}.{uuid.uuid4().hex}"
         if target.exists():
             raise InputError(f"{target} has changed since it was published. Remove it, and publish again.")

@@ -1,7 +1,6 @@
 """A release as it gets published: checked, with its version on its pages, and with the id map and the changelog."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,99 +10,34 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.hashing import digest
-from benchrefresh.common.settings.loading import load_settings
-from benchrefresh.common.settings.params import Params
+from benchrefresh.common.settings.loading import yaml_text
 from benchrefresh.common.wording import counted, excerpt
-from benchrefresh.panel.project import PARAMS
 from benchrefresh.release.contents import CARD, CHANGELOG, ID_MAP, PAPER, REPORT, ReleaseContents, parquet_bytes
-from benchrefresh.release.deriving.difference import Edit, difference
-from benchrefresh.release.folder import MEND, verified_files, with_manifest
+from benchrefresh.release.folder import MANIFEST, MEND, Stored, stored_bytes, verified_files, with_manifest
 from benchrefresh.release.manifest import Manifest, Published
-from benchrefresh.release.opening import release_folder
 from benchrefresh.release.pilot_record import PILOT_RECORD
+from benchrefresh.release.publishing.changelog import changelog
 from benchrefresh.release.publishing.destination import Destination, Version
-from benchrefresh.release.rendering import render
 from benchrefresh.release.totals import totals
 from benchrefresh.release.writing import release_pages
-
-TITLE = b"# Changelog\n"
-
-
-class ChangelogEntry(NamedTuple):
-    question_id: int
-    source_id: str
-    category: str
-    note: str
-
-
-def changelog(previous: ReleaseContents, contents: ReleaseContents, version: str, earlier_entries: bytes) -> bytes:
-    """`earlier_entries` is the previous version's own changelog, which follows this version's entry."""
-    found, notes = difference(previous, contents), _notes(previous, contents)
-
-    def entries(side: ReleaseContents, question_ids: list[int], usual: str) -> list[ChangelogEntry]:
-        rows = {row["question_id"]: row for row in side.full.select(list(ChangelogEntry._fields[:-1])).to_pylist()}
-        return [ChangelogEntry(**rows[number], note=notes.get(number, usual)) for number in question_ids]
-
-    def noted(edits: list[Edit]) -> list[tuple[Edit, str]]:
-        return [(edit, notes.get(edit.question_id, "")) for edit in edits]
-
-    edited = [edit for edit in found.items_edited if edit.question_after or edit.options_added or edit.options_removed]
-    entry = render(
-        "CHANGELOG.md",
-        "benchrefresh.release.publishing",
-        version=version,
-        earlier=previous.manifest.published.version if previous.manifest.published else "the previous version",
-        before=previous,
-        after=contents,
-        found=found,
-        added=entries(contents, found.items_added, ""),
-        removed=entries(previous, found.items_removed, "no longer in the source"),
-        rekeyed=noted([edit for edit in found.items_edited if edit.rekeyed]),
-        edited=noted(edited),
-        untouched=contents.full.num_rows
-        - len(found.items_added)
-        - len(found.items_edited)
-        - len(found.items_reordered),
-    )
-    return TITLE + entry + earlier_entries.removeprefix(TITLE)
-
-
-def _notes(previous: ReleaseContents, contents: ReleaseContents) -> dict[int, str]:
-    """By `question_id`: why a record is not released, and what reviewers have said of it since."""
-    numbers = dict(zip(*(contents.source[name].to_pylist() for name in ("source_id", "question_id")), strict=True))
-    earlier = dict(zip(*(previous.source[name].to_pylist() for name in ("source_id", "question_id")), strict=True))
-    known = {(earlier.get(row["source_id"]), row["change"], row["after"]) for row in previous.errata.to_pylist()}
-    said: dict[int, list[str]] = defaultdict(list)
-    old_notes = dict(zip(earlier.values(), previous.source["decision_notes"].to_pylist(), strict=True))
-    for number, notes in zip(numbers.values(), contents.source["decision_notes"].to_pylist(), strict=True):
-        said[number] += [note for note in notes or () if note not in (old_notes.get(number) or ())]
-    for row in contents.ledger.to_pylist():
-        if row["fate"] != "released" and (number := numbers.get(row["source_id"], row["question_id"])) is not None:
-            said[number].append(row["reason"])
-    for row in contents.errata.to_pylist():
-        number = numbers.get(row["source_id"])
-        if number is not None and (number, row["change"], row["after"]) not in known:
-            by = f"{row['reviewer']}, {row['date']}" if row["reviewer"] and row["change"] != "drop_item" else None
-            said[number] += filter(None, [(row["fault"] or "").replace("_", " "), by])
-    return {
-        number: "; ".join(dict.fromkeys(part.rstrip(".") for part in parts)) for number, parts in said.items() if parts
-    }
-
 
 # Publishing adds these, or writes them again, so they are no part of a release's hash.
 ADDED = (CARD, REPORT, CHANGELOG, ID_MAP, PAPER)
 
 
 class Edition(NamedTuple):
-    files: dict[str, bytes]
+    files: dict[str, Stored]
     manifest: Manifest
     warnings: list[str]
 
 
-def edition(folder: Path, version: str, *, provisional: bool, previous: str | None = None) -> Edition:
+def edition(folder: Path, version: str, *, provisional: bool, previous: Path | None = None) -> Edition:
+    """`previous` is the version that the changelog is written against."""
     manifest, files = verified_files(folder)
     if (folder / PILOT_RECORD).exists():
         raise InputError(f"{folder} is a pilot, with only some of the items. Run with no --limit, and publish that.")
@@ -117,10 +51,15 @@ def edition(folder: Path, version: str, *, provisional: bool, previous: str | No
     data = {name: hashed for name, hashed in manifest.files.items() if not name.startswith(ADDED)}
     stated = {key: value for key, value in manifest.record().items() if key not in ("format", "files", "published")}
     published = Published(version=version, provisional=provisional, release=digest([stated, data]))
-    if not (manifest.published and manifest.published.version == version and previous is None):
+    if not (manifest.published and manifest.published.version == version):
         files.pop(CHANGELOG, None)
-        files |= _changelog(folder, contents, version, previous)
-    extras = {**contents.extras, **{name: files[name] for name in files.keys() & {CHANGELOG}}}
+    if previous:
+        before, its_files = verified_files(previous)
+        if not (before.published and before.published.version == version):  # this very version, once more
+            entries = stored_bytes(its_files.get(CHANGELOG, b""))
+            files[CHANGELOG] = changelog(ReleaseContents.of(before, its_files), contents, version, entries)
+            manifest = manifest.changed(previous=before.as_previous)
+    extras = {**contents.extras, **{name: stored_bytes(files[name]) for name in files.keys() & {CHANGELOG}}}
     contents = replace(contents, manifest=manifest.changed(published=published), extras=extras)
     files |= {**release_pages(contents), ID_MAP: parquet_bytes(id_map(contents), manifest.canary)}
     warnings = [
@@ -132,32 +71,6 @@ def edition(folder: Path, version: str, *, provisional: bool, previous: str | No
     return Edition(with_manifest(files, contents.manifest), contents.manifest, [*manifest.warnings, *warnings])
 
 
-def _changelog(folder: Path, contents: ReleaseContents, version: str, given: str | None) -> dict[str, bytes]:
-    followed = contents.manifest.previous
-    place = release_folder(given) if given else _previous_of_the_project(folder, contents.manifest)
-    if place is None:
-        if followed:
-            raise InputError(
-                f"{folder} follows {followed.version or 'an earlier version'}, and the changelog needs that one. "
-                "Name it with --previous, or publish from the project."
-            )
-        return {}
-    manifest, files = verified_files(place)
-    if not given and followed and followed != manifest.as_previous:
-        raise InputError(f"`previous` has changed since {folder} was written. Run again, or give --previous.")
-    if manifest.published and manifest.published.version == version:
-        return {}  # this very version, once more
-    return {CHANGELOG: changelog(ReleaseContents.of(manifest, files), contents, version, files.get(CHANGELOG, b""))}
-
-
-def _previous_of_the_project(folder: Path, manifest: Manifest) -> Path | None:
-    """The project is the one that the release lies in, or else that of the working folder."""
-    for root in (*folder.absolute().parents[:2], Path()):
-        if (root / PARAMS).is_file() and (params := load_settings(root / PARAMS, Params)).name == manifest.name:
-            return release_folder(params.previous, root) if params.previous else None
-    return None
-
-
 def id_map(contents: ReleaseContents) -> pa.Table:
     """A row for each source record. A duplicate gets the `question_id` of the item that it repeats."""
     ledger, full = contents.ledger, contents.full
@@ -166,7 +79,7 @@ def id_map(contents: ReleaseContents) -> pa.Table:
     return pa.table({"source_id": ledger["source_id"], "question_id": question_ids, "fate": ledger["fate"]})
 
 
-def _check_consistent(folder: Path, contents: ReleaseContents, hard_file: bytes | None) -> None:
+def _check_consistent(folder: Path, contents: ReleaseContents, hard_file: Stored | None) -> None:
     """Catches an edit that was followed by new hashes in the manifest."""
     hard = contents.rule.split(contents.matrix).hard
     if not np.array_equal(hard, contents.is_hard):
@@ -178,6 +91,7 @@ def _check_consistent(folder: Path, contents: ReleaseContents, hard_file: bytes 
         raise InputError(f"{folder / 'manifest.json'}: its counts are not those of the tables. {MEND}")
 
 
+_FRONT_MATTER = re.compile(r"\s*---\r?\n(.*?\n)---", re.DOTALL)
 # Good as a git tag, and as a folder on any system.
 _NAME = re.compile(r"(?=.{1,64}$)[A-Za-z0-9]+(?:[._-][A-Za-z0-9]+)*(?<!\.lock)")
 
@@ -207,15 +121,29 @@ def is_due(edition: Edition, versions: Mapping[str, Version], destination: Desti
     return due
 
 
-def unfollowed_notes(edition: Edition, versions: Mapping[str, Version]) -> list[str]:
-    earlier = [each.manifest for each in versions.values() if each.manifest and each.manifest.published]
-    if CHANGELOG in edition.files or all(each.published == edition.manifest.published for each in earlier):
-        return []
-    sides = " and which items are held out" * any("held_out" in each.counts for each in earlier)
-    return [
-        "an earlier version is there, but this one has no `previous`, and so no changelog. Name it in params.yaml "
-        f"and run again: that also keeps ids and options{sides} as they were published."
-    ]
+def latest_of(versions: Mapping[str, Version]) -> dict[str, Manifest]:
+    """By name: the versions that no other follows. There is one, unless they were published with no link."""
+    there = {name: each.manifest for name, each in versions.items() if each.manifest and each.manifest.published}
+    followed = {each.previous.version for each in there.values() if each.previous}
+    return {name: manifest for name, manifest in there.items() if name not in followed}
+
+
+def with_card_keys(edition: Edition, card: bytes) -> Edition:
+    """Keeps what others have put in the front matter of `card`, such as a gated dataset's terms."""
+    ours = _FRONT_MATTER.match(text := stored_bytes(edition.files[CARD]).decode())
+    theirs = _FRONT_MATTER.match(card.decode("utf-8-sig", "replace"))
+    if not (ours and theirs):
+        return edition
+    try:
+        own, there = (YAML(typ="safe").load(each[1]) or {} for each in (ours, theirs))
+        kept = {key: value for key, value in there.items() if key not in own}
+    except (YAMLError, AttributeError):
+        raise InputError("the card that is on the Hub has front matter that is not YAML. Correct it there.") from None
+    if not kept:
+        return edition
+    text = text[: ours.end(1)] + yaml_text(kept) + text[ours.end(1) :]
+    files = {name: content for name, content in edition.files.items() if name != MANIFEST} | {CARD: text.encode()}
+    return edition._replace(files=with_manifest(files, edition.manifest))
 
 
 def refuse_changed_panel(published: Manifest, manifest: Manifest) -> None:

@@ -15,11 +15,15 @@ from benchrefresh.common.settings.loading import load_settings, yaml_text
 from benchrefresh.common.settings.panel import Panel
 from benchrefresh.common.settings.params import Params
 from benchrefresh.distractors.prompts import PROMPTS
+from benchrefresh.models.store.sharing import PRIVATE_REMOTE
 from benchrefresh.panel import project
-from benchrefresh.panel.project import METRICS, PANELS, PARAMS, PRIVATE, WORK, Project
+from benchrefresh.panel.project import METRICS, PANELS, PARAMS, PRIVATE, RELEASE, WORK, Project
+from benchrefresh.release.publishing.versions import VERSIONS
 from benchrefresh.sources.benchmark import source_path
+from benchrefresh.sources.record import SIDES
 from benchrefresh.stages.catalogue import STAGES
-from benchrefresh.stages.inputs import PANEL, VOTERS, WHO_VOTES
+from benchrefresh.stages.inputs import PANEL, VOTERS
+from benchrefresh.stages.runner.privacy import has_private, has_private_remote
 from benchrefresh.stages.stage import Stage
 
 DVC_FILE = "dvc.yaml"
@@ -78,6 +82,14 @@ def update_dvc_file(project: Project) -> None:
         yaml.dump(content, file)
 
 
+def hide_private_outputs(project: Project) -> None:
+    """Updates a dvc.yaml by which `dvc push` would send held-out items to another remote than theirs."""
+    if (project.root / DVC_FILE).exists() and has_private(project):
+        present = _read(project.root / DVC_FILE, YAML(typ="safe")).get("stages", {})
+        if any(present.get(name, {}).get("outs") != entry["outs"] for name, entry in _entries(project).items()):
+            update_dvc_file(project)
+
+
 def _read(path: Path, yaml: YAML) -> Any:
     try:
         content = yaml.load(path)
@@ -94,20 +106,23 @@ def _entries(project: Project) -> dict[str, Entry]:
 
 def _entry(stage: Stage[Any], project: Project) -> Entry:
     # A whole file is named where keys are optional, since DVC fails on a listed key that is absent.
-    params: list[dict[str, list[str] | None]] = [{PARAMS: None}] if stage.params else []
+    params: list[dict[str, None]] = [{PARAMS: None}] if stage.params else []
     if PANEL in stage.reads or VOTERS in stage.reads:
-        some = PANEL not in stage.reads and not project.panel.stop_early
-        params.append({PANEL_FILE: [*WHO_VOTES] if some and {*WHO_VOTES} <= project.panel.model_fields_set else None})
+        params.append({PANEL_FILE: None})
     earlier = [f"{WORK}/{each.name}" for each in stage.after if each.used(project.params)]
     paths = [path for each in stage.reads for path in each.paths(project)]
+    is_private = has_private(project)
+    hidden: dict[str, object] = {"remote": PRIVATE_REMOTE} if has_private_remote(project.root) else {"cache": False}
+    unwritten = (METRICS,) if is_private else (METRICS, PRIVATE)
     # DVC deletes other outputs before a stage runs; the last good release must outlive a failure.
-    unwritten = (METRICS,) if project.params.holdout else (METRICS, PRIVATE)
-    kept = [{path: {"persist": True}} for path in stage.writes if path not in unwritten]
+    outs: dict[str, dict[str, object]] = {f"{WORK}/{stage.name}": {}}
+    outs |= {path: {"persist": True} for path in stage.writes if path not in unwritten}
+    outs = {path: flags | hidden if is_private and path != RELEASE else flags for path, flags in outs.items()}
     entry = {
         "cmd": COMMAND + stage.name,
         "deps": [*dict.fromkeys([*earlier, *paths])],
         "params": params,
-        "outs": [f"{WORK}/{stage.name}", *kept],
+        "outs": [{path: flags} if flags else path for path, flags in outs.items()],
         "metrics": [{METRICS: {"cache": False, "persist": True}}] * (METRICS in stage.writes),
     }
     return {key: value for key, value in entry.items() if value}
@@ -127,7 +142,7 @@ def _gaps(project: Project, present: Mapping[str, Entry]) -> Iterator[str]:
         missed = [dep for dep in entry["deps"] if not any(map(resolved(dep).is_relative_to, watched))]
         params = present[name].get("params", ())
         for each in entry.get("params", ()):
-            missed += [] if each in params or dict.fromkeys(each) in params else [*each]
+            missed += [] if each in params else [*each]
         if missed:
             yield f"`{name}` would not notice edits to {missed[0]}"
         if unlisted := _paths(entry["outs"]) - _paths(present[name].get("outs", ())):
@@ -161,6 +176,7 @@ def create_project(root: Path) -> None:
     for path in (project.PARAMS, DVC_FILE):
         if (root / path).exists():
             raise InputError(f"{root / path} already exists, so nothing was written. Name a new folder.")
+    content |= dict.fromkeys((SIDES, VERSIONS), b"")  # so that dvc.yaml can name them
     for path, text in content.items():
         if not (root / path).exists():
             write_bytes(root / path, text)

@@ -62,7 +62,7 @@ def temporary_server() -> TemporaryServer:
 
 
 if TYPE_CHECKING:
-    from benchrefresh.stages.runner.run import Run
+    from benchrefresh.stages.runner.run import Runner
 
 TEMPORARY_SERVER_SETTINGS = {
     "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
@@ -74,7 +74,7 @@ TEMPORARY_SERVER_SETTINGS = {
 
 @dataclass
 class _Current:
-    run: "Run"
+    run: "Runner"
     started: bool = False
 
 
@@ -82,7 +82,7 @@ class _Current:
 _current: ContextVar[_Current] = ContextVar("current")
 
 
-def run_flow(run: "Run", dask_address: str | None = None) -> None:
+def run_flow(run: "Runner", dask_address: str | None = None) -> None:
     """Reports to the server at PREFECT_API_URL, or else to a temporary one."""
     from benchrefresh.release.expectations import great_expectations
 
@@ -90,6 +90,9 @@ def run_flow(run: "Run", dask_address: str | None = None) -> None:
     run.check()
     progress.say("starting Prefect", "dim")
     telemetry.switch_off()
+    for name in ("NO_PROXY", "no_proxy"):  # a proxy cannot reach this machine's loopback address
+        hosts = (os.environ.get(name) or os.environ.get(name.swapcase(), "")).split(",")
+        os.environ[name] = ",".join(dict.fromkeys(filter(None, [*hosts, "127.0.0.1", "localhost"])))
     # The run prints its own progress and errors. A Prefect server still gets the full log.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     from prefect.settings import PREFECT_API_URL, PREFECT_LOGGING_TO_API_ENABLED, temporary_settings
@@ -104,7 +107,7 @@ def run_flow(run: "Run", dask_address: str | None = None) -> None:
         _run_stages(run, dask_address)
 
 
-def _run_stages(run: "Run", dask_address: str | None) -> None:
+def _run_stages(run: "Runner", dask_address: str | None) -> None:
     from prefect import flow
 
     runner = _task_runner(dask_address) if dask_address else None
@@ -155,7 +158,7 @@ def _task_runner(address: str) -> Any:
     return DaskTaskRunner(address=address)
 
 
-def _send_calls_to_cluster(run: "Run") -> None:
+def _send_calls_to_cluster(run: "Runner") -> None:
     from prefect.context import FlowRunContext
 
     from benchrefresh.models.cluster import Cluster, fill_shard

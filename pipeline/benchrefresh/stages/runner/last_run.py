@@ -18,7 +18,7 @@ from benchrefresh.review.audit.queue import Suspect
 from benchrefresh.stages.audit import AUDIT
 from benchrefresh.stages.carry import CARRY
 from benchrefresh.stages.catalogue import STAGES
-from benchrefresh.stages.context import Shared
+from benchrefresh.stages.context import Workspace
 from benchrefresh.stages.decide import DECIDE
 from benchrefresh.stages.filter import FILTER
 from benchrefresh.stages.ingest import INGEST
@@ -34,13 +34,17 @@ R = TypeVar("R")
 
 class LastRun:
     def __init__(self, project: Project) -> None:
-        shared = Shared(project)
-        self._work = shared.work
+        workspace = Workspace(project)
+        self._work = workspace.work
         if not self._work.folder(INGEST).exists():
             raise InputError(f"{project.root.resolve()} has not been run yet. Start with `benchrefresh run`.")
         for stage in STAGES:
             # The settings may have come to ask for a stage since that run.
-            if not shared.skip(stage) and stage.used is not always and not self._work.folder(stage).exists():
+            if (
+                workspace.uses(stage)
+                and (stage.used is not always or stage is CARRY)
+                and not self._work.folder(stage).exists()
+            ):
                 self._work.hold(stage, stage.result())
 
     def result(self, stage: Stage[R]) -> R:

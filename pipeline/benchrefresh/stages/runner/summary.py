@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchrefresh.common.errors import InputError
+from benchrefresh.common.hashing import file_digest
 from benchrefresh.common.wording import counted, dollars
 from benchrefresh.models.store.replies import Usage, open_store
-from benchrefresh.panel.project import RELEASE, REPLIES, Project
+from benchrefresh.panel.project import PRIVATE, RELEASE, REPLIES, Project
 from benchrefresh.release.folder import MANIFEST, altered_files, last_whole, read_manifest
 from benchrefresh.release.pilot_record import PilotRecord
+from benchrefresh.release.publishing.versions import own_previous
 from benchrefresh.stages import release
-from benchrefresh.stages.context import Shared
 from benchrefresh.stages.runner.dvc_file import why_behind
-from benchrefresh.stages.runner.run import STARTED, StageRecords
+from benchrefresh.stages.runner.run import STARTED, Runner
 
 PLAIN_NAMES = {"previous": "previous version", "opinions": "reviewers' answers"}
 
@@ -41,34 +42,45 @@ def spend_text(usage: Usage) -> str:
     return f"{counted(usage.calls, 'reply', 'replies')}: {tokens}, {dollars(usage.cost)}{unpriced}"
 
 
-def summarise(project: Project, this_run: Shared | None = None) -> Summary:
-    shared = this_run or Shared(project)
-    client = shared.client
+def summarise(project: Project, this_run: Runner | None = None) -> Summary:
+    runner = this_run or Runner(project)
+    client = runner.client
     with open_store(project.root / REPLIES, read_only=True) as store:
         stored = store.usage()
-    folder = shared.output(RELEASE)
+    folder = runner.output(RELEASE)
     whole = last_whole(folder)
     manifest = read_manifest(whole) if (whole / MANIFEST).exists() or any(whole.glob("*.parquet")) else None
     outdated = []
     if manifest:
         outdated += [f"{name} was altered or removed" for name in altered_files(whole, manifest)]
         try:
-            now = shared.stated_inputs(release.RELEASE)
+            now, models = runner.stated_inputs(release.RELEASE), runner.models_now()
         except InputError as error:
             outdated.append(str(error))
         else:
-            then = manifest.inputs
+            then, own = manifest.inputs, own_previous(project.root, project.params)
+            if own and own.made_from == file_digest(whole / MANIFEST):  # this very release
+                now["previous"] = then.get("previous")
+            asked = runner.records.get("models") or {}
+            outdated += [
+                f"{name} has another server or other weights"
+                for name in models
+                if asked.get(name, models[name]) != models[name]
+            ]
             outdated += [
                 f"the {PLAIN_NAMES.get(name, name)} changed" for name in now | then if then.get(name) != now.get(name)
             ]
-        if whole != folder or (not outdated and StageRecords(shared.cache).matches(release.RELEASE.name, STARTED)):
+        if whole != folder or (not outdated and runner.records.get(release.RELEASE.name) == STARTED):
             outdated.append("the last run was stopped while it wrote the release")
+    # The public side leaves out the warnings that count or name items.
+    has_private = manifest and manifest.held_out and (runner.output(PRIVATE) / MANIFEST).exists()
+    fuller = read_manifest(runner.output(PRIVATE)) if has_private else manifest
     behind = why_behind(project)
     return Summary(
         name=project.params.name,
         release=whole if manifest else None,
         counts=manifest.counts if manifest else {},
-        warnings=(*(manifest.warnings if manifest else ()), *client.warnings, *filter(None, [behind])),
+        warnings=(*(fuller.warnings if fuller else ()), *client.warnings, *filter(None, [behind])),
         outdated=tuple(outdated),
         stored_replies=stored.calls,
         model_calls=client.calls,

@@ -13,12 +13,11 @@ from benchrefresh.review.audit.queue import Suspect
 from benchrefresh.review.decisions import read_decisions
 from benchrefresh.review.fixing import Standing
 from benchrefresh.review.tasks import Task, make_tasks
-from benchrefresh.sources.identity import is_address, match_items
+from benchrefresh.sources.record import Record
 from benchrefresh.stages.audit import AUDIT
 from benchrefresh.stages.decide import DECIDE
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.lint import LINT
-from benchrefresh.stages.previous import opened_previous
 from benchrefresh.stages.runner.last_run import LastRun
 from benchrefresh.stages.runner.summary import summarise
 from benchrefresh.stages.vote import VOTE
@@ -69,16 +68,7 @@ class UnderReview(LastRun):
         return [*(queued[name] for name in names if name in queued), *(replace(each, requested=True) for each in made)]
 
     def moved_rows(self) -> set[str]:
-        """Row numbers that meant another item in the last published version than they do today."""
-        if not (previous := opened_previous(self._project)):
-            return set()
-        today, earlier = self.standing.records.items, previous.source_items
-        same = {
-            today[new].source_id
-            for new, old in match_items(today, earlier).items()
-            if today[new].source_id == earlier[old].source_id
-        }
-        return {item.source_id for item in earlier if is_address(item.source_id)} - same
+        return Record(self._project.root).moved_rows()
 
     def notes(self) -> list[str]:
         outdated = summarise(self._project).outdated[:1]
