@@ -22,6 +22,8 @@ from benchrefresh.scoring.answers.rows import AnswerRow
 from benchrefresh.scoring.marking import Answer, is_open, is_right, without_options
 from benchrefresh.scoring.protocols.reader import READER_VERSION, Reader, read_text
 from benchrefresh.sources.benchmark import items_of
+from benchrefresh.sources.layout import fields as layout
+from benchrefresh.sources.layout import names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -144,9 +146,10 @@ class Scored:
 def score_alone(found: AnswerSet, reader: Reader | None, source: SourceSettings) -> Scored:
     """Against the keys in the log itself."""
     found, model = _of_one_model(found)
-    if not any(row.wordings for row in found.rows):
+    first = [layout.by_column(row.record.fields) for row in found.rows[:100] if row.wordings]
+    if not any(row.options for row in found.rows) and not any(layout.first_filled(each, names.SHORT_ANSWER) for each in first):
         raise InputError(
-            f"{found.path}: does not hold its items' options. Give a log with questions, options and keys, or name "
+            f"{found.path}: does not hold its items. Give a log with questions, options and keys, or name "
             "the release that it answers with --release."
         )
     tables = {id(row.table): replace(row.table, records=[], notes=[]) for row in found.rows}
@@ -168,7 +171,7 @@ def score_alone(found: AnswerSet, reader: Reader | None, source: SourceSettings)
     for item, row in answered:
         if item.open_answer:
             readings.append(Reading.of(item, written_answer(item, row, model)))
-        elif not row.options and row.texts.get(model) and (named := option_named(item, row.texts[model][0])).option:
+        elif not row.options and row.texts.get(model) and (named := option_named(item, row.texts[model])).option:
             readings.append(Reading.of(item, named))
         else:
             readings.append(_reading(item, _choice(row, model, item.texts, reader), reader))
@@ -195,21 +198,21 @@ def _of_one_model(found: AnswerSet) -> tuple[AnswerSet, str]:
     """A column with no letter in it is no model's."""
     lettered = {model for row in found.rows for model, choice in row.choices.items() if isinstance(choice, int)}
     lettered |= {model for row in found.rows for model, texts in row.texts.items() if texts}
-    names = [model for model in found.models if model in lettered or model not in found.columns]
-    if not names:
+    models = [model for model in found.models if model in lettered or model not in found.columns]
+    if not models:
         raise InputError(f"{found.path}: holds no replies. {EXPECTED}")
-    model = one_model(found.path, names, None)
+    model = one_model(found.path, models, None)
     return replace(found, models=[model], rows=[row for row in found.rows if model in row.choices]), model
 
 
-def one_model(path: Path, names: Sequence[str], wanted: str | None) -> str:
-    if wanted is None and len(names) > 1:
+def one_model(path: Path, models: Sequence[str], wanted: str | None) -> str:
+    if wanted is None and len(models) > 1:
         raise InputError(
-            f"{path}: holds replies of {len(names)} models. Name one with --model: {', '.join(names[:20])}."
+            f"{path}: holds replies of {len(models)} models. Name one with --model: {', '.join(models[:20])}."
         )
-    if wanted is not None and wanted not in names:
-        raise InputError(f"{path}: has no model `{wanted}`. {suggestion(wanted, names)}")
-    return wanted or names[0]
+    if wanted is not None and wanted not in models:
+        raise InputError(f"{path}: has no model `{wanted}`. {suggestion(wanted, models)}")
+    return wanted or models[0]
 
 
 def refuse_reader(path: Path, reader: Reader | None, holds: str = "log-likelihoods") -> None:

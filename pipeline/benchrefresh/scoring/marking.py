@@ -29,13 +29,13 @@ def without_options(item: Item) -> Item:
 
 
 def open_answer(item: Item, *forms: str) -> Answer:
-    """By rules alone, from the first of one reply's `forms` that they can decide."""
+    """By rules alone, from the first of one reply's `forms` that they can decide. The whole reply comes last."""
     readings = [read_open(text, item.key_text) for text in forms]
     for verdict, text in readings:
         if verdict in ("right", "wrong"):
             return decided(item, text, matches=verdict == "right")
-    undecided: Sequence[str] = [text for verdict, text in readings if verdict == "cannot_tell"]
-    return Answer("missing", text=undecided[-1]) if undecided else Answer("unparsed")
+    verdict, text = readings[-1]
+    return Answer("missing", text=text) if verdict == "cannot_tell" else Answer("unparsed")
 
 
 def decided(item: Item, text: str, *, matches: bool) -> Answer:

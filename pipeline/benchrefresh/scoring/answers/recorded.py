@@ -88,7 +88,7 @@ class Join:
                 self._on_more_options.add(model)
             status, option = _chosen(answered_on, shown, choice)
             if status == "unparsed" and row.texts.get(model):
-                status, option, _ = option_named(answered_on, row.texts[model][0])
+                status, option, _ = option_named(answered_on, row.texts[model])
             yield Vote(item.source_id, model, item.content_hash, status, option)
             self._marks[model].compare(row, choice, shown, forms.source)
 
@@ -160,11 +160,14 @@ def written_answer(item: Item, row: AnswerRow, model: str) -> Answer:
     return open_answer(item, *texts)
 
 
-def option_named(item: Item, text: str) -> Answer:
+def option_named(item: Item, forms: Sequence[str]) -> Answer:
     """A row that lists no options may still give the text of one, as "True" does. A bare 2 could be a place."""
-    text = final_answer(text, is_number=False)
-    same = [option.id for option in item.options if same_answer(option.text, text)]
-    return Answer("answered", same[0]) if len(same) == 1 and not text.isdecimal() else Answer("unparsed")
+    for form in forms:
+        text = final_answer(form, is_number=False)
+        same = [option.id for option in item.options if same_answer(option.text, text)]
+        if len(same) == 1 and not (form == forms[-1] and len(form) < 3 and form.isdecimal() and int(form) <= len(item.options)):
+            return Answer("answered", same[0])
+    return Answer("unparsed")
 
 
 def answers_hash(path: Path, entry: RecordedMembers) -> str:
