@@ -15,8 +15,7 @@ from helpers import read_csv
 READERS = {
     "mmlu-pro-first": {"reader": "mmlu-pro-first"},
     "mmlu-pro": {"reader": "mmlu-pro"},
-    "default v1": {"reader_version": 1},
-    "default v2": {"reader_version": 2},
+    "default": {},
 }
 
 
@@ -25,10 +24,9 @@ def main():
     labels = {(row["model"], row["question_id"]): row["label"] for row in rows}
     agreed = Counter()
     for log in sorted((SHARED / "mmlu_pro" / "logs").iterdir()):
-        letters = {}
         for reader, settings in READERS.items():
             scored = score(log, guess=True, **settings)
-            figures, letters[reader] = scored.record(), [each.letter for each in scored.readings]
+            figures = scored.record()
             print(
                 f"{scored.model:28}{reader:16}{figures['correct']:6,} right of {figures['items']:,}, "
                 f"{figures['unanswered']:5,} unanswered, {figures['accuracy']:.2%} with guessing"
@@ -36,10 +34,6 @@ def main():
             for each in scored.readings:
                 if (label := labels.get((scored.model, each.item.source_id))) is not None:
                     agreed[reader, bool(label)] += each.letter == label
-        changes = [
-            pair for pair in zip(letters["default v1"], letters["default v2"], strict=True) if len(set(pair)) > 1
-        ]
-        print(f"{scored.model:28}v2 differs on {len(changes)}, of which v1 read {sum(bool(old) for old, _ in changes)}")
     with_answer = sum(map(bool, labels.values()))
     for reader in READERS:
         print(

@@ -36,31 +36,26 @@ def test_a_legacy_encoding_is_named_with_a_line_and_the_setting(tmp_path, encodi
         assert ingest(path)[1]["question"] == question
 
 
-@pytest.mark.parametrize(
-    "line", ["5 × 3 ÷ 2 ± 1 µm", "£5 or €6", "Perché è così? città", "Ångström", "à la", "8 ÷ 2", "It’s 30°C"]
-)
-def test_a_few_western_signs_stay_western(line):
-    text = f"question,A,B,answer\n{line},one,two,A\n"
-    assert decode(text.encode("cp1252"), "q.csv")[:2] == (text, "cp1252")
+def test_utf8_outranks_a_stated_encoding_and_is_named():
+    assert decode("naïve".encode(), "q.csv", "cp1252") == ("naïve", None, "q.csv is UTF-8, and was not read as cp1252.")
 
 
-def test_a_close_rival_is_shown_beside_the_guess():
-    read = decode("question,A,B,answer\nWelche Stadt ist größer?,München,Köln,A".encode("mac_roman"), "q.csv")
-    assert "As mac-roman, line 2 reads 'Welche Stadt ist größer?" in read.caution
+def test_a_settings_file_may_rest_on_a_guess_only_in_its_comments(tmp_path):
+    (path := tmp_path / "params.yaml").write_bytes("name: quiz  # for the café".encode("cp1252"))
+    assert read_settings_text(path, 100).startswith("name: quiz")
+    path.write_bytes("{key: hush, credit: Gödel }".encode("cp1252"))
+    with pytest.raises(InputError, match=r"so 'G.del' is a guess\. Save it as UTF-8"):
+        read_settings_text(path, 100)
 
 
-def test_a_stated_encoding_holds_but_a_utf8_file_under_it_is_named():
-    read = decode("naïve".encode(), "q.csv", "cp1252")
-    assert read == ("naÃ¯ve", None, "q.csv looks like UTF-8, but was read as cp1252, as stated: line 1 reads 'naÃ¯ve'.")
-    assert decode("naïve".encode("utf-8-sig"), "q.csv", "cp1252") == ("naïve", None, None)
-
-
-def test_a_guess_at_a_settings_file_is_a_warning_that_shows_no_whole_line(tmp_path):
-    (tmp_path / "params.yaml").write_bytes("{key: hush, credit: Gödel }".encode("cp1252"))
-    with pytest.warns(UserWarning, match="cp1252 on a guess, as in 'Gödel'. Save"):
-        assert "Gödel" in read_settings_text(tmp_path / "params.yaml", 100)
-
-
-def test_utf8_with_one_bad_byte_is_not_read_as_something_else():
-    with pytest.raises(InputError, match=r"q.csv, line 2: not utf-8"):
-        decode("größer\n".encode() + b"caf\xe9", "q.csv")
+def test_a_run_stops_on_a_guess_until_the_encoding_is_named(project):
+    question = QUESTIONS["cp1252"]
+    (project.root / "data/source/q.csv").write_bytes(f"{question};x;y;A\n".encode("cp1252"))
+    (project.root / "data/answers/m.csv").write_text("source_id,m\nq:0,A\n")
+    project.params["sources"] = [{"path": "data/source/q.csv"}]
+    project.panel |= {"max_correct": 0, "members": [{"answers": "data/answers/m.csv"}]}
+    with pytest.raises(InputError, match=r"line 1 reads .Quelle ville.*`encoding: "):
+        project.run()
+    project.params["sources"][0]["encoding"] = "cp1252"
+    project.run()
+    assert project.by_id()["q:0"]["question"] == question

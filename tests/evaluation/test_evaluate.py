@@ -2,12 +2,15 @@ import json
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 from aiohttp import web
 from scipy.stats import binomtest
 
+import benchrefresh
 from benchrefresh import BenchrefreshError, InputError
 from benchrefresh.common.settings.loading import yaml_text
+from benchrefresh.evaluation.sensitivity import Spread
 from benchrefresh.panel.analysis.paired import holm, paired_gap
 from measured_release import TEST_ITEMS, VALIDATION_ITEMS, answer, as_json, case_of, invoke, letter
 from standin import Said, http_error
@@ -28,6 +31,7 @@ def evaluate(measured_release, server, tmp_path, monkeypatch):
             "evaluate", measured_release, "--models=models.yaml", *(f"--protocol={p}" for p in protocols), *flags
         )
 
+    run.release = measured_release
     return run
 
 
@@ -268,3 +272,44 @@ def test_the_statistics_agree_with_scipy_and_worked_values():
     same = paired_gap([1.0] * 10, [1.0] * 10)
     assert same.p == 1 and same.low < 0 < same.high
     assert holm([0.03, 0.01, 0.04]) == pytest.approx([0.06, 0.03, 0.06])
+
+
+def test_open_shows_what_the_options_gave_away(evaluate, server):
+    def script(call):
+        if call.model == "matcher":
+            return "Yes" if "that very one" in call.prompt else "No"
+        number = case_of(call).number
+        if "Choose one of" in call.prompt:
+            return answer(call, True)
+        assert "wrong" not in call.prompt
+        return f"Answer: {[f'right {number} it is', 'that very one', 'something else', 'this or that'][number % 4]}"
+
+    server.script = script
+    results = evaluate(["a"], "open")
+    assert accuracies(results) == {("a", "chat"): 1, ("a", "open"): 0.25}
+    assert any("20 of a's 40 open answers" in text and "--matcher" in text for text in results["warnings"])
+    (drop,) = results["open_drops"]
+    assert (drop["gaps"]["full"]["value"], drop["open"]["full"]["chance"]) == (0.75, 0)
+
+    matched = benchrefresh.evaluate(
+        evaluate.release,
+        [server.model("openai/a")],
+        protocols=["open"],
+        matcher=server.model("openai/matcher"),
+        outputs=["open.json", "open.csv", "open.md"],
+    )
+    cell = matched.cells[-1]
+    assert (cell.full.accuracy, cell.full.non_answers) == (0.5, {"unparsed": 10})
+    assert (
+        cell.definition["matcher"] == "openai/matcher" and cell.protocol_hash != results["cells"][-1]["protocol_hash"]
+    )
+    assert matched.rows()[-1]["drop_from_options"] == 0.5 and "## Without options" in Path("open.md").read_text()
+    assert benchrefresh.score("open.json", release=evaluate.release).accuracy == 1
+
+
+def test_a_range_of_scores_stands_beside_its_noise():
+    random = np.random.default_rng(1)
+    alike = Spread.of((random.random((24, 100)) < 0.5).astype(float))
+    assert alike.noise == pytest.approx(0.195, abs=0.02)  # 3.9 standard errors of 0.05
+    unlike = Spread.of(np.array([[1.0] * 100, [0.0] * 100]))
+    assert unlike.range == 1 and unlike.noise < 0.1

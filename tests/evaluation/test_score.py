@@ -92,7 +92,7 @@ def test_a_log_with_no_one_reply_is_refused(tmp_path, rows, message):
 
 def test_the_log_is_never_overwritten(tmp_path):
     log = write_jsonl(tmp_path / "log.jsonl", logged())
-    with pytest.raises(InputError, match="part of the log"):
+    with pytest.raises(InputError, match="was not overwritten"):
         invoke("score", log, "-o", log)
 
 

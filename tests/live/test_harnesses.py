@@ -2,13 +2,16 @@
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
+from benchrefresh.common.hashing import file_digest
 from benchrefresh.release.conformance.checking import check
 from benchrefresh.release.conformance.reference import Reference
 from benchrefresh.release.conformance.server import CannedModel, serving
@@ -39,15 +42,15 @@ def release(measured_release, tmp_path, monkeypatch):
     return shutil.copytree(measured_release, tmp_path / "moved release")
 
 
-def harness(program, *arguments):
+def harness(program, *arguments, path=""):
     # Without benchrefresh on the path, as for someone who has only the release.
-    succeed(Path(HARNESSES) / program, *arguments, env={"PYTHONPATH": "", "OPENAI_API_KEY": "none"})
+    succeed(Path(HARNESSES) / program, *arguments, env={"PYTHONPATH": path, "OPENAI_API_KEY": "none"})
 
 
-def lm_eval(release, tasks, output, *model):
+def lm_eval(release, tasks, output, *model, path=""):
     names = [f"tiny_bench_{task}" for task in tasks]
     arguments = ("--include_path", release / "tasks/lm-eval", "--tasks", ",".join(names), "--output_path", output)
-    harness("lm_eval", *arguments, "--log_samples", *model)
+    harness("lm_eval", *arguments, "--log_samples", *model, path=path)
     (results,) = Path(output).rglob("results_*.json")
     scores = json.loads(results.read_text())["results"]
     return {
@@ -59,10 +62,20 @@ def lm_eval(release, tasks, output, *model):
     }
 
 
-def inspect(release, part, protocol, address):
+def inspect(release, part, protocol, address, *more):
     shutil.rmtree("inspect-log", ignore_errors=True)
     task = f"{os.path.relpath(release)}/tasks/inspect_tasks.py@{part}"
-    arguments = ("--model", "openai/kit", "--model-base-url", address, "-M", "responses_api=false", "--display", "none")
+    arguments = (
+        "--model",
+        "openai/kit",
+        "--model-base-url",
+        address,
+        "-M",
+        "responses_api=false",
+        "--display",
+        "none",
+        *more,
+    )
     harness(
         "inspect", "eval", task, "-T", f"protocol={protocol}", *arguments, "--log-dir=inspect-log", "--log-format=json"
     )
@@ -96,6 +109,7 @@ def our_scores(release, model, *protocols):
         f"{cell['protocol']}_{part}": score["accuracy"]
         for cell in results["cells"]
         for part, score in cell["scores"].items()
+        if score
     }
 
 
@@ -129,6 +143,55 @@ def test_lm_eval_passes_the_kit_and_matches_our_score_on_a_chat_api(release, ser
     theirs = lm_eval(release, list(ours), "out", *chat_api(served["base_url"]))
     assert {task: score for task, (score, _) in theirs.items()} == pytest.approx(ours)
     assert len(set(ours.values())) > 2
+
+
+def test_lm_eval_runs_from_a_download_in_the_hubs_cache(release, tmp_path):
+    snapshot, blobs = tmp_path / "cache/snapshots/main", tmp_path / "cache/blobs"
+    blobs.mkdir(parents=True)
+    for file in (each for each in release.rglob("*") if each.is_file()):
+        (link := snapshot / file.relative_to(release)).parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(os.path.relpath(shutil.copy(file, blobs / file_digest(file)), link.parent))
+    path = re.search(r"PYTHONPATH=(\S+) lm_eval", (snapshot / "tasks/README.md").read_text())[1]
+    with serving(CannedModel(Reference.read(snapshot, "chat")), 0) as address:
+        results = lm_eval(snapshot, ["chat_kit"], "out", *chat_api(address), path=str(snapshot / path))
+    assert_conforms(snapshot, "chat", *results["chat_kit"])
+
+
+def test_inspect_sends_pictures_and_asks_without_options_and_lm_eval_refuses(project, server, tmp_path, monkeypatch):
+    colours, rows = ["red", "green", "blue", "yellow"], []
+    for colour in colours:
+        Image.new("RGB", (8, 8), colour).save(project.root / f"data/source/{colour}.png")
+        rows.append(
+            {
+                "question": "What colour is <image 1> here?",
+                "options": colours,
+                "answer": colour,
+                "image": f"{colour}.png",
+            }
+        )
+    seen = {(project.root / f"data/source/{colour}.png").read_bytes(): colour for colour in colours}
+
+    def script(call):
+        if "Reference answer" in call.prompt:
+            return "Yes" if "crimson" in call.prompt else "No"
+        colour = seen[call.pictures[0]]
+        said = {"red": "crimson", "green": "pink"}.get(colour, colour)
+        return f"Answer: {call.letter_of(colour) if call.options else said}"
+
+    server.script = script
+    project.set_source(rows)
+    project.params["name"] = "Tiny Bench"
+    project.panel |= {"max_correct": 0, "members": [served := server.model("openai/kit")]}
+    project.run()
+    monkeypatch.chdir(tmp_path)
+    ours = sorted(str(call.body["messages"][0]["content"][0]) for call in server.take_calls())
+    assert inspect(project.release, "full", "chat", served["base_url"])[0] == 1
+    assert sorted(str(call.body["messages"][0]["content"][0]) for call in server.take_calls()) == ours
+    monkeypatch.setenv("OPENAI_BASE_URL", served["base_url"])
+    assert inspect(project.release, "full", "open", served["base_url"], "-T", "matcher=openai/kit")[0] == 0.75
+    with pytest.raises(AssertionError, match="has pictures, which this task cannot send"):
+        lm_eval(project.release, ["chat_full"], "out", *chat_api(served["base_url"]))
+    assert not (project.release / "eval.yaml").exists()
 
 
 def test_lm_eval_picks_our_answers_with_a_real_model(release):

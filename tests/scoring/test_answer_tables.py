@@ -88,23 +88,6 @@ def test_a_scorers_letter_from_a_cut_off_reply_is_no_vote(tmp_path):
     assert as_votes(log(5), ITEMS[:1])[0]["m"] == as_scored(log(5)) == ["B"]
 
 
-def test_a_panel_keeps_its_version_of_the_reader_and_is_told_of_the_next(project, server):
-    server.script = lambda call: "Answer: A"
-    project.set_source(ROWS[:2])
-    rows = [ROWS[0] | {"response": "答案：A"}, ROWS[1] | {"response": "Answer: B"}]
-    write_jsonl(project.root / "data/answers/m.jsonl", rows)
-    project.panel["members"] = [{"answers": "data/answers/m.jsonl"}, project.panel["members"][0]]
-    assert "reader_version: 2" in " ".join(project.run().warnings)
-    assert [vote["answer"] for vote in project.rows("votes") if vote["member"] == "m"] == [None, "B"]
-    before = (project.release / "panel.lock.yaml").read_text()
-    project.panel["reader_version"] = 2
-    server.take_calls()
-    project.run()
-    assert server.calls == []
-    assert [vote["answer"] for vote in project.rows("votes") if vote["member"] == "m"] == ["A", "B"]
-    assert "reader_version: 1" in before and "reader_version: 2" in (project.release / "panel.lock.yaml").read_text()
-
-
 def test_a_log_with_an_unnamed_row_for_each_filter_counts_each_item_once(tmp_path):
     samples = [
         {"doc_id": n, "doc": row, "resps": [["The answer is (A)."]], "filtered_resps": [found], "exact_match": 0.0}

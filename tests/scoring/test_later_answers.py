@@ -53,7 +53,7 @@ def versions(tmp_path_factory):
         project = ProjectFolder(folder / "project")
         project.set_source(records(SIZE))
         project.params |= {"expand": server.model("openai/writer"), "verify": server.model("gemini/judge")}
-        project.panel["members"] = [server.model("openai/weak-1")]
+        project.panel |= {"max_correct": 0, "members": [server.model("openai/weak-1")]}
         project.run()
         shutil.copytree(project.release, folder / "old")
         outputs = [folder / f"results.{kind}" for kind in ("json", "csv", "md")]
@@ -137,7 +137,7 @@ def test_new_keys_cost_no_vote_and_speak_for_no_order(order):
     assert ([vote.option for vote in votes], answers.notes) == ([each.key for each in rekeyed], [])
 
 
-def test_rows_that_have_slipped_show_in_the_keys():
+def test_rows_that_have_slipped_show_in_the_keys_or_the_count():
     source, _ = numbered_items(200)
     table = pd.DataFrame(
         {"source_id": [f"quiz:{n}" for n in range(200)], "m": [each.letter_of(each.key) for each in source]}
@@ -150,20 +150,10 @@ def test_rows_that_have_slipped_show_in_the_keys():
         return " ".join(answers.notes)
 
     assert notes(source) == ""
-    assert "fit the keys of the rows 1 further down" in notes([*source[:120], item(question="New?"), *source[120:]])
-
-
-def test_a_run_stops_when_rows_move_under_answers_that_go_by_row_number(project):
-    rows = [{key: value for key, value in row.items() if key != "id"} for row in records(4)]
-    project.set_source(rows[:3])
-    (project.root / "data/answers/paid.csv").write_text("source_id,m\nitems:0,A\nitems:1,B\nitems:2,C\n")
-    project.panel["members"] = [{"answers": "data/answers/paid.csv"}]
-    project.run()
-    project.set_source(rows)
-    project.run()
-    project.set_source([rows[3], *rows[:3]])
-    with pytest.raises(InputError, match="3 ids, such as items:0, would now give answers to other items"):
-        project.run()
+    with pytest.raises(InputError, match="fit the keys of the rows 1 further down"):
+        notes([*source[:120], item(question="New?"), *source[120:]])
+    with pytest.raises(InputError, match="up to quiz:199, but the source's last is quiz:198"):
+        notes([*source[:195], *source[196:]])
 
 
 def test_the_drop_from_source_to_successor(versions):
@@ -201,20 +191,8 @@ def test_results_are_scored_again_on_a_newer_version(versions):
     assert "10 items carried over" in invoke("score", versions / "results.json", "--release", versions / "new").stdout
 
 
-def test_answers_by_id_alone_need_the_version_that_they_were_given_on(versions, tmp_path):
-    early = json.loads((versions / "results.json").read_text())
-    for key in ("fingerprints", "source_fingerprints", "drops", "carried_over"):
-        del early[key]
-    del early["cells"][0]["unanswered"]
-    (path := tmp_path / "early.json").write_text(json.dumps(early))
+def test_answers_by_id_alone_are_read_on_the_version_that_they_were_given_on(versions):
     old, new = versions / "old", versions / "new"
-    for rescore in (
-        lambda **more: benchrefresh.score(path, release=new, **more),
-        lambda **more: benchrefresh.evaluate(new, results=path, **more),
-    ):
-        with pytest.raises(InputError, match="--given-on"):
-            rescore()
-        assert vars(rescore(given_on=old).carried_over) == CARRIED
     scored = benchrefresh.score(keys_of(old), release=new, given_on=old)
     assert (scored.full.items, scored.full.correct) == (10, 9)
 
@@ -255,4 +233,4 @@ def test_the_shipped_tasks_take_five_worked_examples_from_the_validation_split(t
     write_files(tmp_path / "release", files)
     ((prompt,),) = (row["turns"] for row in documents(tmp_path / "release", "kit", "mmlu-pro"))
     assert [f"J. j\nAnswer: Let's think step by step. Step {n}." in prompt for n in range(6)] == [True] * 5 + [False]
-    assert [task["config"] for task in YAML(typ="safe").load(files["eval.yaml"])["tasks"]] == ["full", "hard"]
+    assert [task["config"] for task in YAML(typ="safe").load(files["eval.yaml"])["tasks"]] == ["full", "hard", "core"]

@@ -43,6 +43,7 @@ def test_chat_names_the_items_letters_and_answers_shots_in_the_assistants_turn()
 
 
 def test_shots_come_from_dev_and_are_never_the_item_itself(project, server):
+    project.panel["max_correct"] = 0
     rows = [row | {"subject": "s"} for row in records(4)]
     write_jsonl(project.root / "data/source/split/test.jsonl", rows[:2])
     write_jsonl(project.root / "data/source/split/dev.jsonl", [row | {"id": f"d{row['id']}"} for row in rows[1:]])
@@ -115,12 +116,12 @@ def test_mmlu_helm_rebuilds_the_prompts_of_a_real_helm_run():
 
 def test_built_in_protocols_are_frozen():
     """A change to one needs a new version, and then a new hash here."""
-    assert {name: (each.version, each.with_reader_version(1).hash) for name, each in PROTOCOLS.items()} == {
-        "chat": (1, "1e3501da9aa8"),
-        "direct": (1, "1a766d5c5c00"),
-        "cot": (1, "a67831b367c9"),
-        "self-consistency": (1, "cee78a9a12ec"),
-        "routed-cot": (1, "b7c28c6042f6"),
+    assert {name: (each.version, each.hash) for name, each in PROTOCOLS.items()} == {
+        "chat": (1, "bbf0870d01ca"),
+        "direct": (1, "cb8ec12080b3"),
+        "cot": (1, "6b0d5f054f9b"),
+        "self-consistency": (1, "32ad79a2a9c4"),
+        "routed-cot": (1, "6001a3bd4975"),
         "mmlu-original": (1, "00b3fd488869"),
         "mmlu-helm": (1, "3778b7280457"),
         "mmlu-harness": (1, "3d2d43daab00"),
@@ -179,6 +180,7 @@ def test_a_projects_own_protocol_is_used_locked_shipped_and_watched(project, ser
 
 
 def test_a_routed_member_needs_a_validation_split_and_locks_its_threshold(full_project, server):
+    full_project.panel["max_correct"] = 0
     (full_project.root / "protocols/routed.yaml").write_text("extends: routed-cot\nversion: 1\nsamples: 2\n")
     full_project.panel["members"] = [server.model("openai/strong", protocol="routed")]
     with pytest.raises(InputError, match="validation split"):

@@ -43,6 +43,7 @@ def test_blank_and_unreadable_cells(project):
 
 
 def test_an_edit_makes_recorded_votes_stale(project):
+    project.panel["max_correct"] = 0
     project.set_source(records(2))
     use_answers(project, [["source_id", "m"], ["q0", "B"], ["q1", "B"]])
     project.run()
@@ -59,8 +60,9 @@ def test_answers_to_four_options_never_count_for_ten(full_project):
 
 
 def test_a_column_of_other_things_is_not_a_member(project):
-    use_answers(project, [["source_id", "m", "difficulty"], ["q0", "B", "high"]])
-    with pytest.raises(InputError, match="`difficulty` does not hold answer letters"):
+    project.panel["max_correct"] = 0
+    use_answers(project, [["source_id", "m", "mood"], ["q0", "B", "high"]])
+    with pytest.raises(InputError, match="`mood` does not hold answer letters"):
         project.run()
     project.panel["members"][0]["models"] = ["m"]
     assert project.run().counts["members"] == 1
@@ -185,7 +187,7 @@ def test_a_log_that_keeps_contradicting_the_keys_stops_the_run(tmp_path):
         {"doc": {"question": each.question, "choices": ["x", "y"]}, "filtered_resps": ["B"], "exact_match": 1.0}
         for each in items
     ]
-    with pytest.raises(InputError, match=r"scores 6 answers .* otherwise than the source's key"):
+    with pytest.raises(InputError, match=r"scores 6 answers .* otherwise than its replies and the keys"):
         joined(write_jsonl(tmp_path / "samples.jsonl", samples), items)
 
 
@@ -214,6 +216,7 @@ def zip_with_zstandard(path, members):
 
 
 def test_inspect_failures_are_no_votes_and_the_protocol_is_kept(project):
+    project.panel["max_correct"] = 0
     samples = [
         inspect_sample(0, "C"),
         inspect_sample(0, "A", epoch=2),

@@ -178,3 +178,9 @@ def test_recurring_references_are_found_in_an_invented_script(seed, keeps_labels
     share = {kind: sum(each) / len(each) for kind, each in found.items()}
     assert min(share["blanket"], share["pair"]) >= 0.9
     assert share["own"] <= 0.005
+
+
+@pytest.mark.parametrize("extend", [False, True])
+def test_every_pairing_of_two_words_is_left_alone(extend):
+    pairs = item(options=("High, High", "High, Low", "Low, High", "Low, Low"))
+    assert arrangement(pairs, extend=extend).why_left_alone == "its options are a closed set"

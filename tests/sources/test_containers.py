@@ -112,7 +112,7 @@ def test_a_file_that_expands_enormously_is_refused(tmp_path, kind):
         ("q.zip", zipped({"a.csv": "x" * 999})[:-30], "not a whole archive"),
         ("q.xlsx", zipped({"a.txt": "x"}), "not a whole xlsx workbook"),
         ("q.xls", b"\xd0\xcf\x11\xe0", "Save it as CSV, xlsx"),
-        ("q.csv", b"?,a," + b"b" * 1_000_001 + b",A", "limit of 1,000,000"),
+        ("q.csv", b"?,a," + b"b" * 30_000_001 + b",A", "limit of 30,000,000"),
         ("q.jsonl", b'{"question": "?", "options": ["a", "b"], "answer": "A", "answer": "B"}', "given twice"),
     ],
     ids=range(8),

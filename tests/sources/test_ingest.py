@@ -80,12 +80,12 @@ def fates(project):
     return {row["source_id"]: (row["fate"], row["reason"]) for row in project.rows("ledger")}
 
 
-def test_open_answers_are_expanded_and_pictures_set_aside(full_project):
+def test_open_answers_are_expanded_and_a_missing_picture_is_named(full_project):
     add_open(full_project, [{"question": "Far?", "answer": "right"}, {"question": "See?", "answer": "1", "image": "a"}])
     full_project.run()
     row = full_project.by_id()["open:0"]
     assert (len(row["options"]), row["options"][row["answer_index"]]) == (10, "right")
-    assert "needs a picture" in fates(full_project)["open:1"][1]
+    assert "its picture 'a' is not in" in fates(full_project)["open:1"][1]
 
 
 def test_a_panel_is_never_shown_a_key_alone(full_project, server):
@@ -105,7 +105,7 @@ def test_without_expand_an_open_answer_has_a_fate_and_is_not_released(project):
 
 def test_an_open_answer_that_gets_no_distractor_is_not_released(full_project, server):
     add_open(full_project, [{"question": "Far?", "answer": "right"}])
-    replies = {"writer": '{"distractors": []}', "voter": "Answer: A"}
+    replies = {"writer": '{"distractors": []}', "voter": "Answer: right"}
     server.script = lambda call: replies.get(call.role) if "Far?" in call.prompt else None
     full_project.run()
     assert fates(full_project)["open:0"][0] == "held"

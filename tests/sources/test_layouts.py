@@ -170,11 +170,11 @@ def test_a_letter_settles_where_the_index_beside_it_starts(tmp_path):
 @pytest.mark.parametrize(
     ("record", "message"),
     [
-        ({"question": "?", "options": ["a", "b"], "answer": ["A", "B"]}, "lists 2 answers"),
-        ({"question": "?", "target_scores": {"a": 1, "b": 1}}, "2 of its options are marked right"),
+        ({"question": "?", "options": ["a", "b"], "answer": ["A", "B"]}, "several right answers"),
+        ({"question": "?", "target_scores": {"a": 1, "b": 1}}, "several right answers"),
         ({"question": "?", "A": "a", "B": "b", "D": "d", "answer": "A"}, "missing between `b` and `d`"),
-        ({"question": "?", "answer": "2"}, "has no options"),
-        (records(1)[0] | {"image": "x.png"}, "needs a picture"),
+        ({"question": "?", "answer": "B"}, "has no options"),
+        (records(1)[0] | {"image": "x.png"}, "picture 'x.png' is not in"),
         (records(1)[0] | {"Answer": "B"}, "two fields called"),
         (records(1)[0] | {"question": "x" * 200_001}, "limit of 200,000"),
         (records(1)[0] | {"choices": list(map(str, range(27)))}, "limit of 26"),

@@ -132,7 +132,6 @@ def test_ids_that_collide_are_told_apart(tmp_path):
     ("name", "data", "message"),
     [
         ("q.csv", b"", "holds no records"),
-        ("q.csv", "Вопрос?,да,нет,A".encode() + b"\xff", "encoding"),
         ("q.parquet", b"PAR1", "not a whole Parquet file"),
         ("q.docx", b"", "cannot read this kind of file"),
     ],

@@ -67,6 +67,8 @@ def evaluate(
     folder = release_folder(release)
     for each in outputs:
         check_result_file(Path(each), folder)
+        if results is not None and Path(each).resolve() == Path(results).resolve():
+            raise InputError(f"{each} holds the results to score again. Name another output file.")
     files = [Output(each, "evaluate") for each in outputs]
     if results is not None:
         if models or models_file or protocols or matcher or source or limit or sensitivity:

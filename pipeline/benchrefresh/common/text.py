@@ -7,6 +7,11 @@ from typing import NamedTuple
 from benchrefresh.common.errors import InputError
 
 MAX_FILE_BYTES = 1_000_000_000
+# The Unicode forms, and what Windows, Macs and spreadsheets save in each region.
+ENCODINGS = (
+    "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "mac-roman", "koi8-r", "cp866",
+    *(f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949)), "gb18030", "big5hkscs", "euc_jis_2004",
+)  # fmt: skip
 SHOWN_CHARACTERS = 70
 
 
@@ -52,7 +57,10 @@ def decode(content: bytes, name: str, encoding: str | None = None) -> Text:
             return Text(text, None, f"{name} is UTF-8, and was not read as {encoding}." if is_other else None)
     import chardet
 
-    guess = chardet.detect(content, max_bytes=len(content))["encoding"] or "utf-8"
+    guess = (
+        chardet.detect(content, max_bytes=len(content), include_encodings=ENCODINGS, compat_names=False)["encoding"]
+        or "utf-8"
+    )
     if guess.lower().startswith(("utf-16", "utf-32")):
         return Text(_decoded(content, name, guess))
     text = _decoded(content, name, encoding or guess)

@@ -147,7 +147,9 @@ def score_alone(found: AnswerSet, reader: Reader | None, source: SourceSettings)
     """Against the keys in the log itself."""
     found, model = _of_one_model(found)
     first = [layout.by_column(row.record.fields) for row in found.rows[:100] if row.wordings]
-    if not any(row.options for row in found.rows) and not any(layout.first_filled(each, names.SHORT_ANSWER) for each in first):
+    if not any(row.options for row in found.rows) and not any(
+        layout.first_filled(each, names.SHORT_ANSWER) for each in first
+    ):
         raise InputError(
             f"{found.path}: does not hold its items. Give a log with questions, options and keys, or name "
             "the release that it answers with --release."

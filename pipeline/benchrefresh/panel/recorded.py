@@ -1,11 +1,8 @@
 """Turns recorded answers into panel members and their votes."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from benchrefresh.common.items import Item
 from benchrefresh.common.settings.panel import Panel, RecordedMembers
-from benchrefresh.panel.live import Voted
 from benchrefresh.panel.members import Member, refuse_namesakes
 from benchrefresh.scoring.answers.recorded import RecordedAnswers, read_answers
 from benchrefresh.sources.benchmark import source_path
@@ -22,24 +19,6 @@ def read_recorded(panel: Panel, root: Path) -> list[RecordedAnswers]:
 
 def read_member(entry: RecordedMembers, path: Path) -> RecordedAnswers:
     return read_answers(path, entry.models, entry.answer_format, order=entry.order, encoding=entry.encoding)
-
-
-def recorded_votes(
-    seen: Sequence[Item],
-    as_ingested: Sequence[Item],
-    panel: Panel,
-    recorded: Sequence[RecordedAnswers],
-    released: Sequence[Item] = (),
-) -> Voted:
-    """`released` has the items as the release will show them, where the panel sees them otherwise."""
-    result = Voted()
-    ingested = {item.source_id: item for item in as_ingested}
-    for entry, answers in zip(panel.recorded, recorded, strict=True):
-        result.votes += answers.votes(seen, ingested, released)
-        result.notes += answers.notes
-        result.members += recorded_members(entry, answers)
-    refuse_namesakes([*(member.label for member in panel.live), *(name for each in recorded for name in each.models)])
-    return result
 
 
 def recorded_members(entry: RecordedMembers, answers: RecordedAnswers) -> list[Member]:

@@ -1,15 +1,12 @@
 """A file that someone hands in, as rows of cells: a filled review sheet, or a table of labels."""
 
 import re
-from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.files import FORMULA_STARTS
 from benchrefresh.common.text import decode, read_bytes
-from benchrefresh.common.wording import excerpt
-from benchrefresh.review.form import BadAnswer
 from benchrefresh.sources.formats.delimited import split_rows
 from benchrefresh.sources.formats.workbook import visible_sheets
 
@@ -31,7 +28,6 @@ class UploadedTable(NamedTuple):
     name: str
     tables: list[list[SheetRow]]
     notes: list[str]
-    guessed_encoding: str | None = None
     may_lose_characters: bool = False  # as text may, which was or has been in a narrow encoding
 
     @classmethod
@@ -53,17 +49,7 @@ class UploadedTable(NamedTuple):
         rows = [
             SheetRow(f"line {row.line}", list(map(_unguarded, row.cells)), row.problem) for row in split_rows(read.text)
         ]
-        return cls(str(path), [rows], [read.caution] if read.caution else [], read.guessed_encoding, True)
-
-    def check_certain(self, fields: Mapping[str, str], published: Iterable[str]) -> None:
-        """What people write is published, so none of its letters may rest on a guess at the file's encoding."""
-        for column in published if self.guessed_encoding else ():
-            if word := re.search(r"\w*[^\x00-\x7f]\w*", fields.get(column, "")):
-                raise BadAnswer(
-                    column,
-                    f"the file is not UTF-8, so {excerpt(word[0])} is a guess. If it is right, add --encoding "
-                    f"{self.guessed_encoding}. If not, name the file's encoding, or save it as UTF-8 or .xlsx.",
-                )
+        return cls(str(path), [rows], [read.caution] if read.caution else [], True)
 
 
 def _unguarded(cell: str) -> str:

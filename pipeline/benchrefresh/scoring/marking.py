@@ -1,6 +1,5 @@
 """Says whether an answer is right. An open answer first becomes an option id, so that one rule serves both kinds."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 

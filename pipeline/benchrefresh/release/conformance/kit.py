@@ -91,7 +91,9 @@ class Expected:
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
-        return cls(**{**record, "messages": tuple(Message(each["role"], each["content"]) for each in record["messages"])})
+        return cls(
+            **{**record, "messages": tuple(Message(each["role"], each["content"]) for each in record["messages"])}
+        )
 
 
 def make_cases(items: Sequence[Item]) -> list[Case]:

@@ -12,12 +12,12 @@ from benchrefresh.common.items import LETTERS
 from benchrefresh.common.wording import excerpt
 from benchrefresh.models.calls import Message
 from benchrefresh.release.conformance.kit import FORMAT_VERSION, KIT, Case, Expected
-from benchrefresh.release.folder import verified_files
+from benchrefresh.release.folder import stored_bytes, stored_files
 from benchrefresh.scoring.answers.reading import Answers, read_rows
 from benchrefresh.scoring.answers.rows import AnswerRow
 from benchrefresh.scoring.answers.tables import TableSettings
 from benchrefresh.scoring.logs.samples import as_messages
-from benchrefresh.scoring.protocols.documents import KIT_ITEMS
+from benchrefresh.scoring.protocols.documents import KIT_ITEMS, MEASUREMENT
 from benchrefresh.scoring.protocols.files import protocol_named
 from benchrefresh.scoring.protocols.measurement import Measurement, shipped_json
 from benchrefresh.scoring.protocols.prompting import Question
@@ -54,7 +54,8 @@ class Reference:
 
     @classmethod
     def read(cls, release: Path, name: str | None) -> Self:
-        _, files = verified_files(release)
+        _, stored = stored_files(release)
+        files = {name: stored_bytes(stored[name]) for name in (MEASUREMENT, KIT, KIT_ITEMS) if name in stored}
         measurement, kit = Measurement.in_release(files), shipped_json(files, KIT, FORMAT_VERSION)
         protocol = protocol_named(name or measurement.standard, measurement.protocols)
         if protocol.name not in kit["expected"] or not kit["canned"]:

@@ -203,15 +203,3 @@ def _keyed_alike(forms: Forms, order: Order) -> Item:
     """With the release's key in either order, so that a corrected key speaks for neither."""
     item, key = forms.in_order(order), forms.released.key
     return replace(item, key=key) if key != item.key and any(option.id == key for option in item.options) else item
-
-
-def moved_ids(rows: Iterable[AnswerRow], earlier: Iterable[Item], now: Iterable[Item]) -> list[str]:
-    """The ids that rows go by, and that have passed from one item to another."""
-    named = {row.own_id for row in rows if row.is_bare_id}
-    before, after = ({item.source_id: item.content_hash for item in items} for items in (earlier, now))
-    was, stands = set(before.values()), set(after.values())
-    return [
-        name
-        for name, content in before.items()
-        if name in named and after.get(name, content) != content and (content in stands or after[name] in was)
-    ]

@@ -10,7 +10,7 @@ from benchrefresh.common.items import Item, Vote, VoteStatus
 from benchrefresh.common.pictures import without_marks
 from benchrefresh.common.settings.panel import AnswerFormat, Order, RecordedMembers
 from benchrefresh.common.wording import counted
-from benchrefresh.scoring.answers.bare_rows import BareRows, is_named_as_key, is_the_key, moved_ids, refuse_shifted_rows
+from benchrefresh.scoring.answers.bare_rows import BareRows, is_named_as_key, is_the_key, refuse_shifted_rows
 from benchrefresh.scoring.answers.cells import Choice
 from benchrefresh.scoring.answers.matching import Forms, Match, Matcher
 from benchrefresh.scoring.answers.reading import Answers, AnswerSet, read_rows
@@ -165,7 +165,9 @@ def option_named(item: Item, forms: Sequence[str]) -> Answer:
     for form in forms:
         text = final_answer(form, is_number=False)
         same = [option.id for option in item.options if same_answer(option.text, text)]
-        if len(same) == 1 and not (form == forms[-1] and len(form) < 3 and form.isdecimal() and int(form) <= len(item.options)):
+        if len(same) == 1 and not (
+            form == forms[-1] and len(form) < 3 and form.isdecimal() and int(form) <= len(item.options)
+        ):
             return Answer("answered", same[0])
     return Answer("unparsed")
 
@@ -217,10 +219,6 @@ class RecordedAnswers:
     @property
     def certain_models(self) -> list[str]:
         return [model for model in self.models if not (model in self._found.columns and is_named_as_key(model))]
-
-    @property
-    def goes_by_id(self) -> bool:
-        return any(row.is_bare_id for row in self._found.rows)
 
     @property
     def bare_digests(self) -> set[str]:
@@ -319,16 +317,6 @@ class RecordedAnswers:
         self.notes += join.notes(votes)
         self._report_unused(matcher, {match.row for found in matches.values() for match in found})
         return votes
-
-    def refuse_moved_rows(self, earlier: Iterable[Item], now: Iterable[Item]) -> None:
-        """`earlier` is the source as it was when these same answers were last joined to it."""
-        if moved := moved_ids(self._found.rows, earlier, now):
-            raise InputError(
-                f"{self.path}: names its items by id alone, and rows of the source have moved since the last release: "
-                f"{counted(len(moved), 'id')}, such as {moved[0]}, would now give answers to other items. Put the "
-                "source's rows back and add new ones at the end, or add each item's `question` to the table (the "
-                "last release's full.parquet has it by `source_id`)."
-            )
 
     def _leave_out_keys(self, forms: Mapping[str, Forms], matches: Mapping[str, Sequence[Match]]) -> None:
         agreements: dict[str, list[bool]] = {

@@ -129,10 +129,6 @@ def without_labels(texts: Sequence[str]) -> list[str] | None:
     return stripped if len(stripped) > 1 else None
 
 
-def order_matters(texts: Sequence[str]) -> bool:
-    return any(map(is_positional, texts)) or without_labels(texts) is not None
-
-
 def is_closed_set(texts: Sequence[str], question: str = "") -> bool:
     """Whether the options only combine truth values, directions or numbered statements: "True, False", "I and II"."""
     word_lists = [re.findall(r"\w+", text.lower()) for text in texts]
