@@ -79,6 +79,17 @@ stages:
       - params.yaml:
     outs:
       - data/work/decide
+  shortcuts:
+    cmd: benchrefresh stage shortcuts
+    deps:
+      - data/work/ingest
+      - data/work/verify
+      - data/work/decide
+      - prompts
+    params:
+      - params.yaml:
+    outs:
+      - data/work/shortcuts
   vote:
     cmd: benchrefresh stage vote
     deps:
@@ -108,8 +119,19 @@ stages:
       - params.yaml:
     outs:
       - data/work/audit
-      - review/queue.csv:
-          persist: true
+  observe:
+    cmd: benchrefresh stage observe
+    deps:
+      - data/work/ingest
+      - data/work/decide
+      - data/work/vote
+      - data/answers
+      - protocols
+      - record/versions.jsonl
+    params:
+      - panels/${panel}.yaml:
+    outs:
+      - data/work/observe
   select:
     cmd: benchrefresh stage select
     deps:
@@ -122,30 +144,40 @@ stages:
       - data/work/decide
       - data/work/vote
       - data/work/audit
+      - data/work/observe
+      - data/work/shortcuts
+      - record/versions.jsonl
     params:
       - params.yaml:
       - panels/${panel}.yaml:
     outs:
       - data/work/select
-  validate:
-    cmd: benchrefresh stage validate
+  queue:
+    cmd: benchrefresh stage queue
     deps:
       - data/work/ingest
+      - data/work/lint
+      - data/work/decide
+      - data/work/vote
+      - data/work/audit
       - data/work/select
     params:
       - params.yaml:
     outs:
-      - data/work/validate
-  shortcuts:
-    cmd: benchrefresh stage shortcuts
+      - data/work/queue
+      - review/queue.csv:
+          persist: true
+  validate:
+    cmd: benchrefresh stage validate
     deps:
-      - data/work/verify
-      - data/work/decide
-      - prompts
+      - data/work/ingest
+      - data/work/shortcuts
+      - data/work/select
+      - data/work/queue
     params:
       - params.yaml:
     outs:
-      - data/work/shortcuts
+      - data/work/validate
   examples:
     cmd: benchrefresh stage examples
     deps:
@@ -166,11 +198,13 @@ stages:
       - data/work/expand
       - data/work/verify
       - data/work/decide
+      - data/work/shortcuts
       - data/work/vote
       - data/work/audit
+      - data/work/observe
       - data/work/select
+      - data/work/queue
       - data/work/validate
-      - data/work/shortcuts
       - data/work/examples
       - data/source
       - record/versions.jsonl

@@ -13,8 +13,9 @@ from benchrefresh import BenchrefreshError
 from benchrefresh.common.items import Option, option_id
 from benchrefresh.distractors.choice import choose
 from benchrefresh.distractors.shortcuts.estimates import accuracy
-from benchrefresh.distractors.shortcuts.gate import shortcut_gate, shortcut_lines
-from benchrefresh.distractors.shortcuts.guessers import TREES, Choices, guess
+from benchrefresh.distractors.shortcuts.gate import has_risen, rise, shortcut_lines
+from benchrefresh.distractors.shortcuts.guessers import TREES, Choices, blind_scores, choices, guess
+from benchrefresh.distractors.shortcuts.thinning import Options, keep_chances
 from helpers import SHARED, item, needs_shared, snapshot, succeed
 from standin import Said, distractors
 
@@ -88,7 +89,7 @@ def test_chance_is_stated_for_mixed_sizes_and_quick_figures_need_no_trees():
         shortcut_lines(items)
     )
     assert "not measured" in shortcut_lines(items[:5])[0]
-    imports = "import sys, benchrefresh.shortcuts.report; print('sklearn' in sys.modules)"
+    imports = "import sys, benchrefresh.distractors.shortcuts.gate; print('sklearn' in sys.modules)"
     assert succeed(sys.executable, "-c", imports) == "False\n"
 
 
@@ -96,25 +97,52 @@ def test_the_interval_is_wilsons():
     assert accuracy(np.array([1.0] * 8 + [0.0] * 2)) == pytest.approx((0.8, 0.4902, 0.9433), abs=1e-4)
 
 
-def test_an_expansion_in_the_sources_style_passes():
-    figures = shortcut_gate(expanded(200, (5, 40)), enforced=True).figures
-    assert (figures["outcome"], figures["before"]["chance"], figures["after"]["chance"]) == ("passed", 0.25, 0.1)
+def risen(items):
+    return rise(items, blind_scores(list(map(choices, items))), blind_scores)
+
+
+def test_an_expansion_in_the_sources_style_is_no_rise():
+    figures = risen(expanded(200, (5, 40)))
+    assert (has_risen(figures), figures["before"]["chance"], figures["after"]["chance"]) == (False, 0.25, 0.1)
 
 
 def test_shuffling_a_source_that_always_keys_a_does_not_pay_for_a_new_leak():
-    with pytest.raises(BenchrefreshError, match="shortcut gate"):
-        shortcut_gate(expanded(400, (50, 60)), enforced=True)
+    assert has_risen(risen(expanded(400, (50, 60))))
+
+
+def test_a_leak_is_found_where_every_item_has_the_same_options():
+    draws = random.Random(0)
+    orders = [draws.sample(["yes", "nay", "meh"], 3) for _ in range(300)]
+    items = [
+        item(question=f"{n}?", options=each, key=each.index("yes" if n % 10 else "nay"))
+        for n, each in enumerate(orders)
+    ]
+    assert "the best guesser scores 90.0%" in shortcut_lines(items)[0]
+
+
+def test_thinning_levels_a_shortcut_without_reversing_it_and_spares_a_set_that_has_none():
+    draw, count = np.random.default_rng(0), 5000
+    scores, everything = draw.normal(size=(count, 5)), np.ones(count, bool)
+    keys = (scores + draw.gumbel(size=scores.shape)).argmax(1)
+    options = Options(np.full(count, 5), keys, scores.ravel(), np.zeros(scores.size))
+    keep = keep_chances(options, everything)
+    assert options.hits(options.scores).mean() > 0.4
+    assert 0.19 < np.average(options.hits(options.scores), weights=keep) < 0.24
+    assert np.average(options.hits(-options.scores), weights=keep) < 0.21
+    assert keep.mean() > 0.3
+    assert (keep_chances(options._replace(keys=draw.integers(0, 5, count)), everything) == 1).all()
 
 
 def test_the_gate_stops_a_release_until_it_is_overridden(project, server):
     draws = random.Random(0)
     rows = [{"id": f"q{n}", "question": f"{n}?", "choices": phrases(draws, 2), "answer": "A"} for n in range(120)]
     project.set_source(rows)
-    project.panel["members"] = [server.model("openai/any")]
+    project.panel |= {"members": [server.model("openai/any")], "max_correct": 0, "sees": "original"}
+    server.script = wrong = lambda call: "Answer: B" if call.role == "voter" else None
     project.run()
     good = snapshot(project.release)
     project.params["expand"] = server.model("openai/writer", attempts=1)
-    server.script = lambda call: distractors("z" * n for n in range(50, 58)) if call.role == "writer" else None
+    server.script = lambda call: distractors("z" * n for n in range(50, 58)) if call.role == "writer" else wrong(call)
     with pytest.raises(BenchrefreshError, match=r"(?s)shortcut gate stopped.*`shortcuts: warn`"):
         project.run()
     assert snapshot(project.release) == good
@@ -122,7 +150,7 @@ def test_the_gate_stops_a_release_until_it_is_overridden(project, server):
     project.params["expand"]["shortcuts"] = "warn"
     summary = project.run()
     assert summary.model_calls == 0
-    assert any("easier to guess" in warning for warning in summary.warnings)
+    assert any("no useful core" in warning for warning in summary.warnings)
     assert checked(project, "shortcut_gate")["outcome"] == "overridden"
 
 

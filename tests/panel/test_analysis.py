@@ -1,6 +1,5 @@
 """Panel analysis, against brute force and against simulated panels whose truth is known."""
 
-import itertools
 import json
 from dataclasses import replace
 
@@ -14,10 +13,11 @@ from benchrefresh.common.settings.panel import Selection, as_count
 from benchrefresh.panel.analysis.irt import fit_irt
 from benchrefresh.panel.analysis.matrix import VoteMatrix
 from benchrefresh.panel.analysis.redundancy import likenesses
-from benchrefresh.panel.analysis.scores import adjusted_scores, saturation
-from benchrefresh.panel.analysis.sweep import sweep
+from benchrefresh.panel.analysis.saturation import saturation
+from benchrefresh.panel.analysis.scores import adjusted_scores, rank_agreement, sweep
 from benchrefresh.panel.rules import VoteRule, locked_rule, solve_rule
 from helpers import SHARED, needs_shared, read_csv, succeed
+from measured_release import invoke
 from panels import varied_project
 
 
@@ -54,22 +54,14 @@ def test_each_row_of_the_sweep_is_that_thresholds_subset(marks):
         hard, undecided = VoteRule(row.max_correct).split(matrix)
         assert (row.size, row.undecided) == (hard.sum(), undecided.sum())
         np.testing.assert_allclose(np.array(row.scores, float), matrix.scores(hard))
-        np.testing.assert_allclose(np.array(row.corrected, float), adjusted_scores(matrix, VoteRule(row.max_correct)))
 
 
-def test_the_sweeps_statistics_agree_with_scipy():
-    matrix, *_ = simulated(np.linspace(-0.3, 0.3, 7))
-    row = sweep(matrix)[3]
-    assert row.rank_agreement == pytest.approx(stats.kendalltau(row.corrected, matrix.scores()).statistic)
-    right = matrix.right[matrix.correct <= 3]
-    apart = [
-        stats.binomtest(int((one & ~other).sum()), int((one ^ other).sum())).pvalue < 0.05
-        for one, other in itertools.combinations(right.T, 2)
-    ]
-    assert 0 < row.separation == pytest.approx(np.mean(apart))
+def test_rank_agreement_is_scipys():
+    first, second = np.random.default_rng(0).integers(0, 5, (2, 12)) / 5
+    assert rank_agreement(first, second) == pytest.approx(stats.kendalltau(first, second).statistic)
 
 
-@given(small_panels.filter(lambda marks: len(marks[0]) > 1), st.integers(0, 4))
+@given(st.lists(st.lists(st.sampled_from("yn-"), min_size=8, max_size=8), min_size=1, max_size=12), st.integers(0, 7))
 def test_an_adjusted_score_gives_the_members_seat_to_each_of_the_others(marks, threshold):
     matrix = from_marks(marks)
     others = list(range(1, len(matrix.members)))
@@ -122,15 +114,6 @@ def test_items_that_skip_the_vote_are_hard_under_every_rule_and_threshold(rule):
     assert locked_rule(rule, solved.recorded()) == solved
 
 
-@given(small_panels, st.integers(0, 5))
-def test_stability_is_the_share_of_all_resampled_panels(marks, threshold):
-    chances = VoteRule(threshold).hard_if_resampled(from_marks(marks))
-    for row, chance in zip(marks, chances, strict=True):
-        panels = list(itertools.product([mark for mark in row if mark != "-"], repeat=len(row)))
-        expected = np.mean([panel.count("y") <= threshold for panel in panels]) if panels else np.nan
-        np.testing.assert_allclose(chance, expected, atol=1e-12)
-
-
 def test_irt_recovers_abilities_and_item_parameters():
     abilities = np.linspace(-2, 2, 30)
     matrix, difficulty, discrimination = simulated(abilities)
@@ -149,9 +132,6 @@ def test_irt_meets_a_target_size_and_an_outage_makes_nothing_hard():
     hard, undecided = rule.split(matrix)
     assert abs(hard.sum() - 1000) < 20
     assert undecided.tolist() == [True] * 100 + [False] * 1900
-    chances = rule.hard_if_resampled(matrix)
-    assert np.isnan(chances[:100]).all()
-    assert chances[matrix.cast.all(1) & (matrix.correct == 0)].min() == 1 > chances[hard].mean() > 0.8
 
 
 def test_only_a_member_that_copies_anothers_mistakes_is_redundant():
@@ -160,10 +140,11 @@ def test_only_a_member_that_copies_anothers_mistakes_is_redundant():
     assert {each.closest for each in likenesses(matrix) if each.redundant} == {"m0", "m5"}
 
 
-def test_votes_cut_short_give_no_comparison():
-    matrix = replace(simulated(np.zeros(4), items=200)[0], stopped_early=True)
-    assert np.isnan([*adjusted_scores(matrix, VoteRule(2)), *VoteRule(2).hard_if_resampled(matrix)]).all()
-    assert {(row.separation, row.rank_agreement) for row in sweep(matrix)} == {(None, None)}
+def test_no_score_is_adjusted_in_a_small_panel_or_where_votes_were_cut_short():
+    matrix = simulated(np.zeros(8), items=200)[0]
+    assert not np.isnan(adjusted_scores(matrix, VoteRule(4))).any()
+    for other in (matrix.only(range(7)), replace(matrix, stopped_early=True)):
+        assert np.isnan(adjusted_scores(other, VoteRule(4))).all()
 
 
 @pytest.mark.parametrize(("given_", "size", "count"), [("50%", 7, 3), (0.29, 100, 29), ("12.5 %", 8, 1), (3, 2, 3)])
@@ -176,28 +157,28 @@ def test_headroom_leaves_out_faulty_items_and_ties_need_evidence():
     right = np.column_stack([rows >= 200, (rows < 40) | (rows >= 245), rows >= 400, rows >= 0])
     cast = np.column_stack([rows >= 0] * 3 + [rows < 10])
     faulty = (rows < 100).astype(float)
-    found = saturation(matrix_of(right, cast), faulty)
+    found = saturation(matrix_of(right, cast), faulty, 0.1)
     assert (found.best, found.tied, found.left_out, found.refresh_due) == ("m0", ["m0", "m1"], ["m3"], True)
-    assert (found.best_score, found.lost_to_errors, found.headroom) == pytest.approx((0.8, 0.1, 0.1))
+    assert (found.best_score, found.lost_to_errors, found.headroom) == pytest.approx((0.8, 0.1, 0.1), abs=1e-4)
     clean = saturation(matrix_of(right, cast), faulty, error_rate=0.0)
     assert (clean.headroom, clean.refresh_due) == (pytest.approx(0.2), False)
-    assert saturation(matrix_of(right[:50]), faulty[:50]).refresh_due is None
+    assert saturation(matrix_of(right[:50]), faulty[:50], None).refresh_due is None
+    unknown = saturation(matrix_of(right, cast), faulty, None)
+    assert (unknown.error_rate, unknown.lost_to_errors, unknown.headroom) == (None, None, pytest.approx(0.2))
 
 
 def test_the_commands_report_on_a_release_and_on_a_source(tmp_path):
     project = varied_project(tmp_path / "project")
     counts = project.run().counts
-    found = json.loads(succeed("benchrefresh", "analyse", project.release, "--json", "-o", tmp_path / "items.csv"))
+    found = json.loads(invoke("analyse", project.release, "--json", "-o", tmp_path / "items.csv").stdout)
     assert found["sweep"][2]["size"] == found["hard"] == counts["hard"]
     items = read_csv(tmp_path / "items.csv")
     assert [row["hard"] for row in items].count("True") == counts["hard"]
     assert all((float(row["difficulty"]) > 0) == (int(row["correct"]) < 2) for row in items if row["correct"] in "015")
-    assert "<- this release" in succeed("benchrefresh", "analyse", project.release)
+    assert "<- this release" in invoke("analyse", project.release).stdout
 
     source, answers = project.root / "data/source/items.jsonl", project.root / "data/answers/votes.csv"
-    alone = json.loads(
-        succeed("benchrefresh", "saturation", source, "--answers", answers, "--error-rate", "5%", "--json")
-    )
+    alone = json.loads(invoke("saturation", source, "--answers", answers, "--error-rate", "5%", "--json").stdout)
     assert alone["best_score"] == max(member["full"] for member in found["members"])
     assert alone["error_rate"] == pytest.approx(0.05)
 

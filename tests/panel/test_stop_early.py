@@ -6,9 +6,7 @@ import benchrefresh
 from benchrefresh import InputError
 from benchrefresh.common.items import Vote
 from benchrefresh.common.settings.panel import Panel
-from benchrefresh.panel.live import OpenItems
-from benchrefresh.panel.project import Project
-from benchrefresh.stages.runner.planning import make_plan
+from benchrefresh.panel.live import UndecidedItems
 from helpers import item, write_jsonl
 
 MEMBERS = 5
@@ -20,11 +18,11 @@ MEMBERS = 5
         min_size=1,
         max_size=6,
     ),
-    st.integers(0, MEMBERS),
+    st.integers(0, MEMBERS - 1),
 )
 def test_members_are_asked_exactly_while_a_verdict_is_open(outcomes, threshold):
     items = [item(str(number)) for number in range(len(outcomes))]
-    state = OpenItems(items, Panel(max_correct=threshold, members=[{"model": "hf/x"}]), MEMBERS)
+    state = UndecidedItems(items, Panel(max_correct=threshold, members=[{"answers": "x.csv"}]), MEMBERS)
     member = 0
     while member < MEMBERS:
         asked, size = state.next_wave(MEMBERS - member)
@@ -47,12 +45,12 @@ def stopping(project, server):
 
 def test_it_saves_calls_keeps_the_hard_set_and_leaves_other_thresholds_undecided(stopping, server, tmp_path):
     stopping.save()
-    assert sum(line.calls for line in make_plan(Project.load(stopping.root)).estimates) == 30
+    assert sum(line.calls for line in benchrefresh.plan(stopping.root).estimates) == 30
     summary = stopping.run()
     assert summary.model_calls == 3 * 2 + 3 * 4
     assert any("saved 12 of 30 calls (40%)" in warning for warning in summary.warnings)
     assert [row["status"] for row in stopping.rows("votes")].count("missing") == 12
-    assert not any(line.calls for line in make_plan(Project.load(stopping.root)).estimates)
+    assert not any(line.calls for line in benchrefresh.plan(stopping.root).estimates)
     stopped = {name: row["hard"] for name, row in stopping.by_id().items()}
 
     benchrefresh.derive(stopping.release, tmp_path / "derived", max_correct=3)

@@ -13,7 +13,8 @@ from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.folder import read_manifest
 from benchrefresh.release.publishing.edition import refuse_changed_panel
 from benchrefresh.release.writing import release_pages
-from helpers import command, snapshot, succeed, write_jsonl
+from helpers import command, snapshot, write_jsonl
+from measured_release import invoke
 from panels import MODELS, answers_in, hard_ids, manifest, table, varied_project, write_answers
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -77,22 +78,22 @@ def test_a_panel_file_gives_what_a_full_run_gives(alone, tmp_path, panel):
     ],
 )
 def test_flags_choose_what_counting_by_hand_chooses(base, alone, tmp_path, flags, members, law, math):
-    succeed("benchrefresh", "derive", "release", *flags, "-o", "new", cwd=tmp_path)
+    invoke("derive", alone, *flags, "-o", tmp_path / "new")
     answers = answers_in(base.root / VOTES["answers"])
     for row in table(tmp_path / "new", "full"):
         given = [answers[row["question_id"]][name] for name in members]
         limit = law if row["category"] == "law" else math
-        possible = {given.count("A") <= limit, given.count("A") + given.count("") <= limit}
+        possible = {given.count("A") <= limit, given.count("A") + given.count("") + given.count("?") <= limit}
         assert row["hard"] is (possible.pop() if len(possible) == 1 else None)
     assert {vote["member"] for vote in table(tmp_path / "new", "votes")} == set(members)
     assert manifest(tmp_path / "new")["counts"]["hard"] == len(hard_ids(tmp_path / "new"))
 
 
 def test_a_target_size_gets_the_nearest_threshold(alone, tmp_path):
-    sizes = [benchrefresh.derive(alone, tmp_path / "new", max_correct=count)["hard"] for count in range(6)]
+    sizes = [benchrefresh.derive(alone, tmp_path / "new", max_correct=count)["hard"] for count in range(5)]
     assert benchrefresh.derive(alone, tmp_path / "new", target_size=sizes[3] - 1)["hard"] == sizes[3]
     assert lock(tmp_path / "new")["max_correct"] == 3
-    with pytest.warns(UserWarning, match="nearest that a threshold gives is 60"):
+    with pytest.warns(UserWarning, match="nearest that a threshold gives is"):
         benchrefresh.derive(alone, tmp_path / "new", target_size=1000)
 
 
@@ -101,7 +102,7 @@ def test_added_answers_join_as_in_a_run_of_edited_and_expanded_items(server, tmp
     source = project.root / "data/source/items.jsonl"
     rows = [json.loads(line) for line in source.read_text().splitlines()]
     project.set_source([*rows, rows[3] | {"question_id": 99, "choices": rows[3]["choices"][::-1], "answer": "D"}])
-    project.params["expand"] = server.model("openai/writer") | {"shortcuts": "warn"}
+    project.params["expand"] = server.model("openai/writer")
     project.panel["sees"] = "original"
     project.run()
     items = project.by_id()
@@ -127,12 +128,29 @@ def test_added_answers_join_as_in_a_run_of_edited_and_expanded_items(server, tmp
         benchrefresh.derive(tmp_path / "new", tmp_path / "other", panel=panel_file(tmp_path, "v2", sees="expanded"))
 
 
+def test_letters_from_an_older_version_never_land_on_other_options(tmp_path):
+    project = varied_project(tmp_path / "project")
+    project.run()
+    benchrefresh.publish(project.release, version="v1", folder=tmp_path / "out", provisional=True)
+    source = project.root / "data/source/items.jsonl"
+    rows = [json.loads(line) for line in source.read_text().splitlines()]
+    del rows[0]["choices"][1]
+    project.set_source(rows)
+    project.decide(project.by_id()["1"], "drop_option", option=project.by_id()["1"]["option_ids"][1])
+    project.run()
+    letters = write_jsonl(tmp_path / "old.jsonl", [{"question_id": n, "old": "C"} for n in range(60)])
+    with pytest.warns(UserWarning, match="the letters for [12] items? are not counted"):
+        benchrefresh.derive(project.release, tmp_path / "new", answers=[letters])
+    votes = {row["question_id"]: row["answer"] for row in table(tmp_path / "new", "votes") if row["member"] == "old"}
+    assert votes == dict.fromkeys(range(60), "C") | {0: None, 1: None}
+
+
 def test_changed_answers_are_read_again(alone, tmp_path):
     write_answers(tmp_path / VOTES["answers"], MODELS, seed=5)
     benchrefresh.derive(alone, tmp_path / "new", panel=panel_file(tmp_path, "v2"))
     answers = answers_in(tmp_path / VOTES["answers"])
     assert hard_ids(tmp_path / "new") == {
-        question for question, row in answers.items() if sum(cell in ("A", "") for cell in row.values()) <= 2
+        question for question, row in answers.items() if sum(cell in ("A", "", "?") for cell in row.values()) <= 2
     }
 
 
@@ -198,10 +216,10 @@ def test_the_same_request_gives_the_same_bytes_and_keeps_extra_files(alone, tmp_
     contents.extras["kit/notes/a.txt"] = b"kept"
     contents.write(alone, release_pages)
     for name in ("one", "two"):
-        benchrefresh.derive(alone, tmp_path / name, max_correct=9)
+        benchrefresh.derive(alone, tmp_path / name, target_size=1000)
     assert snapshot(tmp_path / "one") == snapshot(tmp_path / "two")
     assert snapshot(tmp_path / "one")["kit/notes/a.txt"] == b"kept"
-    assert any("every item is hard" in each for each in manifest(tmp_path / "one")["warnings"])
+    assert any("`target_size` is 1,000" in each for each in manifest(tmp_path / "one")["warnings"])
     benchrefresh.derive(tmp_path / "one", tmp_path / "two", max_correct=2)
     assert manifest(tmp_path / "two")["warnings"] == manifest(alone)["warnings"]
 

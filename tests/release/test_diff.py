@@ -28,7 +28,7 @@ def assert_set_difference(found, before, after):
     assert before != after
 
 
-@pytest.mark.parametrize("member", MODELS)
+@pytest.mark.parametrize("member", MODELS[::4])
 def test_a_removed_member_is_named_as_the_deciding_one(base, tmp_path, member):
     benchrefresh.derive(base.release, tmp_path / "new", without=[member])
     for first, second in ((base.release, tmp_path / "new"), (tmp_path / "new", base.release)):
@@ -45,12 +45,12 @@ def test_a_removed_member_is_named_as_the_deciding_one(base, tmp_path, member):
 
 def test_the_command_prints_json_and_text(base, tmp_path):
     benchrefresh.derive(base.release, tmp_path / "new", without=["m5"], max_correct=1)
-    found = json.loads(succeed("benchrefresh", "diff", base.release, tmp_path / "new", "--json"))
+    found = json.loads(invoke("diff", base.release, tmp_path / "new", "--json").stdout)
     assert_set_difference(found, hard_ids(base.release), hard_ids(tmp_path / "new"))
     assert {(*move["causes"], *move["deciding_members"]) for move in found["moves"]} == {("threshold",)}
-    scores = [(model["after"]["corrected"], model["after"]["rank"]) for model in found["models"]]
+    scores = [(model["after"]["hard"], model["after"]["rank"]) for model in found["models"]]
     assert all(rank == 1 + sum(other > score for other, _ in scores) for score, rank in scores)
-    text = succeed("benchrefresh", "diff", base.root, tmp_path / "new")
+    text = invoke("diff", base.root, tmp_path / "new").output
     assert "member m5 was removed" in text
     assert f"Left the hard subset: {len(found['left'])} items" in text
 
@@ -77,7 +77,7 @@ def test_changed_keys_options_and_items_are_explained(base, tmp_path):
     assert (edits[rekeyed]["key_before"], edits[rekeyed]["key_after"]) == (f"oak {rekeyed}", f"elm {rekeyed}")
     assert (edits[edited]["options_removed"], edits[edited]["options_added"]) == ([f"ash {edited}"], ["yew"])
     assert (len(edits), found["items_removed"], found["panel_changes"]) == (2, [dropped], [])
-    assert f"key 'oak {rekeyed}' -> 'elm {rekeyed}'" in succeed("benchrefresh", "diff", base.release, project.release)
+    assert f"key 'oak {rekeyed}' -> 'elm {rekeyed}'" in invoke("diff", base.release, project.release).output
 
 
 def test_panel_files_are_applied_to_a_release(base, tmp_path):

@@ -3,20 +3,20 @@
 import json
 import shutil
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import datasets
 import pyarrow.parquet as pq
 import pytest
+from huggingface_hub.errors import GatedRepoError
 
 import benchrefresh
 from benchrefresh import InputError
 from benchrefresh.common.settings.loading import yaml_text
 from benchrefresh.release.conformance.reference import Reference
-from benchrefresh.release.holdout import held_back
 from benchrefresh.release.opening import open_release
-from helpers import item, read_csv, records, snapshot, write_jsonl
+from helpers import read_csv, records, snapshot, write_jsonl
 from measured_release import invoke
 from panels import MODELS, answers_in, manifest, table, varied_project
 from standin import solving
@@ -63,7 +63,7 @@ def test_replaced_options_still_count_as_the_sources(full_project):
     full_project.params["expand"]["replace_unpicked"] = True
     full_project.panel["sees"] = "original"
     assert full_project.run().counts["replaced_options"]
-    assert list(read_csv(full_project.release / "tables/sets.csv")[0].values()) == ["Source", "6", "4.0", "25.0"]
+    assert list(read_csv(full_project.release / "tables/sets.csv")[-1].values()) == ["Source", "6", "4.0", "25.0"]
     opened = open_release(full_project.release)
     assert [list(each.original.texts) for each in opened.items] == [each["choices"] for each in records(6)]
     assert opened.manifest.shaped_by == opened.lock.names
@@ -95,20 +95,20 @@ def test_a_source_with_no_filter_is_hard_with_no_vote_and_the_pages_say_so(proje
     assert benchrefresh.derive(project.release, tmp_path / "new", max_correct=1)["hard"] == 9
     rows = read_csv(project.release / "tables/items_by_source.csv")
     assert [list(row.values()) for row in rows] == [
-        ["items.jsonl", "6", "6", "0"],
-        ["fresh.jsonl", "3", "3", "3"],
-        ["All", "9", "9", "3"],
+        ["items.jsonl", "6", "6", "0", "0"],
+        ["fresh.jsonl", "3", "3", "3", "3"],
+        ["All", "9", "9", "3", "3"],
     ]
 
 
 def test_derive_says_when_hard_items_are_unexpanded(full_project, server, tmp_path):
-    server.script = lambda call: f"Answer: {call.letter_of('right')}" if "weak" in call.model and easy(call) else None
+    server.script = lambda call: f"Answer: {call.letter_of('right')}" if "weak-1" in call.model and easy(call) else None
     full_project.params["expand"]["only"] = "hard"
     full_project.panel["sees"] = "original"
     assert "unexpanded_hard" not in full_project.run().counts
     assert sorted(len(row["options"]) for row in full_project.rows("full")) == [4, 4, 10, 10, 10, 10]
     with pytest.warns(UserWarning, match="2 hard items are unexpanded"):
-        benchrefresh.derive(full_project.release, tmp_path / "looser", max_correct=3)
+        benchrefresh.derive(full_project.release, tmp_path / "looser", max_correct=2)
     assert "2 of its items had no options added" in (tmp_path / "looser/README.md").read_text()
     benchrefresh.derive(tmp_path / "looser", tmp_path / "back", max_correct=1)
     assert not any("unexpanded" in note for note in manifest(tmp_path / "back")["warnings"])
@@ -144,8 +144,6 @@ def test_nothing_of_a_held_out_item_is_in_any_published_file(server, tmp_path):
         for text in (row["question"], rows[row["question_id"]]["question"], *row["options"]):
             assert text not in published
     assert all(row["question"] in published for row in project.rows("full"))
-    fates = {row["source_id"]: row["fate"] for row in project.rows("ledger")}
-    assert {fates[row["source_id"]] for row in table(private, "ledger")} == {"held_out"}
     with pytest.raises(InputError, match="held-out items"):
         benchrefresh.publish(private, version="v1", hub="lab/refresh", provisional=True)
 
@@ -162,61 +160,20 @@ def test_nothing_of_a_held_out_item_is_in_any_published_file(server, tmp_path):
             assert canary.encode() in (folder / name).read_bytes()
         assert Reference.read(folder, None).cases
 
-    (private / "mine.txt").write_text("kept")
-    del project.params["holdout"]
-    assert project.run().counts["full"] == 60
-    assert snapshot(private) == {"mine.txt": b"kept"}
-
-
-def numbered(count, start=0):
-    made = [item(f"q{n}", f"What is number {n}?", category=f"c{n % 4}") for n in range(start, start + count)]
-    return [replace(each, question_id=n) for n, each in enumerate(made, start)]
-
-
-def test_the_share_holds_in_each_category_whatever_the_order_of_the_source():
-    items = numbered(200)
-    chosen = held_back(0.2, items, items, [], [], None).source_ids
-    assert Counter(each.category for each in items if each.source_id in chosen) == {f"c{n}": 10 for n in range(4)}
-    assert held_back(0.2, items[::-1], items[:50], [], [], None).source_ids == chosen
-
-
-def test_a_question_inside_another_stays_with_it_and_a_shot_is_never_held_back():
-    items = numbered(40)
-    longer = [replace(each, question=f"Think. {items[n].question}") for n, each in enumerate(numbered(40, 40))]
-    chosen = held_back(0.5, items + longer, [], [], items[:10], None).source_ids
-    inner = {n for n in range(40) if f"q{n}" in chosen}
-    assert inner == {n for n in range(40) if f"q{n + 40}" in chosen}
-    assert (len(inner) > 10, min(inner) >= 10) == (True, True)
-
-
-def test_what_a_published_version_placed_stays_on_its_side(project, tmp_path):
-    project.set_source(records(20))
-    project.params["holdout"] = "25%"
-    project.run()
-    benchrefresh.publish(project.release, version="v1", folder=project.root / "published", provisional=True)
-    public, private = ({row["question"] for row in table(project.root / "data" / side, "full")} for side in SIDES)
-    project.set_source(records(60)[::-1])
-    project.params["previous"] = "published/v1"
-    project.run()
-    now = [{row["question"] for row in table(project.root / "data" / side, "full")} for side in SIDES]
-    assert (public <= now[0], private <= now[1], len(private), len(now[1])) == (True, True, 5, 15)
-
-
-SIDES = ("release", "private")
-
 
 def test_the_card_has_the_maintainers_sections_and_no_warning_of_the_run(tmp_path):
     project = varied_project(tmp_path / "project")
     (project.root / "card").mkdir()
     (project.root / "card/1-about.md").write_bytes("## Über uns\r\n\r\nSee [us](https://example.org).".encode("utf-16"))
     (project.root / "card/citation.bib").write_text("@misc{ours, title={Ours}}\n")
-    project.panel["max_correct"] = 5
+    (project.root / "card/metadata.yaml").write_text("language: [en]")
     project.run()
-    benchrefresh.derive(project.release, tmp_path / "new", max_correct=6)
+    benchrefresh.derive(project.release, tmp_path / "new", target_size=1000)
     benchrefresh.publish(tmp_path / "new", version="v1", folder=tmp_path / "shelf", provisional=True)
     card, warnings = (tmp_path / "shelf/v1/README.md").read_text(), manifest(tmp_path / "new")["warnings"]
     assert "## Über uns\n\nSee [us](https://example.org).\n" in card
     assert "```bibtex\n@misc{ours, title={Ours}}\n```" in card
+    assert "\nlanguage:\n  - en\nconfigs:" in card
     assert warnings
     assert not any(note[:25] in card for note in warnings)
     (project.root / "card/2-more.md").write_text("More.")
@@ -247,7 +204,7 @@ def test_datasets_opens_the_validation_split_and_the_private_release_can_be_eval
     source = full_project.root / "data/source/bench"
     write_jsonl(source / "test.jsonl", records(8))
     write_jsonl(source / "dev.jsonl", records(10)[8:])
-    full_project.params |= {"defaults": 2, "sources": ["data/source/bench"], "holdout": "25%", "canary": True}
+    full_project.params |= {"sources": ["data/source/bench"], "holdout": "25%", "canary": True}
     full_project.params["verify"] = server.model("openai/judge")
     server.script = solving(lambda call: "It follows.")
     full_project.run()
@@ -263,3 +220,21 @@ def test_datasets_opens_the_validation_split_and_the_private_release_can_be_eval
     server.take_calls()
     invoke("evaluate", private, "--models", "models.yaml")
     assert len(server.calls) == 2
+
+
+def test_the_sources_validation_split_is_carried_with_its_solutions(project):
+    source = project.root / "data/source/bench"
+    write_jsonl(source / "test.jsonl", [row | {"year": 2001} for row in records(6)])
+    write_jsonl(source / "validation.jsonl", [row | {"cot_content": "So (A)."} for row in records(8)[6:]])
+    project.params["sources"] = ["data/source/bench"]
+    project.run()
+    assert list(datasets.load_dataset(str(project.release), split="validation")["cot_content"]) == ["So (A)."] * 2
+
+
+def test_a_gated_release_says_how_to_get_access(monkeypatch):
+    def refuse(*_, **__):
+        raise GatedRepoError("403", response=Mock(headers={}))
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    with pytest.raises(InputError, match=r"lab/quiz is gated\. Accept its terms"):
+        open_release("lab/quiz@v1")

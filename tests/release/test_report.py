@@ -1,12 +1,16 @@
 import json
 import re
+from html import unescape
 
 import pytest
 from playwright.sync_api import expect
 
-from benchrefresh.release.report.item_data import typeset
+import benchrefresh
+from benchrefresh.release.report.formulas import typeset
 from browser import chromium_page
-from helpers import records
+from helpers import read_csv, records
+from panels import table as table_of
+from panels import varied_project
 
 MARKUP = (
     "</script><script>document.title='run'</script><!--",
@@ -20,7 +24,7 @@ def report(project):
 
 
 def table_rows(html, name):
-    table = re.search(rf'<table id="{name}">(.*?)</table>', html, re.DOTALL)[1]
+    table = re.search(rf'<table (?:id|data-table)="{name}"[^>]*>(.*?)</table>', html, re.DOTALL)[1]
     rows = [re.findall(r"<td[^>]*>([^<]*)", row) for row in table.split("<tr")]
     return {row[0]: [cell for cell in row[1:] if cell] for row in rows if row}
 
@@ -35,32 +39,23 @@ def test_the_funnel_accounts_for_every_record_and_chance_is_each_items_own(proje
     assert table_rows(report(project), "funnel") == {
         "Source records": ["4"],
         "Duplicates": ["−1"],
-        "Held for a decision": ["−1"],
-        "Full set": ["2"],
-        "Hard subset": ["2"],
+        "Awaiting a decision": ["−1"],
+        "Full": ["2"],
+        "Hard": ["2"],
+        "Under suspicion until people confirm it": ["−2"],
+        "Core": ["0"],
     }
-    assert table_rows(report(project), "before-after")["Chance"] == ["21.2%", "17.5%", "17.5%"]
+    assert [row[2] for row in table_rows(report(project), "sets").values()] == ["–", "17.5%", "17.5%", "21.2%"]
 
 
-def test_before_and_after_count_the_sources_own_options(full_project):
-    full_project.run()
-    assert table_rows(report(full_project), "before-after")["Options per item"] == ["4.0", "10.0", "10.0"]
-
-
-def test_the_gate_is_told_in_its_figures_and_the_source_has_one_chance_level(full_project):
-    full_project.set_source(
-        [
-            *records(60),
-            *({"id": f"o{n}", "question": f"What is {n} + 1?", "answer": f"right {n + 1}"} for n in range(20)),
-        ]
-    )
-    full_project.params["expand"]["shortcuts"] = "warn"
+def test_the_gate_is_told_in_the_points_of_its_table(full_project):
+    full_project.set_source(records(40))
     full_project.run()
     html = report(full_project)
-    assert table_rows(html, "before-after")["Chance"][0] == "25.0%"
-    gate = json.loads((full_project.release / "manifest.json").read_text())["validated"]
-    (gate,) = (check["shortcut_gate"] for check in gate if isinstance(check, dict) and "shortcut_gate" in check)
-    assert f"lead over chance is {100 * gate['after']['excess']['value']:+.1f} points".replace("-", "−") in html
+    assert [row[1] for row in table_rows(html, "sets").values()][1:] == ["10.0", "10.0", "4.0"]
+    lead = re.search(r"lead over chance is (\S+) points with the released", html)[1]
+    rows = html.partition("The expanded items, with the released options")[2].partition("</table>")[0]
+    assert lead == max(re.findall(r'"n">([+−][\d.]+)<', rows), key=lambda each: float(each.replace("−", "-")))
     pulls = [
         pull
         for row in full_project.rows("hard")
@@ -77,8 +72,10 @@ def test_a_habit_that_finds_the_keys_is_marked_and_one_that_does_not_is_not(proj
         row["answer"] = "ABCD"[place % 4]
     project.set_source(rows)
     project.run()
-    assert set(re.findall(r'<td>([^<]*)<span class="tag warn">above chance', report(project))) == {"The longest option"}
-    assert "Always A" in report(project)
+    assert set(re.findall(r'<td>([^<]*)<span class="tag warn">above chance', report(project))) == {
+        "The longest option",
+        "Boosted trees",
+    }
 
 
 def test_the_browsers_votes_are_those_of_the_votes_table(project, server):
@@ -139,15 +136,102 @@ def reviewed(project, server):
     return full["q1"]["options"][full["q1"]["answer_index"]]
 
 
-def test_the_report_leads_with_the_hard_subsets_review(project, server):
-    reviewed(project, server)
-    states = [row["review_status"] for row in project.rows("hard")]
-    expected = [len(states) - states.count("pending") - states.count("unreviewed"), states.count("pending")]
-    html = report(project)
-    tiles = re.findall(r"</b>(\d+) (?:verified|flagged|unreviewed)", html[: html.index("<nav>")])
-    assert list(map(int, tiles)) == [*expected, states.count("unreviewed")]
-    assert all(expected)
-    assert "Repeats another item" in html[: html.index('id="item-data"')]
+def assert_one_computation(release):
+    """The card and the report show the figures of tables/, and those are the items'."""
+    html, card = ((release / name).read_text() for name in ("report.html", "README.md"))
+    for path in (release / "tables").glob("*.csv"):
+        written = [[cell or "–" for cell in row.values()] for row in read_csv(path)]
+        markdown = path.with_suffix(".md").read_text().partition("\n\n")[2]
+        shown = [line.strip("| ").replace("\\", "").split(" | ") for line in markdown.splitlines()[2:]]
+        assert [[cell.removesuffix("%") for cell in row] for row in shown] == [
+            [cell.removesuffix("%") for cell in row] for row in written
+        ]
+        assert markdown in card or path.stem in ("items_by_source", "items_by_category", "issues")
+        if written and path.stem != "core":
+            table = re.search(rf'data-table="{path.stem}".*?</table>', html, re.DOTALL)[0]
+            assert list(map(unescape, re.findall(r'data-label="[^"]*">([^<]*)', table))) == [
+                cell for row in shown for cell in row
+            ]
+    sets, funnel = table_rows(html, "sets"), table_rows(html, "funnel")
+    for name in ("Core", "Hard", "Full"):
+        assert [sets[name][0]] == funnel[name] == [str(len(table_of(release, name.lower())))]
+    assert [sets["Source"][0]] == funnel["Source records"] == [str(len(table_of(release, "ledger")))]
+
+
+@pytest.fixture(scope="module")
+def versions(tmp_path_factory):
+    """With a holdout. In v1.1 an item is rekeyed, and `derived` is v1.0 less a member."""
+    folder = tmp_path_factory.mktemp("versions")
+    project = varied_project(folder / "project")
+    project.params["holdout"] = "20%"
+    project.params["sources"][0] |= {"credit": "A made-up author", "license": "MIT"}
+    project.run()
+    benchrefresh.publish(project.release, version="v1.0", folder=folder, provisional=True)
+    benchrefresh.derive(folder / "v1.0", folder / "derived", without=["m5"])
+    benchrefresh.fix(
+        project.rows("hard")[0]["source_id"], project.root, key="B", note="Elms, says the atlas.", reviewer="Kim"
+    )
+    project.run()
+    benchrefresh.publish(project.release, version="v1.1", folder=folder, provisional=True)
+    return folder
+
+
+@pytest.mark.parametrize("name", ["v1.0", "v1.1", "derived", "project/data/private"])
+def test_the_report_the_card_and_the_tables_agree(versions, name):
+    assert_one_computation(versions / name)
+
+
+@pytest.mark.live
+def test_in_chromium_a_derived_report_says_what_it_is_and_a_new_version_what_is_new(versions):
+    with chromium_page(viewport={"width": 390, "height": 800}) as page:
+        page.goto((versions / "derived/report.html").as_uri() + "#review=pending")
+        expect(page.locator("h1")).to_have_text("Derived from refresh, version v1.0")
+        for words in ("member m5 was removed", "provisional", "A made-up author; licence: MIT"):
+            expect(page.locator("header")).to_contain_text(words)
+        counted = re.findall(r"of (\d+) answers", page.locator("#found").inner_text())
+        assert max(map(int, counted)) == 4
+        assert page.evaluate(
+            "[...document.querySelectorAll('td')].every((td) => td.getBoundingClientRect().right <= 390)"
+        )
+
+        page.goto((versions / "v1.1/report.html").as_uri())
+        expect(page.locator("#news")).to_contain_text("Rekeyed: 1")
+        expect(page.locator("#news").get_by_role("link", name="changelog")).to_have_attribute("href", "CHANGELOG.md")
+        for words in ("new since v1.0", "Fault: wrong key", "Elms, says the atlas."):
+            expect(page.locator("#errata")).to_contain_text(words)
+        page.get_by_role("link", name="Browse these items").click()
+        expect(page.locator("article", has_text="rekeyed since v1.0")).to_have_count(1)
+    assert "member m5 was removed" in (versions / "derived/README.md").read_text()
+
+
+@pytest.mark.live
+def test_in_chromium_the_address_holds_the_list_and_back_returns_to_the_place(project):
+    rows = records(45)
+    rows[44]["question"] = "Is Schrödinger’s cat “alive”?"
+    project.set_source(rows)
+    project.run()
+    address = (project.release / "report.html").as_uri()
+    with chromium_page() as page:
+        page.goto(f"{address}#item=q")
+        cards, count, search = page.locator("article"), page.locator("output").first, page.get_by_label("Search")
+        expect(count).to_contain_text("No item has the id “q”")
+        search.fill("schrodinger's")
+        expect(cards.locator(".about a")).to_have_text(["q44"])
+        search.fill("number")
+        page.get_by_label("Order").select_option("right")
+        page.get_by_role("button", name="Next").first.click()
+        page.locator("nav").get_by_role("link", name="Review").click()
+        assert page.url == f"{address}#query=number&order=right&page=2"
+        page.reload()
+        expect(count).to_have_text("21 to 40 of 44")
+        link = cards.nth(15).locator(".about a")
+        link.scroll_into_view_if_needed()
+        place = page.evaluate("scrollY")
+        link.click()
+        expect(cards).to_have_count(1)
+        page.go_back()
+        expect(count).to_have_text("21 to 40 of 44")
+        assert page.evaluate("scrollY") == place > 3000
 
 
 @pytest.mark.live
@@ -160,7 +244,7 @@ def test_in_chromium_records_are_found_and_explained_and_back_restores_the_list(
         expect(cards.first.locator(".question")).to_contain_text("`a*b`, for $5 and $10?")
         page.get_by_label("as written").check()
         expect(cards.first.locator(".question")).to_contain_text(r"$\frac{q1}{2}$")
-        found = {"q1": "Key changed", "q3": "Dropped in review", "q4": "Held for a decision", "twin": "it repeats q5"}
+        found = {"q1": "Key changed", "q3": "Dropped in review", "q4": "Awaiting a decision", "twin": "it repeats q5"}
         found |= {"q7": "Easy: 3 of 3 members right; a hard item has at most 1.", "q8": "Hard: 0 of 3"}
         for name, words in found.items():
             search.fill(name)
@@ -177,7 +261,7 @@ def test_in_chromium_records_are_found_and_explained_and_back_restores_the_list(
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         page.go_back()
         for _ in ("within the page", "from another page"):
-            expect(subset).to_have_value("false")
+            expect(subset).to_have_value("easy")
             expect(cards.locator(".about a")).to_have_text(listed)
             page.goto((project.release / "manifest.json").as_uri())
             page.go_back()

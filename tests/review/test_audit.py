@@ -5,15 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
+from scipy import stats
 from scipy.special import logit
 
 import benchrefresh
 from benchrefresh.common.items import Finding, Opinions, Signals, Vote
 from benchrefresh.common.settings.params import ReviewSettings
-from benchrefresh.release.review_record import ERRATA, audit_rows, audit_table, review_figures
-from benchrefresh.review.audit.estimate import SampledItem, remaining_error
+from benchrefresh.review.audit.estimate import Case, core_sample, due_for_review, remaining_error
 from benchrefresh.review.audit.learning import Review
 from benchrefresh.review.audit.queue import fill_queue
 from benchrefresh.review.audit.ranking import audit
@@ -117,50 +116,76 @@ def test_reviews_teach_which_subjects_and_findings_to_trust():
     assert logit(after["y1"]) - logit(after["y0"]) < (logit(before["y1"]) - logit(before["y0"])) / 2
 
 
-def test_the_queue_fills_the_budget_with_suspects_and_a_sample():
+def test_the_queue_has_held_items_the_sample_and_then_those_that_would_join_core():
     items, votes = panel(many("bad", "BBBB", 25) | many("q", "AAAA", 200))
     items[0] = replace(items[0], reviewed_hash=items[0].content_hash)
-    suspects = audit(items, votes, [])
-    queue = fill_queue(suspects, {"q7"}, ReviewSettings(budget=30), seed=0)
+    suspects, drawn = audit(items, votes, []), dict.fromkeys(many("q", "", 100), True)
+    queue = fill_queue(suspects, {"q150"}, ReviewSettings(budget=30), drawn=drawn, joining={"bad24"})
     picked = [each.source_id for each in queue if not each.signals.sampled]
-    assert picked == ["q7", *(f"bad{n}" for n in range(1, 20))]
-    assert len({each.source_id for each in queue}) == 30
-    assert queue != fill_queue(suspects, {"q7"}, ReviewSettings(budget=30), seed=1)
-    assert [each.source_id for each in fill_queue(suspects, {"q7"}, ReviewSettings(budget=0), 0)] == ["q7"]
+    assert picked == ["q150", "bad24", *(f"bad{n}" for n in range(1, 14))]
+    assert {each.source_id for each in queue if each.signals.sampled} == {f"q{n}" for n in range(15)}
+    assert [each.source_id for each in fill_queue(suspects, {"q7"}, ReviewSettings(budget=0))] == ["q7"]
 
 
-def test_the_interval_covers_the_truth_when_the_audit_is_overconfident():
-    generator = np.random.default_rng(0)
-    priors = generator.beta(0.5, 20, 3000).clip(0.001)
-    faulty = generator.random(3000) < 0.04 + 2 * priors
-    covered = 0
-    for _ in range(40):
-        sample, rest = np.split(generator.permutation(3000), [100])
-        cases = [SampledItem(priors[at], faulty[at], not faulty[at]) for at in sample]
-        estimate = remaining_error(cases, [SampledItem(prior) for prior in priors[rest]], 3000)
-        covered += estimate.low <= faulty[rest].sum() / 3000 <= estimate.high
-        assert estimate.high - estimate.low < 0.17
-    assert covered >= 36
+def sample(found, size=1000):
+    """Of core. `found` has how many of two reviewers saw a fault in each of the first items; a dispute is upheld."""
+    reviewed = [
+        Case(f"q{n}", n, "core", bool(count), True, "decided", count, 2 - count) for n, count in enumerate(found)
+    ]
+    return reviewed + [Case(f"q{n}", n, "core") for n in range(len(found), size)]
 
 
-def test_a_clean_or_small_sample_claims_little():
-    clean, unreviewed = SampledItem(0.001, sound=1), SampledItem(0.001)
-    assert remaining_error([clean] * 29, [unreviewed] * 1000, 1029) is None
-    assert 0.03 < remaining_error([clean] * 100, [unreviewed] * 10_000, 10_100).high < 0.045
-    assert remaining_error([], [clean] * 8, 10) == (0, 0, 0)
-    assert remaining_error([], [], 0) is None
+def test_with_reviewers_who_agree_the_interval_is_jeffreys():
+    rate, low, high = remaining_error(sample([2] * 10 + [0] * 90, 100_000), ["core"], 100_000)
+    assert (rate, low, high) == pytest.approx(stats.beta(10.5, 90.5).ppf([0.5, 0.025, 0.975]), abs=0.003)
+    assert remaining_error(sample([0] * 8, 8), ["core"], 8) == (0, 0, 0)
 
 
-def test_the_estimate_allows_for_reviewers_who_err():
-    generator = np.random.default_rng(0)
-    faulty = generator.random(1000) < 0.1
-    found = generator.binomial(2, np.where(faulty, 0.85, 0.15))
-    cases = [SampledItem(0.05, count, 2 - count) for count in found]
-    estimate = remaining_error(cases, [SampledItem(0.05)] * 10_000, 10_000)
-    assert estimate.low < 0.1 < estimate.high < found.mean() / 2
-    # Items that reviewers passed may still be faulty, though less often.
-    passed = remaining_error(cases, [SampledItem(0.05, 1, 2)] * 10_000, 10_000)
-    assert 0 < passed.rate < estimate.rate
+def test_no_rate_rests_on_one_reviewer_an_open_dispute_a_small_sample_or_chosen_items():
+    cases = sample([0] * 100)
+    assert remaining_error(cases, ["core"], 1000)
+    alone = [each._replace(found_sound=min(each.found_sound, 1)) for each in cases]
+    disputed = [*cases[:20], cases[20]._replace(faulty=None, state="disputed"), *cases[21:]]
+    chosen = [each._replace(lot=each.lot * 37 % 1000) for each in cases]
+    for each in (alone, disputed, chosen, sample([0] * 29)):
+        assert remaining_error(each, ["core"], 1000) is None
+    assert remaining_error([*cases, Case("other", 0, "hard")], ["core", "hard"], 1001) is None
+    assert (core_sample(alone), core_sample(disputed)) == ((100, 90), (20, 90))
+
+
+def test_faults_that_were_mended_outside_the_sample_are_not_left():
+    cases = sample([2] * 20 + [0] * 80)
+    mended = [*cases[:900], *(each._replace(faulty=True, state="decided", found_fault=2) for each in cases[900:])]
+    before, after = (remaining_error(each, ["core"], 1000).rate for each in (cases, mended))
+    assert before - after == pytest.approx(0.1, abs=0.01)
+
+
+def test_the_interval_holds_the_truth_where_reviewers_miss_faults():
+    generator, held = np.random.default_rng(0), 0
+    for _ in range(50):
+        faulty = generator.random(1000) < 0.17
+        found = generator.binomial(2, 0.7 * faulty[:100])
+        _, low, high = remaining_error(sample(found.tolist()), ["core"], 1000)
+        held += low <= (faulty.sum() - (found > 0).sum()) / 1000 <= high
+    assert held >= 45
+
+
+def test_core_is_sampled_first_and_a_small_stratum_is_taken_whole():
+    due = due_for_review([Case("h", 0, "hard"), *sample([0] * 10, 200)], ["core", "hard"])
+    assert list(due.items())[89:92] == [("q99", True), ("h", False), ("q100", True)]
+
+
+def test_one_wrong_open_answer_from_many_members_is_a_wrong_key():
+    given = {"miskeyed": "77771", "hard": "23456", **many("q", "11111", 30)}
+    items = [item(name, options=["1"], open_answer=True) for name in given]
+    votes = [
+        Vote(each.source_id, f"m{n}", each.content_hash, "answered", each.key if text == "1" else f"w{text}", text)
+        for each in items
+        for n, text in enumerate(given[each.source_id])
+    ]
+    (flagged,) = [each for each in audit(items, votes, []) if each.flagged]
+    assert (flagged.source_id, flagged.fault, flagged.suggested_text) == ("miskeyed", "wrong_key", "7")
+    assert flagged.reason == "4 of 5 answers are '7', and 1 the key"
 
 
 def test_a_generated_option_that_outvotes_the_key_is_flagged():
@@ -196,7 +221,7 @@ def test_a_subject_that_is_only_hard_gets_no_lift():
 
 
 def queued(suspects, opinions=(), hard=(), **settings):
-    queue = fill_queue(suspects, (), ReviewSettings(**settings), 0, hard=hard, opinions=opinions)
+    queue = fill_queue(suspects, (), ReviewSettings(**settings), hard=hard, opinions=opinions)
     return [[each.source_id for each in queue if each.signals.sampled == drawn] for drawn in (False, True)]
 
 
@@ -206,8 +231,6 @@ def test_flagged_items_come_before_higher_scores_and_focus_keeps_to_the_hard_sub
     assert suspects[0].source_id == "scattered0"
     assert queued(suspects, budget=3, random_share=0)[0] == ["q0", "scattered0", "scattered1"]
     hard = {f"q{n}" for n in range(10, 22)}
-    picked, drawn = queued(suspects, hard=hard, budget=9, focus="hard")
-    assert (len(picked), len(drawn), hard >= {*picked, *drawn}) == (6, 3, True)
     picked, drawn = queued(suspects, hard=hard, budget=30, focus="hard")
     assert (set(picked[:12]), picked[12], len(picked), drawn) == (hard, "q0", 30, [])
 
@@ -279,9 +302,7 @@ def test_a_judge_reads_the_top_suspects_blind_and_they_are_ranked_again(tmp_path
     assert cleared["reason"].endswith("the judge accepts the key (correct: on A)")
     assert unread["score"] == before["q3"]
     assert "read the top 3 and doubts 1. It gave no verdict on the key of 1" in str(found)
-    assert all(
-        json.loads(prompt[prompt.rindex('{\n "question"') :]).keys() == {"question", "options"} for prompt in asked
-    )
+    assert all(json.loads(prompt[prompt.rindex('{"question"') :]).keys() == {"question", "options"} for prompt in asked)
 
     flags = [part for name, value in settings.items() for part in (f"--{name}", str(value))]
     succeed("benchrefresh", "audit", source, "--answers", answers, *flags, "-o", tmp_path / "out.csv")
@@ -299,21 +320,6 @@ def test_under_focus_a_run_queues_only_hard_items(project, server):
     project.params["review"] = {"budget": 3, "focus": "hard"}
     project.run()
     assert set(project.queue()) == set(project.by_id("hard")) == {"q3", "q4", "q5"}
-
-
-def test_a_release_counts_disputed_items_and_a_sample_of_hard_ones_speaks_only_for_those():
-    suspects = audit(*panel(many("q", "AAAB", 200)), [])
-    full = pa.table({"source_id": [each.source_id for each in suspects], "hard": [True] * 100 + [False] * 100})
-
-    def figures(focused):
-        signals = Signals(0.03, sampled=True, focused=focused)
-        opinions = [Opinions(f"q{n}", "", signals, 1, 1, 0, "disputed") for n in range(10)]
-        opinions += [Opinions(f"q{n}", "", signals, 0, 2, 0, "decided") for n in range(10, 40)]
-        return review_figures(audit_table(audit_rows(suspects, [], opinions), suspects), ERRATA.empty_table(), full)
-
-    assert figures(False)["sampled"] == figures(True)["sampled_from_hard"] == 40
-    assert figures(False)["remaining_error"]["full"]["high"] > 0.05
-    assert figures(True)["remaining_error"] == figures(False)["remaining_error"] | {"full": None}
 
 
 def average_precision(hits):

@@ -1,4 +1,4 @@
-"""Ranking a benchmark's items by the chance that they are faulty, with no project."""
+"""Ranking a benchmark's items by how suspect they are, with no project."""
 
 import warnings
 from collections.abc import Sequence
@@ -10,10 +10,11 @@ from typing import TypedDict
 
 from pydantic import ValidationError
 
-from benchrefresh.api.sources import ColumnMap, Source, check_source_output, read_source
+from benchrefresh.api.sources import ColumnMap, Source, read_source
 from benchrefresh.common import progress
 from benchrefresh.common.errors import InputError
-from benchrefresh.common.files import write_csv
+from benchrefresh.common.files import Output, csv_bytes
+from benchrefresh.common.findings import FindingKind
 from benchrefresh.common.items import Fault, Item
 from benchrefresh.common.settings.loading import load_settings, problems
 from benchrefresh.common.settings.panel import AnswerFormat
@@ -21,19 +22,18 @@ from benchrefresh.common.settings.params import VerifySettings
 from benchrefresh.common.settings.source import KeyFormat
 from benchrefresh.common.wording import counted
 from benchrefresh.review.audit import ranking
-from benchrefresh.review.audit.queue import Suspect, suggested_letter
+from benchrefresh.review.audit.queue import Suspect, suggested_answer
 from benchrefresh.scoring.answers.reading import Answers
 from benchrefresh.scoring.answers.recorded import read_answers
 from benchrefresh.sources.checks.linting import lint
-from benchrefresh.sources.formats.files import data_files
 
 DEFAULT_TOP = 100
 
 
 class SuspectRow(TypedDict):
     source_id: str
-    score: float  # the chance of a fault
-    suggested_answer: str  # a letter, or empty
+    score: float  # from 0 to 1. It orders the items, and is no rate
+    suggested_answer: str  # a letter, an open answer, or empty
     reason: str
     likely_fault: Fault | None
     answer: str  # the present key
@@ -69,7 +69,7 @@ def audit(
     output: str | PathLike[str] | None = None,
     show_progress: bool = False,
 ) -> AuditReport:
-    """Ranks every item of `source` by the chance that it is faulty, from recorded `answers` and lint.
+    """Ranks every item of `source` by how suspect it is, from recorded `answers` and lint.
 
     `source` and its settings are as for `ingest`. `answers` is a file, a folder, a DataFrame or a Dataset, and
     `models` keeps only those of its models. `output` is a CSV file to write.
@@ -82,16 +82,19 @@ def audit(
     if top is not None and top < 1:
         raise InputError(f"`top` is {top}. The judge must read at least 1 item.")
     settings = None if judge is None else _judge_settings(judge)
-    check_source_output(output, source)
-    if output is not None and isinstance(answers, str | PathLike):
-        _check_not_answers(Path(output), Path(answers))
+    file = None if output is None else Output(output, "audit")
     content = read_source(
         source, show_progress=show_progress, key_format=key_format, encoding=encoding, columns=columns, split=split
     )
     items = {item.source_id: item for item in content.items}
     recorded = read_answers(answers, list(dict.fromkeys(models)) or None, answer_format)
     votes = recorded.votes(content.items, items)
-    findings = [*content.findings, *lint(content.items).findings]
+    open_answers = {item.source_id for item in content.items if item.open_answer}
+    findings = [
+        each
+        for each in (*content.findings, *lint(content.items).findings)
+        if each.kind != FindingKind.TOO_FEW_OPTIONS or each.source_id not in open_answers
+    ]
     with progress.shown() if show_progress else nullcontext():
         for note in recorded.notes:
             if show_progress:
@@ -103,8 +106,8 @@ def audit(
         if settings:
             suspects, lines = _judged(suspects, items, top or DEFAULT_TOP, settings, replies, budget)
     rows = [_row(each, items[each.source_id]) for each in suspects]
-    if output is not None:
-        write_csv(Path(output), list(SuspectRow.__annotations__), (list(row.values()) for row in rows))
+    if file:
+        file.write(csv_bytes(list(SuspectRow.__annotations__), (list(row.values()) for row in rows)))
     flagged, where = sum(each.flagged for each in suspects), "" if output is None else f" in {output}"
     ranked = f"Ranked {counted(len(rows), 'item')} by the answers of {counted(len(recorded.models), 'model')}{where}."
     summary = "\n".join([f"{ranked} Outvoted or with a finding: {flagged:,}.", *lines])
@@ -118,11 +121,6 @@ def _judge_settings(judge: str | PathLike[str]) -> VerifySettings:
         return VerifySettings(model=str(judge))
     except ValidationError as error:
         raise InputError("\n".join(f"--judge: {problem}" for problem in problems(error))) from None
-
-
-def _check_not_answers(output: Path, answers: Path) -> None:
-    if output.is_file() and answers.exists() and any(map(output.samefile, data_files(answers))):
-        raise InputError(f"{output} is part of the recorded answers. Name another output file.")
 
 
 def _judged(
@@ -150,8 +148,8 @@ def _row(suspect: Suspect, item: Item) -> SuspectRow:
     return SuspectRow(
         source_id=suspect.source_id,
         score=suspect.score,
-        suggested_answer=suggested_letter(suspect, item),
+        suggested_answer=suggested_answer(suspect, item),
         reason=suspect.reason,
         likely_fault=suspect.fault,
-        answer=item.letter_of(item.key),
+        answer=item.key_text if len(item.options) == 1 else item.letter_of(item.key),
     )

@@ -136,12 +136,12 @@ class Analysis(TypedDict):
     max_correct: int | None
     full: int
     hard: int
+    core: int | None
     stopped_early: bool
     members: Rows  # with their scores
     sweep: Rows  # one for each threshold
-    stability: dict[str, float] | None
     saturation: dict[str, Any] | None
-    items: Rows  # with their stability, difficulty and discrimination
+    items: Rows  # with their difficulty and discrimination
 
 
 def analyse(release: str | PathLike[str]) -> Analysis:
@@ -161,8 +161,8 @@ class SaturationCheck(TypedDict):
     items: int  # that the best model has a vote on
     best: str
     best_score: float
-    error_rate: float  # the share of faulty items
-    lost_to_errors: float
+    error_rate: float | None  # the share of faulty items, as given
+    lost_to_errors: float | None
     headroom: float  # the share of items that are sound and that the best model misses
     tied: list[str]
     left_out: list[str]

@@ -47,7 +47,7 @@ def answer_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--budget", type=click.FloatRange(0, 1e9), metavar="DOLLARS", help="The most that the judge may cost.")
 @output_option("CSV")
 def audit(source: Path, answers: Path, **settings: Any) -> None:
-    """Rank a benchmark's items by the chance that they are faulty.
+    """Rank a benchmark's items by how suspect they are.
 
     Writes every item of SOURCE, most suspect first, with a suggested key, the reason and the likely kind
     of fault. Needs no labels and no project, and calls no model unless there is a --judge.
@@ -107,7 +107,7 @@ def _thresholds(_context: click.Context, _option: click.Parameter, given: tuple[
 def derive(
     release: Path, output: Path | None, max_correct: dict[str | None, Any], plan_only: bool, **given: Any
 ) -> None:
-    """Choose the hard subset again, from a release's stored votes.
+    """Choose the hard and the core subset again, from a release's stored votes.
 
     RELEASE is a folder, or OWNER/NAME@VERSION on the Hub. Writes a whole new release, needs no project, and
     calls no model without --ask. What is not changed stays as the release has it, the threshold included.
@@ -141,7 +141,7 @@ def derive(
 @click.option("--release", type=click.Path(path_type=Path), metavar="DIR", help="Apply panel files to this release.")
 @json_flag
 def diff(first: str, second: str, release: Path | None, as_json: bool) -> None:
-    """Show what entered and left the hard subset, and why.
+    """Show what entered and left the hard and the core subset, and why.
 
     A and B are each a release (a folder, or OWNER/NAME@VERSION on the Hub), a pilot, a panel file, or a git
     revision of the project in this folder. Also shows changed keys and options, each model's score and rank,
@@ -162,27 +162,25 @@ def diff(first: str, second: str, release: Path | None, as_json: bool) -> None:
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Write each item's stability, difficulty and discrimination to this CSV file.",
+    help="Write each item's difficulty and discrimination to this CSV file.",
 )
 def analyse(release: Path, as_json: bool, output: Path | None) -> None:
     """Show how a release's hard subset depends on its panel.
 
-    Gives members' scores adjusted for their own part in the selection, redundant members, a sweep of
-    thresholds, the subset's stability under resampled panels, and the full set's saturation.
+    Gives members' scores, redundant members, a sweep of thresholds, and the full set's saturation.
     """
     from benchrefresh.api import panels
     from benchrefresh.cli.panel_text import analysis_text
     from benchrefresh.common.errors import InputError
-    from benchrefresh.common.files import check_output, json_bytes, write_csv
+    from benchrefresh.common.files import Output, csv_bytes, json_bytes
 
     if output and output.resolve().is_relative_to(release.resolve()):
         raise InputError(f"{output} is inside the release. Name a file elsewhere.")
-    if output:
-        check_output(output)
+    file = Output(output, "analyse") if output else None
     record: dict[str, Any] = {**panels.analyse(release)}
     items = record.pop("items")
-    if output:
-        write_csv(output, list(items[0]), (list(row.values()) for row in items))
+    if file:
+        file.write(csv_bytes(list(items[0]), (list(row.values()) for row in items)))
     click.echo(json_bytes(record) if as_json else analysis_text(record), nl=not as_json)
 
 
@@ -208,8 +206,8 @@ def _share(_context: click.Context, _option: click.Parameter, given: str | None)
 def saturation(as_json: bool, **given: Any) -> None:
     """Say whether a benchmark is due for a refresh.
 
-    Gives the best model's headroom once label errors are allowed for, and how many top models cannot be
-    told apart. Needs no labels and no project, and calls no model.
+    Gives the best model's headroom, less what faulty items cost it if you give their share, and how many
+    top models cannot be told apart. Needs no labels and no project, and calls no model.
     """
     from benchrefresh.api import panels
     from benchrefresh.cli.panel_text import saturation_text

@@ -1,18 +1,23 @@
-"""What `derive`, `analyse` and `saturation` print."""
+"""What `derive`, `diff`, `analyse` and `saturation` print."""
+
+from __future__ import annotations
 
 import shlex
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from benchrefresh.api.panels import Derivation
 from benchrefresh.cli.layout import columns, decimal, percent
 from benchrefresh.common.wording import counted, dollars, excerpt, printable
 from benchrefresh.distractors.shortcuts.estimates import FEWEST_ITEMS
-from benchrefresh.release.deriving.comparing import ComparedRelease, Comparison, WriterFigures
-from benchrefresh.release.deriving.difference import Difference, Edit, ItemState, Model, Move
 
+if TYPE_CHECKING:
+    from benchrefresh.release.deriving.comparing import ComparedRelease, Comparison, WriterFigures
+    from benchrefresh.release.deriving.difference import Difference, Edit, ItemState, Model, Move
+
+Record = Mapping[str, Any]
 SHOWN = 10
 NAMES_SHOWN = 3
 CAUSES = {
@@ -36,6 +41,7 @@ def diff_text(comparison: Comparison) -> str:
         lines += ["", "Panel", *_first([f"  {change}" for change in found.panel_changes])]
     for direction in ("entered", "left"):
         lines += ["", *_move_lines(direction, [move for move in found.moves if move.direction == direction])]
+    lines += ["", f"Core: {len(found.entered_core):,} entered, {len(found.left_core):,} left"]
     lines += ["", *_item_lines(found), "", *_model_lines(found.models)]
     lines += [f"Warning: {warning}" for warning in comparison.warnings]
     return printable("\n".join(lines))
@@ -45,6 +51,7 @@ def _side_lines(letter: str, version: ComparedRelease) -> list[str]:
     side = version.summary()
     undecided = f", {side['undecided']:,} undecided" if side["undecided"] else ""
     sizes = f"{side['hard']:,} of {counted(side['full'], 'item')} hard{undecided}"
+    sizes += "" if side["core"] is None else f", {side['core']:,} in core"
     return [f"{letter}  {side['label']}: panel {side['panel']}, {sizes}", f"   {side['rule']}"]
 
 
@@ -155,21 +162,15 @@ def _model_lines(models: Sequence[Model]) -> list[str]:
         seat = "" if old.on_panel == new.on_panel else " (added)" if new.on_panel else " (removed)"
         return (
             model.name + seat,
-            *(
-                f"{percent(getattr(old, part))} -> {percent(getattr(new, part))}"
-                for part in ("full", "hard", "corrected")
-            ),
+            *(f"{percent(getattr(old, part))} -> {percent(getattr(new, part))}" for part in ("full", "hard", "core")),
             f"{old.rank or '–'} -> {new.rank or '–'}",
             " -> ".join(dict.fromkeys((old.protocol, new.protocol))),
         )
 
     return [
-        "Scores. The rank is on hard, adjusted for each member's own part in choosing it.",
-        *columns(("Model", "Full", "Hard", "Adjusted", "Rank", "Protocol"), map(row, models), left=(0, 5)),
+        "Scores. The rank is on hard, where a member scores too low, as it helped to choose the items.",
+        *columns(("Model", "Full", "Hard", "Core", "Rank", "Protocol"), map(row, models), left=(0, 5)),
     ]
-
-
-Record = Mapping[str, Any]
 
 
 def derived_text(derived: Derivation, release: Path, output: Path) -> str:
@@ -180,6 +181,7 @@ def derived_text(derived: Derivation, release: Path, output: Path) -> str:
         f"  Rule      {derived.rule}",
         f"  Full      {counted(derived['full'], 'item')}",
         f"  Hard      {counted(derived['hard'], 'item')} {moved}{undecided}",
+        f"  Core      {counted(derived['core'], 'item')}",
         *[f"  Calls     {derived.model_calls:,}, for {dollars(derived.cost)}"] * bool(derived.model_calls),
         *(f"Warning: {warning}" for warning in derived.warnings),
         "",
@@ -196,37 +198,32 @@ def analysis_text(analysis: Record) -> str:
         f"Panel {analysis['panel']}: {analysis['hard']:,} of {counted(analysis['full'], 'item')} are hard.",
         analysis["rule"],
         "",
-        "Members. `Adjusted` is the score on hard, had the member not helped to choose it.",
+        "Members. `Adjusted` is the score on hard, had the member not helped to choose it. It takes eight members.",
         *columns(
-            ("Member", "Full", "Hard", "Adjusted", "Ability", "No vote", "Protocol"),
+            ("Member", "Full", "Hard", "Adjusted", "Core", "Ability", "No answer", "No vote", "Protocol"),
             (
                 (
                     each["name"],
-                    *(percent(each[name]) for name in ("full", "hard", "corrected")),
+                    *(percent(each[name]) for name in ("full", "hard", "corrected", "core")),
                     decimal(each["ability"]),
+                    f"{each['no_answer']:,}",
                     f"{each['no_vote']:,}",
                     each["protocol"],
                 )
                 for each in members
             ),
-            left=(0, 6),
+            left=(0, 8),
         ),
         "",
         *_redundancy_lines(members),
         "",
-        "Thresholds. Scores are adjusted; `Told apart` is the share of pairs of members.",
+        "Thresholds.",
         *columns(
-            ("At most right", "Hard", "Undecided", "Best", "Worst", "Told apart", "Rank agreement", ""),
+            ("At most right", "Hard", "Undecided", ""),
             (_sweep_cells(row, analysis["max_correct"]) for row in analysis["sweep"]),
-            left=(7,),
+            left=(3,),
         ),
     ]
-    if stability := analysis["stability"]:
-        lines += [
-            "",
-            f"Stability. A resampled panel's subset overlaps this one at Jaccard {stability['expected_overlap']:.2f}. "
-            f"{stability['stable_hard']:,} of the hard items stay hard in nine such panels of ten.",
-        ]
     if analysis["saturation"]:
         lines += ["", "Saturation of the full set, by this panel's best member.", *_headroom(analysis["saturation"])]
     if analysis["stopped_early"]:
@@ -252,13 +249,10 @@ def _redundancy_lines(members: list[Record]) -> list[str]:
 
 
 def _sweep_cells(row: Record, in_force: int | None) -> tuple[object, ...]:
-    scores = [score for score in row["corrected"] if score is not None]
     return (
         row["max_correct"],
         f"{row['size']:,}",
         f"{row['undecided']:,}",
-        *map(percent, (max(scores, default=None), min(scores, default=None), row["separation"])),
-        decimal(row["rank_agreement"]),
         "<- this release" if row["max_correct"] == in_force else "",
     )
 
@@ -267,7 +261,10 @@ def saturation_text(found: Record) -> str:
     rows = ((each["name"], percent(each["score"]), f"{each['items']:,}", each["protocol"]) for each in found["models"])
     lines = [*columns(("Model", "Score", "Items", "Protocol"), rows, left=(0, 3)), "", *_headroom(found)]
     if not found["error_rate_given"]:
-        lines += ["", "The share of faulty items is a rough estimate from the answers. If you know it: --error-rate."]
+        lines += [
+            "",
+            "Faulty items take up some of that headroom. If a review has measured their share, give --error-rate.",
+        ]
     return printable("\n".join(lines))
 
 
@@ -276,8 +273,10 @@ def _headroom(found: Record) -> list[str]:
     rivals = ", ".join(name for name in found["tied"] if name != found["best"])
     lines = [
         f"  Best      {found['best']}, {found['best_score']:.1%} of {counted(found['items'], 'item')}",
-        f"  Faulty    about {found['error_rate']:.1%} of items, costing it {100 * found['lost_to_errors']:.1f} points",
-        f"  Headroom  {100 * found['headroom']:.1f} points",
+        "  Faulty    unknown"
+        if found["error_rate"] is None
+        else f"  Faulty    {found['error_rate']:.1%} of items, costing it {100 * found['lost_to_errors']:.1f} points",
+        f"  Headroom  {'at most ' * (found['error_rate'] is None)}{100 * found['headroom']:.1f} points",
         f"  Top       {len(found['tied'])} models cannot be told apart: it and {rivals}"
         if rivals
         else "  Top       no other model is level with it",

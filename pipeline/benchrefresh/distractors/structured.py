@@ -110,11 +110,3 @@ def call_notes(calls: Sequence[CallResult], role: Role, model: str) -> list[str]
         *dropped_notes(label, {each for call in own for each in call.dropped}),
         *served_notes(label, model, {call.served_model for call in own} - {""}),
     ]
-
-
-def object_schema(**fields: Schema) -> dict[str, Any]:
-    return _object_schema(fields)
-
-
-def as_data(**fields: object) -> str:
-    return json.dumps(fields, ensure_ascii=False, indent=1)

@@ -31,6 +31,7 @@ class Member:
     models_in_answers: int | None = None
 
     protocol: dict[str, Any]  # `Protocol.record`; for recorded answers, a name alone
+    sees: str | None = None  # for one that selects nothing: the options that it answered on
     shots_used: tuple[int, ...] = ()
     revision: str | None = None
     fitted: dict[str, float | int | None] = field(default_factory=dict)
@@ -54,7 +55,7 @@ class Member:
         for key in ("model", "revision", "reasoning"):
             if getattr(self, key) != getattr(member, key):
                 return key
-        as_run = self.protocol["hash"]
+        as_run = Protocol.from_record(self.protocol).hash  # the stored hash may be of an earlier reader
         return None if as_run in (protocol.hash, _without_temperature(protocol).hash) else "protocol"
 
     def record(self) -> dict[str, Any]:

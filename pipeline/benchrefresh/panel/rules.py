@@ -1,18 +1,19 @@
-"""The rules that turn votes into the hard subset. A new one is a file here, a line in RULES and a name in settings."""
+"""The rules that turn votes into the hard subset. A new one is a class here, in RULES, and a name in settings."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import scipy
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.settings.panel import Selection, Threshold, as_count
 from benchrefresh.common.wording import counted, suggestion
 from benchrefresh.panel.analysis.irt import difficulty_range, fit_irt, hardest, reweighted_difficulties
-from benchrefresh.panel.analysis.matrix import Flags, Floats, Integers, VoteMatrix, share
+from benchrefresh.panel.analysis.matrix import Flags, Floats, Integers, VoteMatrix
+
+CATEGORIES_NAMED = 5
 
 
 class Split(NamedTuple):
@@ -45,9 +46,6 @@ class Rule(ABC):
     @abstractmethod
     def _hard_without_each(self, matrix: VoteMatrix) -> Floats: ...
 
-    @abstractmethod
-    def _hard_if_resampled(self, matrix: VoteMatrix) -> Floats: ...
-
     def thresholds(self, matrix: VoteMatrix) -> Integers | None:
         """For each item, the most members that may get it right. None if the rule does not count them."""
         return None
@@ -60,12 +58,6 @@ class Rule(ABC):
         """For each item and member, the chance that the item is hard had that member no part in the choice."""
         return np.where(matrix.exempt[:, None], 1.0, self._hard_without_each(matrix))
 
-    def hard_if_resampled(self, matrix: VoteMatrix) -> Floats:
-        """For each item, the share of panels drawn from this one with replacement that call it hard, or NaN."""
-        if matrix.stopped_early:
-            return np.full(len(matrix.keys), np.nan)
-        return np.where(matrix.exempt, 1.0, self._hard_if_resampled(matrix))
-
     def recorded(self) -> dict[str, Any]:
         """The rule's keys in the lock. The first three are in every lock."""
         return {"max_correct": None, "max_correct_by_category": {}, "min_difficulty": None, **asdict(self)}
@@ -74,9 +66,6 @@ class Rule(ABC):
 def nearest(sizes: Sequence[int], target: int) -> int:
     """The place of the size nearest to the target. An empty subset is no answer to a target, unless that is 0."""
     return min(range(len(sizes)), key=lambda place: (target > 0 and not sizes[place], abs(sizes[place] - target)))
-
-
-CATEGORIES_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -95,7 +84,7 @@ class VoteRule(Rule):
         size = len(matrix.members)
         if selection.max_correct is not None:
             return cls.at(selection.max_correct, selection, size)
-        rules = [cls.at(count, selection, size) for count in range(size + 1)]
+        rules = [cls.at(count, selection, size) for count in range(size)]
         return rules[nearest([int(rule.split(matrix).hard.sum()) for rule in rules], selection.target_size or 0)]
 
     def threshold(self, category: str) -> int:
@@ -123,29 +112,10 @@ class VoteRule(Rule):
 
     def _hard_without_each(self, matrix: VoteMatrix) -> Floats:
         """The member's seat goes to each of the others in turn, so the panel keeps its size and threshold."""
-        return chance_of_hard(others_right(matrix), self.thresholds(matrix)[:, None], len(matrix.members))
-
-    def _hard_if_resampled(self, matrix: VoteMatrix) -> Floats:
-        """Exact. The draw is among the members with a vote."""
-        size = len(matrix.members)
-        rates = share(matrix.correct.astype(float), size - matrix.absent.astype(float))
-        chances: Floats = scipy.special.bdtr(np.minimum(self.thresholds(matrix), size), size, rates)
-        return chances
-
-
-def others_right(matrix: VoteMatrix) -> Integers:
-    """For each item and member, the most that the other members can have right."""
-    others: Integers = (matrix.correct + matrix.absent)[:, None] - (matrix.right | ~matrix.cast)
-    return others
-
-
-def chance_of_hard(others: Integers, threshold: Integers, size: int) -> Floats:
-    """Given how many others are right, when one of them, drawn at random, votes twice."""
-    chance: Floats = (others < threshold) + (others == threshold) * (1 - others / max(size - 1, 1))
-    return chance
-
-
-RESAMPLES = 100
+        others = (matrix.correct + matrix.absent)[:, None] - (matrix.right | ~matrix.cast)
+        threshold = self.thresholds(matrix)[:, None]
+        chance: Floats = (others < threshold) + (others == threshold) * (1 - others / max(len(matrix.members) - 1, 1))
+        return chance
 
 
 @dataclass(frozen=True)
@@ -177,21 +147,11 @@ class IrtRule(Rule):
         return Split(low >= self.min_difficulty, (low < self.min_difficulty) & (high >= self.min_difficulty))
 
     def _hard_without_each(self, matrix: VoteMatrix) -> Floats:
-        return np.column_stack(list(self._chosen_by(matrix, 1 - np.eye(len(matrix.members)))))
-
-    def _hard_if_resampled(self, matrix: VoteMatrix) -> Floats:
-        size = len(matrix.members)
-        drawn = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), RESAMPLES).astype(float)
-        return np.where(matrix.absent == size, np.nan, sum(self._chosen_by(matrix, drawn)) / RESAMPLES)
-
-    def _chosen_by(self, matrix: VoteMatrix, panels: Floats) -> Iterator[Floats]:
-        """A subset of this one's size for each row of `panels`, which says how many times each member votes."""
+        """The others choose a subset of this one's size."""
         count = int((self._split(matrix).hard & ~matrix.exempt).sum())
-        for difficulty in reweighted_difficulties(matrix, panels):
-            yield hardest(np.where(matrix.exempt, -np.inf, difficulty), count)
+        difficulties = reweighted_difficulties(matrix, 1 - np.eye(len(matrix.members)))
+        return np.column_stack([hardest(np.where(matrix.exempt, -np.inf, each), count) for each in difficulties])
 
-
-__all__ = ["Rule", "Split", "VoteRule", "fixed_rule", "locked_rule", "solve_rule"]
 
 RULES: dict[str, type[Rule]] = {"votes": VoteRule, "irt": IrtRule}
 

@@ -8,24 +8,31 @@ from pathlib import Path
 from typing import Self
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from benchrefresh.common.items import Item, Vote
 from benchrefresh.panel.analysis.matrix import Flags, VoteMatrix
 from benchrefresh.panel.members import Member
 from benchrefresh.panel.rules import Rule
-from benchrefresh.release import upgrade
 from benchrefresh.release.canary import marked_files
-from benchrefresh.release.folder import LOCK, MANIFEST, TABLES, verified_files, write_release
+from benchrefresh.release.folder import LOCK, MANIFEST, TABLES, Stored, stored_bytes, stored_files, write_release
 from benchrefresh.release.lock import Lock
 from benchrefresh.release.manifest import Manifest
+from benchrefresh.release.parquet import parquet_bytes as parquet_bytes
+from benchrefresh.release.parquet import parquet_file, read_table, unpack_pictures
 from benchrefresh.release.source_table import released_items, source_items
-from benchrefresh.release.tables import VOTES
+from benchrefresh.release.tables import OBSERVED, VOTES, flags
+from benchrefresh.release.upgrade import upgraded
 
 CARD, REPORT, CHANGELOG, ID_MAP = "README.md", "report.html", "CHANGELOG.md", "id_map.parquet"
-PAPER, VALIDATION = "tables/", "validation.parquet"
+PAPER, PICTURE_PACKS, VALIDATION, NEWS = "tables/", "report/", "validation.parquet", "changes.json"
+PAGES = (CARD, REPORT, PAPER, PICTURE_PACKS)
+SETS = ("core", "hard", "full")
 # Written again from the rest, whenever a release is derived or published.
-_MADE = (MANIFEST, LOCK, CARD, REPORT, CHANGELOG, ID_MAP, PAPER, *(f"{name}.parquet" for name in (*TABLES, "hard")))
+_MADE = (MANIFEST, LOCK, *PAGES, CHANGELOG, NEWS, ID_MAP, *(f"{name}.parquet" for name in (*TABLES, *SETS, "observed")))
+SHOWN = {
+    "expanded": "They were shown the options as released.",
+    "original": "They were shown the source's own options.",
+}
 
 
 @dataclass(frozen=True)
@@ -39,41 +46,58 @@ class ReleaseContents:
     source: pa.Table
     lock: Lock
     manifest: Manifest
+    observed: pa.Table = field(default_factory=OBSERVED.empty_table)  # the votes of those who select nothing
     extras: Mapping[str, bytes] = field(default_factory=dict)  # the files that no panel changes, by path
-    as_read: Sequence[tuple[pa.Table, bytes]] = field(default=(), repr=False)  # spares compressing them again
+    as_read: Sequence[tuple[pa.Table, Stored]] = field(default=(), repr=False)  # spares compressing them again
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         """Refuses a release in which any file differs from its hash."""
-        return cls.of(*verified_files(folder))
+        return cls.of(*stored_files(folder))
 
     @classmethod
-    def of(cls, manifest: Manifest, files: Mapping[str, bytes]) -> Self:
-        encoded = {name: files[f"{name}.parquet"] for name in TABLES}
-        tables = {name: _table(name, content) for name, content in encoded.items()}
-        as_read = [(tables[name], encoded[name]) for name in TABLES]
-        lock = Lock.of(files[LOCK])
-        if upgrade.is_early(tables):
-            tables, lock = upgrade.upgraded_tables(tables, manifest, lock), upgrade.upgraded_lock(lock, manifest)
-        extras = {name: content for name, content in files.items() if not name.startswith(_MADE)}
+    def of(cls, manifest: Manifest, files: Mapping[str, Stored]) -> Self:
+        encoded = {name: files[path] for name in (*TABLES, "observed") if (path := f"{name}.parquet") in files}
+        # Votes repeat a few texts millions of times.
+        repeated = [column.name for column in VOTES if column.type == pa.string()]
+        read = {name: read_table(content, repeated if name == "votes" else None) for name, content in encoded.items()}
+        tables, lock = upgraded(read, manifest, Lock.of(stored_bytes(files[LOCK])))
+        extras = {name: stored_bytes(content) for name, content in files.items() if not name.startswith(_MADE)}
+        as_read = [(read[name], encoded[name]) for name in read]
         return cls(**tables, as_read=as_read, lock=lock, manifest=manifest, extras=extras)
 
-    def write(self, folder: Path, render: Callable[[Self], Mapping[str, bytes]]) -> None:
+    def write(self, folder: Path, render: Callable[[Self], Mapping[str, Stored]]) -> None:
         """Replaces the folder all at once. `render` gives the pages, and runs while the tables are compressed."""
-        tables = {f"{name}.parquet": getattr(self, name) for name in (*TABLES, "hard")}
+        names = {*TABLES, *SETS, *["observed"] * bool(self.observed.num_rows)}
+        tables = {f"{name}.parquet": getattr(self, name) for name in sorted(names)}
+        self.unpack_pictures()
         with ThreadPoolExecutor(2) as pool:
             encoded = pool.map(self._encoded, tables.values())
             files = {**marked_files({LOCK: self.lock.to_bytes()}, self.manifest.canary), **render(self), **self.extras}
             files |= zip(tables, encoded, strict=True)
         write_release(folder, files, self.manifest)
+        for content in files.values():
+            if isinstance(content, Path) and all(content is not each for _, each in self.as_read):
+                content.unlink(missing_ok=True)
 
-    def _encoded(self, table: pa.Table) -> bytes:
+    def _encoded(self, table: pa.Table) -> Stored:
         known = next((content for read, content in self.as_read if read is table), None)
-        return known or parquet_bytes(table, self.manifest.canary)
+        return known or parquet_file(table, self.manifest.canary)
+
+    def unpack_pictures(self) -> None:
+        """Lets `Picture.read` find the pictures of its items and examples."""
+        if self.has_pictures:
+            for content in (*(each for _, each in self.as_read), *filter(None, [self.extras.get(VALIDATION)])):
+                unpack_pictures(content)
+
+    @property
+    def has_pictures(self) -> bool:
+        return "pictures" in self.full.column_names
 
     @cached_property
     def items(self) -> list[Item]:
         """As released."""
+        self.unpack_pictures()
         return released_items(self.full, self.source)
 
     @cached_property
@@ -92,7 +116,7 @@ class ReleaseContents:
 
     @cached_property
     def cast_votes(self) -> list[Vote]:
-        names = ("source_id", "member", "content_hash", "status", "option_id")
+        names = ("source_id", "member", "content_hash", "status", "option_id", "text")
         return list(map(Vote, *(self.votes[name].cast(pa.string()).to_pylist() for name in names)))
 
     @cached_property
@@ -102,8 +126,20 @@ class ReleaseContents:
     @cached_property
     def is_hard(self) -> Flags:
         """False for an undecided item."""
-        flags: Flags = self.full["hard"].fill_null(False).to_numpy()
-        return flags
+        return flags(self.full["hard"])
+
+    @property
+    def has_core(self) -> bool:
+        """False for a release from before there was one."""
+        return not self.full["core"].null_count
+
+    @cached_property
+    def core(self) -> pa.Table:
+        return self.full.filter(self.is_core)
+
+    @cached_property
+    def is_core(self) -> Flags:
+        return flags(self.full["core"])
 
     @property
     def members(self) -> tuple[Member, ...]:
@@ -121,25 +157,3 @@ class ReleaseContents:
     @property
     def rule_sentence(self) -> str:
         return f"{self.rule.sentence(len(self.members))} {SHOWN[self.lock.sees]}"
-
-
-SHOWN = {
-    "expanded": "They were shown the options as released.",
-    "original": "They were shown the source's own options.",
-}
-
-
-def _table(name: str, content: bytes) -> pa.Table:
-    """Votes repeat a few texts millions of times, so those stay encoded."""
-    repeated = [column.name for column in VOTES if column.type == pa.string()] if name == "votes" else None
-    return pq.ParquetFile(pa.BufferReader(content), read_dictionary=repeated).read(use_threads=False)
-
-
-def parquet_bytes(table: pa.Table, canary: str | None = None) -> bytes:
-    """Without Arrow's own schema, so that encoded texts are read back as plain ones."""
-    sink = pa.BufferOutputStream()
-    with pq.ParquetWriter(sink, table.schema, compression="zstd", store_schema=False) as writer:
-        writer.write_table(table.combine_chunks())
-        if canary:
-            writer.add_key_value_metadata({"canary": canary})
-    return bytes(sink.getvalue())

@@ -19,7 +19,7 @@ EXAMPLES_SHOWN = 5
 DESCRIBED = ("option_ids", "option_origins", "option_verdicts")
 CHECKED = [
     "source_id", "question_id", "question", "options", "answer", "answer_index", "category", "hard", "filtered",
-    *DESCRIBED,
+    "core", "core_exclusion", *DESCRIBED,
 ]  # fmt: skip
 
 
@@ -55,6 +55,9 @@ def validate(tables: ReleaseTables, source_ids: Sequence[str], hard_rule: Rule) 
                 rule("`answer` and `answer_index` agree", "key_fields_agree"),
                 rule("every option has an id, an origin and a verdict", "options_described"),
                 rule("`hard` follows from the votes", "hard_follows_votes"),
+                rule(
+                    "a hard item is in `core` or has a reason not to be, and no other has either", "core_is_explained"
+                ),
             ],
         ),
         "votes": (
@@ -147,6 +150,7 @@ def _item_facts(tables: ReleaseTables, hard_rule: Rule) -> dict[str, list[Any]]:
         "options_described": [
             all(len(row[name] or ()) == len(texts(row)) and all(row[name] or ()) for name in DESCRIBED) for row in rows
         ],
+        "core_is_explained": [bool(row["core"]) + bool(row["core_exclusion"]) == bool(row["hard"]) for row in rows],
         "hard_follows_votes": [hard_follows_votes(row) for row in rows],
     }
 

@@ -18,7 +18,6 @@ from benchrefresh.common.items import Item
 from benchrefresh.common.wording import counted
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.folder import TABLES
-from benchrefresh.release.selection import select
 from benchrefresh.release.tables import among, with_column
 from benchrefresh.sources.record import Side
 
@@ -169,11 +168,11 @@ def parted(whole: ReleaseContents, source_ids: Collection[str]) -> tuple[Release
             telling = pc.or_(telling, among(table["twin"], hidden))
             table = with_column(table, "twin", pc.if_else(telling, None, table["twin"]))
         public[name] = with_column(table, text, pc.if_else(telling, "it resembles a held-out item", table[text]))
-    lock = replace(whole.lock, members=tuple(replace(each, notes=(*silent(each.notes),)) for each in whole.members))
+    lock = whole.lock.with_notes(silent)
     manifest = whole.manifest.changed(warnings=silent(whole.manifest.warnings), held_out=len(hidden))
     return (
-        _selected(replace(whole, **public, lock=lock, manifest=manifest)),
-        _selected(replace(whole, **private, manifest=whole.manifest.changed(private=True))),
+        replace(whole, **public, lock=lock, manifest=manifest),
+        replace(whole, **private, manifest=whole.manifest.changed(private=True)),
     )
 
 
@@ -181,11 +180,3 @@ def _quotes(*tables: pa.Table) -> set[str]:
     columns = [column for table in tables for column in (table["question"], pc.list_flatten(table["options"]))]
     texts = [text for column in columns for text in column.drop_null().to_pylist()]
     return {text[:LONGEST_QUOTE] for text in texts if len(text) >= SHORTEST_QUOTE}
-
-
-def _selected(side: ReleaseContents) -> ReleaseContents:
-    """Under a rule that is fitted to the votes, `hard` must follow from those that the side itself holds."""
-    if not side.full.num_rows:
-        return side
-    chosen = select(side.full, side.votes, side.ledger, side.lock.names, side.lock.sees, side.rule)
-    return replace(side, full=chosen.full, ledger=chosen.ledger)

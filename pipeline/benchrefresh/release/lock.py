@@ -1,7 +1,7 @@
 """panel.lock.yaml: a panel as it voted, and the hash that tells one panel from another."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -20,6 +20,7 @@ from benchrefresh.release.manifest import PanelIdentity
 
 FORMAT_VERSION = 1
 CHANGES_NAMED = 5
+ROLES = ("observers", "without_pictures")  # of those who are not members
 
 Sees = Literal["expanded", "original"]
 
@@ -32,6 +33,8 @@ class Lock:
     rule: Rule  # as worked out
     members: tuple[Member, ...]
     stop_early: bool = False
+    observers: tuple[Member, ...] = ()
+    without_pictures: tuple[Member, ...] = ()
 
     @classmethod
     def of(cls, content: bytes, where: object = LOCK) -> Self:
@@ -39,13 +42,15 @@ class Lock:
             record = YAML(typ="safe").load(content)
             refuse_newer(where, record["format"], FORMAT_VERSION)
             selection = Selection.model_validate({**record["asked_for"], "unsolved": record["unsolved"]})
+            members = TypeAdapter(tuple[Member, ...]).validate_python
             return cls(
                 record["panel"],
                 record["sees"],
                 selection,
                 locked_rule(selection.rule, record),
-                TypeAdapter(tuple[Member, ...]).validate_python(record["members"]),
+                members(record["members"]),
                 record.get("stop_early", False),
+                *(members(record.get(role, ())) for role in ROLES),
             )
         except (YAMLError, LookupError, TypeError, ValueError):
             raise InputError(f"{where}: damaged. {MEND}") from None
@@ -69,8 +74,17 @@ class Lock:
             "stop_early": self.stop_early,
             "asked_for": self.asked_for,
             "members": [member.record() for member in self.members],
+            **{role: [each.record() for each in members] for role in ROLES if (members := getattr(self, role))},
         }
         return yaml_text(record).encode()
+
+    def with_notes(self, kept: Callable[[Sequence[str]], Iterable[str]]) -> Self:
+        """With only some of the notes on each model."""
+        members, observers, blind = (
+            tuple(replace(each, notes=tuple(kept(each.notes))) for each in group)
+            for group in (self.members, self.observers, self.without_pictures)
+        )
+        return replace(self, members=members, observers=observers, without_pictures=blind)
 
     @property
     def asked_for(self) -> dict[str, Any]:
@@ -78,7 +92,9 @@ class Lock:
 
     @property
     def content_hash(self) -> str:
-        identities = [member.identity() for member in sorted(self.members, key=lambda member: member.name)]
+        """Observers select nothing, so they may come and go under one name."""
+        groups = (sorted(each, key=lambda member: member.name) for each in (self.members, self.without_pictures))
+        identities = [member.identity() for group in groups for member in group]
         return digest([self.sees, self.asked_for, sorted(set(self.selection.unsolved)), identities])[:16]
 
     @property
@@ -97,7 +113,11 @@ def panel_changes(before: Lock, after: Lock) -> list[str]:
         for lock in (before, after)
     )
     changes = [f"`{key}` went from {old.get(key, 'none')} to {new.get(key, 'none')}" for key in _differing(old, new)]
-    old, new = ({member.name: member.identity() for member in lock.members} for lock in (before, after))
+    old, new = (
+        {each.name: each.identity() for each in lock.members}
+        | {f"{each.name}, without pictures,": each.identity() for each in lock.without_pictures}
+        for lock in (before, after)
+    )
     for name in _differing(old, new):
         if name in old and name in new:
             keys = " and ".join(f"`{key}`" for key in _differing(old[name], new[name]))

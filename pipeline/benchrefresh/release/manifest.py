@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from benchrefresh.common.hashing import digest, file_digest
-from benchrefresh.sources.formats.files import data_files
+
+FORMAT_VERSION = 1
 
 
 def file_inputs(path: Path) -> dict[str, Any]:
+    from benchrefresh.sources.formats.files import data_files  # slow to load, and most readers need none of it
+
     base = path if path.is_dir() else path.parent
     return {
         "name": path.name,
         "files": {file.relative_to(base).as_posix(): file_digest(file) for file in data_files(path)},
     }
-
-
-FORMAT_VERSION = 1
 
 
 class _Part(BaseModel):
@@ -41,6 +41,14 @@ class Previous(_Part):
 
     version: str | None
     files: str  # a hash of its files' hashes
+
+
+class Derivation(_Part):
+    """How a derived release differs from the one that its maintainers made."""
+
+    version: str | None  # of that one, if it was published
+    provisional: bool
+    changes: list[str]
 
 
 class Credit(NamedTuple):
@@ -69,6 +77,7 @@ class Manifest(_Part):
     shaped_by: list[str] | None = None  # the members whose votes decided which options were replaced
     served_instead: dict[str, list[str]] | None = None  # for the writer's or judge's model, others that answered
     derived_from: list[PanelIdentity] | None = None
+    derivation: Derivation | None = None
     published: Published | None = None
     files: dict[str, str] = {}
 
@@ -85,6 +94,19 @@ class Manifest(_Part):
 
     def changed(self, **fields: Any) -> "Manifest":
         return self.model_copy(update=fields)
+
+    @property
+    def title(self) -> str:
+        if self.published:
+            return f"{self.name}, version {self.published.version}"
+        if not self.derived_from:
+            return self.name
+        version = self.derivation and self.derivation.version
+        return f"Derived from {self.name}{f', version {version}' if version else ''}"
+
+    @property
+    def is_provisional(self) -> bool:
+        return bool((stated := self.published or self.derivation) and stated.provisional)
 
     @property
     def writer(self) -> str | None:

@@ -45,6 +45,10 @@ def _downloaded(repository: str, version: str) -> Path:
             fetch(name, folder.name)
     except BenchrefreshError:
         raise
+    except errors.GatedRepoError:
+        raise InputError(
+            f"{where}: {repository} is gated. Accept its terms on its page on the Hub, and set HF_TOKEN."
+        ) from None
     except errors.RevisionNotFoundError:
         raise InputError(f"{where}: {repository} has no version {version}. Name one of its tags.") from None
     except (errors.RepositoryNotFoundError, errors.HFValidationError):

@@ -1,16 +1,19 @@
-"""The tables that a paper about the benchmark needs. A release holds each as Markdown and as CSV."""
+"""The release's tables of figures. The card, the report and tables/ all show these."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from benchrefresh.common.files import csv_bytes
 from benchrefresh.common.findings import FindingKind, plain_name
 from benchrefresh.release.contents import PAPER, ReleaseContents
-from benchrefresh.release.figures import Figures, figures
+from benchrefresh.release.core import EXCLUSIONS
+from benchrefresh.release.figures import Figures, ModelScore
 from benchrefresh.release.rendering import render
+from benchrefresh.release.totals import tally
 
-Cell = str | int | float | None
+Cell = str | int | float | None  # a float in a column whose name ends in PERCENT is a share, from 0 to 1
+PERCENT = " (%)"
 
 FATES = {
     "other_split": "Other splits",
@@ -18,7 +21,6 @@ FATES = {
     "duplicate": "Duplicates",
     "held": "Awaiting a decision",
     "dropped": "Dropped in review",
-    "held_out": "Kept private",
 }
 FAULTS = {
     "wrong_key": "Wrong key",
@@ -31,16 +33,37 @@ FAULTS = {
 ON_CANDIDATES = (FindingKind.REJECTED_OPTION, FindingKind.WITHHELD_OPTION)
 
 
-class PaperTable(NamedTuple):
-    name: str  # of its files
+class Table(NamedTuple):
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
 
+    @classmethod
+    def of(cls, title: str, rows: Sequence[Mapping[str, Cell]]) -> "Table":
+        """A column with nothing in it is left out."""
+        columns = [name for name in (rows[0] if rows else ()) if any(row[name] is not None for row in rows)]
+        return cls(title, columns, [[row[name] for name in columns] for row in rows])
+
+    @property
+    def headings(self) -> list[str]:
+        return [name.removesuffix(PERCENT) for name in self.columns]
+
+    @property
+    def numbers(self) -> list[list[Cell]]:
+        """The rows, as in a CSV file."""
+        scales = [100 if name.endswith(PERCENT) else 1 for name in self.columns]
+        return [
+            [
+                round(scale * cell, 1) if isinstance(cell, float) else cell
+                for scale, cell in zip(scales, row, strict=True)
+            ]
+            for row in self.rows
+        ]
+
     @property
     def shown(self) -> list[list[str]]:
         """The rows, for people."""
-        return [list(map(_shown, row)) for row in self.rows]
+        return [list(map(_shown, row, self.columns)) for row in self.numbers]
 
     @property
     def is_text(self) -> list[bool]:
@@ -48,72 +71,115 @@ class PaperTable(NamedTuple):
         return [any(isinstance(row[place], str) for row in self.rows) for place in range(len(self.columns))]
 
 
-def _shown(cell: Cell) -> str:
-    return "–" if cell is None else cell if isinstance(cell, str) else f"{cell:,}"
+def _shown(cell: Cell, column: str) -> str:
+    return "–" if cell is None else cell if isinstance(cell, str) else f"{cell:,}{'%' * column.endswith(PERCENT)}"
 
 
-def paper_tables(contents: ReleaseContents) -> list[PaperTable]:
-    source_of = dict(zip(*(contents.ledger[name].to_pylist() for name in ("source_id", "source")), strict=True))
-    counted = figures(contents)
-    return [
-        _sets(counted),
-        _by_source(contents, source_of),
-        _by_category(contents, source_of),
-        _issues(contents, source_of),
-        _scores(counted),
-    ]
+def paper_tables(figures: Figures) -> dict[str, Table]:
+    """By the name of their files. One with no rows is left out, but for `issues`."""
+    contents = figures.contents
+    ledger = zip(*(contents.ledger[name].to_pylist() for name in ("source_id", "source", "fate")), strict=True)
+    source_of = {source_id: source for source_id, source, fate in ledger if fate != "held_out"}
+    tables = {
+        "sets": _sets(figures),
+        "core": _core(contents),
+        "observers": _scores("Observers' scores", "Observer", figures.observers),
+        "scores": _scores("The panel's scores", "Member", figures.members),
+        "without_pictures": _scores("Scores without the pictures", "Model", figures.without_pictures),
+        "items_by_source": _by_source(contents, source_of),
+        "items_by_category": _by_category(contents, source_of),
+    }
+    return {name: table for name, table in tables.items() if table.rows} | {"issues": _issues(contents, source_of)}
 
 
-def paper_files(contents: ReleaseContents) -> dict[str, bytes]:
+def paper_files(tables: Mapping[str, Table]) -> dict[str, bytes]:
     files = {}
-    for table in paper_tables(contents):
-        files[f"{PAPER}{table.name}.md"] = render("table.md", table=table)
-        files[f"{PAPER}{table.name}.csv"] = csv_bytes(table.columns, table.rows)
+    for name, table in tables.items():
+        files[f"{PAPER}{name}.md"] = f"**{table.title}**\n\n".encode() + render("table.md", table=table)
+        files[f"{PAPER}{name}.csv"] = csv_bytes(table.columns, table.numbers)
     return files
 
 
-def _rounded(value: float | None, scale: int = 1) -> float | None:
-    return None if value is None else round(scale * value, 1)
+def _sets(figures: Figures) -> Table:
+    def row(name: str) -> dict[str, Cell]:
+        items, left = figures.sets[name], figures.faults_left(name)
+        return {
+            "Set": name.capitalize(),
+            "Items": items.size,
+            "Options per item": items.mean_options,
+            "Chance level (%)": items.chance,
+            "Blind score (%)": figures.blind_score(name),
+            "Faulty items left (%)": left["rate"] if left else None,
+            "95% interval": f"{left['low']:.1%} to {left['high']:.1%}" if left else None,
+        }
+
+    return Table.of("The sets, and their source", list(map(row, figures.sets)))
 
 
-def _sets(counted: Figures) -> PaperTable:
-    sets = {"Source": counted.source, "Full": counted.full, "Hard": counted.hard}
-    rows = [(name, each.size, _rounded(each.mean_options), _rounded(each.chance, 100)) for name, each in sets.items()]
-    columns = ("Set", "Items", "Options per item", "Chance level (%)")
-    return PaperTable("sets", "The source and its successor", columns, rows)
+def _core(contents: ReleaseContents) -> Table:
+    counts = tally(contents.full["core_exclusion"])
+    rows = [(words, reason, counts[reason]) for reason, words in EXCLUSIONS.items() if counts[reason]]
+    return Table("Hard items that are not in core", ("Reason", "core_exclusion", "Items"), rows)
 
 
-def _by_source(contents: ReleaseContents, source_of: dict[str, str]) -> PaperTable:
-    fates = Counter(zip(source_of.values(), contents.ledger["fate"].to_pylist(), strict=True))
-    hard = Counter(source_of[each] for each in contents.hard["source_id"].to_pylist())
+def _scores(title: str, role: str, models: Sequence[ModelScore]) -> Table:
+    def row(model: ModelScore) -> dict[str, Cell]:
+        return {
+            role: model.name,
+            "Protocol": model.protocol,
+            "Full (%)": model.scores["full"],
+            "Hard (%)": model.scores["hard"],
+            "Hard, adjusted (%)": model.adjusted,
+            "Core (%)": model.scores.get("core"),
+            "Options shown": model.options,
+            f"Items scored: {' / '.join(reversed(model.items))}": " / ".join(
+                f"{each:,}" for each in reversed(model.items.values())
+            ),
+            "No answer": model.no_answer,
+        }
+
+    return Table.of(title, list(map(row, models)))
+
+
+def _sets_of(contents: ReleaseContents, *columns: str) -> dict[str, list[tuple[str, ...]]]:
+    """Those columns of each set's items, by its heading."""
+    items = contents.full.select(columns)
+    parts = {"Full": items, "Hard": items.filter(contents.is_hard)}
+    parts |= {"Core": items.filter(contents.is_core)} if contents.has_core else {}
+    return {name: list(zip(*part.to_pydict().values(), strict=True)) for name, part in parts.items()}
+
+
+def _by_source(contents: ReleaseContents, source_of: dict[str, str]) -> Table:
+    fates = Counter(zip(*(contents.ledger[name].to_pylist() for name in ("source", "fate")), strict=True))
+    sets = {name: Counter(source_of[each] for (each,) in ids) for name, ids in _sets_of(contents, "source_id").items()}
     met = [fate for fate in FATES if any(found == fate for _, found in fates)]
     rows: list[Sequence[Cell]] = [
-        (source, records, *(fates[source, fate] for fate in (*met, "released")), hard[source])
+        (source, records, *(fates[source, fate] for fate in met), *(each[source] for each in sets.values()))
         for source, records in Counter(source_of.values()).items()
     ]
-    columns = ("Source", "Records", *(FATES[fate] for fate in met), "Full", "Hard")
-    return PaperTable("items_by_source", "What became of each source's records", columns, _with_total(rows))
+    columns = ("Source", "Records", *(FATES[fate] for fate in met), *sets)
+    return Table("What became of each source's records", columns, _with_total(rows))
 
 
-def _by_category(contents: ReleaseContents, source_of: dict[str, str]) -> PaperTable:
-    sources = _several(source_of)
-    counts = [
-        Counter(zip(items["category"].to_pylist(), map(source_of.get, items["source_id"].to_pylist()), strict=True))
-        for items in (contents.full, contents.hard)
-    ]
+def _by_category(contents: ReleaseContents, source_of: dict[str, str]) -> Table:
+    sources, every = _several(source_of), set(source_of.values())
+    sets = {
+        name: Counter((category, source_of[each]) for category, each in items)
+        for name, items in _sets_of(contents, "category", "source_id").items()
+    }
     rows: list[Sequence[Cell]] = [
         (
             category or "none",
-            *(sum(each[category, source] for source in sources or set(source_of.values())) for each in counts),
-            *(each[category, source] for source in sources for each in counts),
+            *(sum(each[category, source] for source in every) for each in sets.values()),
+            *(each[category, source] for source in sources for each in sets.values()),
         )
         for category in contents.matrix.category_names
     ]
-    columns = ("Category", "Full", "Hard", *(f"{part} from {each}" for each in sources for part in ("Full", "Hard")))
-    return PaperTable("items_by_category", "Items by category and source", columns, _with_total(rows))
+    columns = ("Category", *sets, *(f"{part} from {each}" for each in sources for part in sets))
+    return Table("Items by category and source", columns, _with_total(rows))
 
 
-def _issues(contents: ReleaseContents, source_of: dict[str, str]) -> PaperTable:
+def _issues(contents: ReleaseContents, source_of: dict[str, str]) -> Table:
     def met(table_name: str, column: str) -> set[tuple[str, str]]:
         table = getattr(contents, table_name)
         return set(zip(table[column].to_pylist(), table["source_id"].to_pylist(), strict=True))
@@ -130,17 +196,7 @@ def _issues(contents: ReleaseContents, source_of: dict[str, str]) -> PaperTable:
         for kind in sorted(totals, key=lambda kind: (kind[1] != "reviewers", -totals[kind], kind))
     ]
     columns = ("Issue", "Found by", "Items", *(f"In {source}" for source in sources))
-    return PaperTable("issues", "Issues by kind and source", columns, rows)
-
-
-def _scores(counted: Figures) -> PaperTable:
-    rows = [
-        (member.name, protocol, *(_rounded(score, 100) for score in (member.full, member.hard, member.adjusted)))
-        for protocol, members in counted.members
-        for member in members
-    ]
-    columns = ("Member", "Protocol", "Full (%)", "Hard (%)", "Hard, adjusted (%)")
-    return PaperTable("scores", "The panel's scores", columns, rows)
+    return Table("Issues by kind and source", columns, rows)
 
 
 def _several(source_of: dict[str, str]) -> list[str]:

@@ -33,6 +33,7 @@ def _environment(package: str) -> jinja2.Environment:
         "points": lambda gap: f"{round(100 * gap, 1) + 0:+.1f}".replace("-", "−"),
         "decimals": lambda value, places: "–" if value is None else f"{value:.{places}f}",
         "plain": lambda text: _escaped(" ".join(str(text).split())),
+        "words": lambda text: " ".join(f"{text}".split()),  # also makes a macro's output plain text again
         "code_spans": _code_spans,
         "prose": lambda text: "".join(_escaped(words) + (code and f"`{code}`") for words, code in _code_spans(text)),
     }

@@ -1,24 +1,32 @@
 """What a release says about its review: the errata, and the error rate that is left."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchrefresh.common.items import Opinions
-from benchrefresh.review.audit.estimate import SampledItem, remaining_error
-from benchrefresh.review.audit.learning import Review
-from benchrefresh.review.audit.queue import Suspect
+from benchrefresh.common.items import Opinions, ReviewState
+from benchrefresh.common.wording import counted
+from benchrefresh.release.tables import beside, flags
+from benchrefresh.review.audit.estimate import ENOUGH_OF_CORE, SETS, Case, Stratum, core_sample, remaining_error
+
+if TYPE_CHECKING:
+    from benchrefresh.release.manifest import Manifest
+    from benchrefresh.review.audit.learning import Review
+    from benchrefresh.review.audit.queue import Suspect
 
 ERRATA = pa.schema(dict.fromkeys(("source_id", "change", "fault", "before", "after", "reviewer", "date"), pa.string()))
 AUDIT = pa.schema({
     "source_id": pa.string(), "prior": pa.float64(), "sampled": pa.bool_(), "faulty": pa.bool_(),
     "score": pa.float64(), "flagged": pa.bool_(), "likely_fault": pa.string(), "suggested_option": pa.string(),
     "reason": pa.string(), "focused": pa.bool_(), "found_fault": pa.int64(), "found_sound": pa.int64(),
+    "core": pa.bool_(), "state": pa.string(), "lot": pa.float64(), "blind_scores": pa.list_(pa.float64()),
+    "published_core": pa.bool_(),
 })  # fmt: skip
-_OF_SUSPECT = {
+OF_SUSPECT = {
     "score": "score", "flagged": "flagged", "likely_fault": "fault", "suggested_option": "suggested_option",
     "reason": "reason",
 }  # fmt: skip
@@ -30,13 +38,16 @@ class AuditRow:
     prior: float | None  # None where a hand-written decision dropped the item
     sampled: bool = False  # drawn at random, and answered by a reviewer
     faulty: bool | None = None  # None until people have decided on the item
-    focused: bool = False  # drawn from the hard subset alone
+    focused: bool = False  # it was hard when it went to review
+    core: bool = False  # it was in the core subset then
     found_fault: int = 0  # reviewers
     found_sound: int = 0
+    state: ReviewState | None = None
+    lot: float = 0.0  # its place in the random sample
 
 
 def audit_rows(
-    suspects: Sequence[Suspect], reviews: Sequence[Review], opinions: Sequence[Opinions] = ()
+    suspects: Sequence["Suspect"], reviews: Sequence["Review"], opinions: Sequence[Opinions], lots: Mapping[str, float]
 ) -> list[AuditRow]:
     """A row for each item audited, and for each that review dropped."""
     rows = {
@@ -46,65 +57,80 @@ def audit_rows(
     for item, faulty, signals in reviews:
         row = rows.get(item.source_id) or AuditRow(item.source_id, None)
         if signals:
-            row = AuditRow(item.source_id, signals.prior, signals.sampled, focused=signals.focused)
+            row = AuditRow(item.source_id, signals.prior, signals.sampled, None, signals.focused, signals.core)
         rows[item.source_id] = replace(row, faulty=faulty)
     for each in opinions:
-        if each.source_id in rows and each.faulty + each.sound:
-            signals, decided = each.signals, rows[each.source_id].faulty
-            rows[each.source_id] = AuditRow(
-                each.source_id, signals.prior, signals.sampled, decided, signals.focused, each.faulty, each.sound
+        if name := each.source_id in rows and each.source_id:
+            signals, counts = each.signals, (each.faulty, each.sound)
+            sampled = signals.sampled and any(counts)
+            rows[name] = AuditRow(
+                name, signals.prior, sampled, rows[name].faulty, signals.focused, signals.core, *counts, each.state
             )
-    return sorted(rows.values(), key=lambda row: row.source_id)
+    return [replace(rows[name], lot=lots[name]) for name in sorted(rows)]
 
 
-def audit_table(rows: Sequence[AuditRow], suspects: Sequence[Suspect]) -> pa.Table:
-    """An item that review dropped has no suspect's columns."""
+def audit_table(rows: Sequence[AuditRow], suspects: Sequence["Suspect"], scores: Mapping[str, list[float]]) -> pa.Table:
+    """An item that review dropped has no suspect's columns. `published_core` is left for the selection."""
     by_id = {each.source_id: each for each in suspects}
     matched = [by_id.get(row.source_id) for row in rows]
-    columns = {
-        name: [each and getattr(each, _OF_SUSPECT[name]) for each in matched]
-        if name in _OF_SUSPECT
-        else [getattr(row, name) for row in rows]
-        for name in AUDIT.names
+    columns: dict[str, list[Any]] = {
+        **{name: [getattr(row, name, None) for row in rows] for name in AUDIT.names},
+        **{name: [each and getattr(each, field) for each in matched] for name, field in OF_SUSPECT.items()},
+        "blind_scores": [scores.get(row.source_id) for row in rows],
     }
     return pa.table(columns, AUDIT)
 
 
+def sample_cases(audit: pa.Table, full: pa.Table) -> list[Case]:
+    """The released items, and those that review found faulty."""
+    now = beside(full.select(["source_id", "hard", "core"]), audit)
+    was_hard, was_core = flags(audit["focused"]), flags(audit["core"])
+    # One whose options came after its review is undecided again.
+    undecided = np.array(audit["likely_fault"].is_valid()) | np.array(audit["faulty"].is_null())
+    faulty, is_hard = flags(audit["faulty"]) & ~undecided, flags(now["hard"])
+    # A suspect joins core only if it proves sound, so it says nothing of the rest of core.
+    is_core = flags(now["core"]) & ~(was_hard & ~was_core & ~undecided)
+    strata: list[Stratum] = np.select(
+        [np.where(faulty, was_core, is_core), np.where(faulty, was_hard, is_hard)], ["core", "hard"], "easy"
+    ).tolist()
+    cases = map(
+        Case,
+        audit["source_id"].to_pylist(),
+        audit["lot"].fill_null(0).to_pylist(),
+        strata,
+        pa.array(faulty, mask=undecided).to_pylist(),
+        audit["sampled"].to_pylist(),
+        audit["state"].to_pylist(),
+        *(audit[name].fill_null(0).to_pylist() for name in ("found_fault", "found_sound")),
+    )
+    return [each for each, kept in zip(cases, faulty | np.array(now["source_id"].is_valid()), strict=True) if kept]
+
+
 def review_figures(audit: pa.Table, errata: pa.Table, full: pa.Table) -> dict[str, Any]:
     """As they go into the manifest."""
-    drawn = audit.filter(audit["sampled"]).to_pylist()
-    remaining = {}
-    for name, ids in (("full", full["source_id"]), ("hard", full["source_id"].filter(full["hard"]))):
-        # A sample of hard items says little about easy ones.
-        sample = [_case(row) for row in drawn if name == "hard" or not row.get("focused")]
-        part = audit.filter(pc.is_in(audit["source_id"], value_set=ids)).drop_columns(["source_id", "reason"])
-        estimate = remaining_error(sample, _maybe_faulty(part), len(ids))
-        remaining[name] = estimate._asdict() if estimate else None
+    sizes = {"core": int(flags(full["core"]).sum()), "hard": int(flags(full["hard"]).sum()), "full": full.num_rows}
+    reviewed, drawn = audit.num_rows - audit["faulty"].null_count, audit["faulty"].filter(audit["sampled"])
+    # An earlier release has no lots, and its sample was not drawn from these sets.
+    cases = sample_cases(audit, full) if reviewed and not audit["lot"].null_count else []
+    decided, needed = core_sample(cases) if cases else (0, min(sizes["core"], ENOUGH_OF_CORE))
+    estimates = {name: remaining_error(cases, SETS[name], sizes[name]) if cases else None for name in SETS}
     return {
-        "reviewed": audit.num_rows - audit["faulty"].null_count,
+        "reviewed": reviewed,
         "faulty": pc.sum(audit["faulty"], min_count=0).as_py(),
         "sampled": len(drawn),
-        "sampled_faulty": sum(bool(row["faulty"]) for row in drawn),
-        "sampled_from_hard": sum(bool(row.get("focused")) for row in drawn),
+        "sampled_faulty": pc.sum(drawn, min_count=0).as_py(),
+        "core_sample": {"decided": decided, "needed": needed},
         "errata": errata.num_rows,
-        "remaining_error": remaining,
+        "remaining_error": {name: each and each._asdict() for name, each in estimates.items()},
     }
 
 
-def _maybe_faulty(audit: pa.Table) -> Iterator[SampledItem]:
-    """Mended items are taken to be sound now. One whose options came after its review counts as unreviewed."""
-    for row in (row for batch in audit.to_batches(1000) for row in batch.to_pylist()):
-        if row["likely_fault"] and row["faulty"] is not None:
-            yield SampledItem(row["score"])
-        elif not row["faulty"]:
-            yield _case(row)
-
-
-def _case(row: dict[str, Any]) -> SampledItem:
-    """A ruling, or a decision written by hand, is one more opinion. Older releases hold only the decisions."""
-    faulty, sound = row.get("found_fault") or 0, row.get("found_sound") or 0
-    if row["faulty"] is True and faulty <= sound:
-        faulty += 1
-    elif row["faulty"] is False and sound <= faulty:
-        sound += 1
-    return SampledItem(row["prior"] or 0.0, faulty, sound)
+def why_provisional(manifest: "Manifest") -> str | None:
+    """None once no item is flagged, or once the random sample of the core subset is decided."""
+    pending, sample = manifest.counts["pending_review"], manifest.review.get("core_sample")
+    problem = f"{counted(pending, 'flagged item still awaits', 'flagged items still await')} review"
+    if not (pending and sample and manifest.counts["core"]):
+        return problem if pending else None
+    if sample["decided"] >= sample["needed"]:
+        return None
+    return f"{problem}, and `core`'s random sample has {sample['decided']} of its {sample['needed']} decisions"

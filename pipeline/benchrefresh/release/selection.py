@@ -1,29 +1,20 @@
 """Decides which items are hard, and counts each option's pull."""
 
-from collections.abc import Iterable, Sequence
-from itertools import zip_longest
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchrefresh.common.items import Fate, Finding, Item
+from benchrefresh.common.items import Item
 from benchrefresh.common.settings.panel import Panel, Selection
-from benchrefresh.common.wording import counted
 from benchrefresh.panel.analysis.matrix import VoteMatrix
-from benchrefresh.panel.live import Voted, as_seen
-from benchrefresh.panel.rules import Rule, Split, VoteRule, solve_rule
-from benchrefresh.release.tables import (
-    FINDINGS,
-    ReleaseTables,
-    items_table,
-    ledger_table,
-    records_table,
-    votes_table,
-    with_column,
-)
-from benchrefresh.review.audit.queue import Suspect
+from benchrefresh.panel.rules import Rule, Split, solve_rule
+from benchrefresh.release.tables import OBSERVED, items_table, votes_table, with_column
+
+if TYPE_CHECKING:
+    from benchrefresh.panel.live import Voted
 
 FAR_FROM_TARGET = 0.1
 UNFILTERED = "hard with no vote: its source has `filter: false`"
@@ -56,9 +47,10 @@ def with_pull(full: pa.Table, matrix: VoteMatrix, sees: str) -> pa.Table:
     offsets = np.concatenate([[0], sizes.cumsum()])
     rows = np.repeat(np.arange(full.num_rows), sizes)
     columns = np.arange(len(rows)) - offsets[rows]
-    shown = (matrix.absent < len(matrix.members))[rows]
+    is_key = columns == matrix.keys[rows]
+    shown = ((matrix.cast & ~matrix.is_open).sum(1)[rows] > 0) | ((matrix.cast.sum(1)[rows] > 0) & is_key)
     if sees == "original":
-        shown &= np.array(positions.flatten().is_valid()) | (columns == matrix.keys[rows])
+        shown &= np.array(positions.flatten().is_valid()) | is_key
     pull = pa.array(matrix.pull[rows, columns], pa.int64(), mask=~shown)
     return with_column(full, "option_pull", pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), pull))
 
@@ -73,12 +65,8 @@ def _reasons(matrix: VoteMatrix, split: Split) -> pa.Array:
     return pc.if_else(pa.array(matrix.exempt), UNFILTERED, pa.array(reasons, pa.string()))
 
 
-def selection_notes(selection: Selection, rule: Rule, hard_count: int, member_count: int) -> list[str]:
+def selection_notes(selection: Selection, hard_count: int) -> list[str]:
     notes = []
-    if isinstance(rule, VoteRule) and min([rule.max_correct, *rule.max_correct_by_category.values()]) >= member_count:
-        notes.append(
-            f"`max_correct` is {rule.max_correct} with {counted(member_count, 'member')}, so every item is hard."
-        )
     if (target := selection.target_size) and abs(hard_count - target) > FAR_FROM_TARGET * target:
         notes.append(f"`target_size` is {target:,}, and the nearest that a threshold gives is {hard_count:,}.")
     if not hard_count:
@@ -86,19 +74,24 @@ def selection_notes(selection: Selection, rule: Rule, hard_count: int, member_co
     return notes
 
 
-def release_tables(
-    items: Sequence[Item],
-    voted: Voted,
-    panel: Panel,
-    suspects: Iterable[Suspect],
-    findings: Sequence[Finding],
-    fates: Iterable[Fate],
-    source_ids: Sequence[str],
-    source_names: Sequence[str] = (),
-) -> tuple[ReleaseTables, Rule]:
-    ledger = ledger_table(fates, items, dict(zip_longest(source_ids, source_names, fillvalue="")))
+def observed_table(items: Sequence[Item], voted: Mapping[str, "Voted"]) -> pa.Table:
+    """`voted` is by role. Each vote is on the item as released or as the source had it, whichever its model saw."""
+    parts = [OBSERVED.empty_table()]
+    for role, each in voted.items():
+        protocols = {member.name: member.protocol_label for member in each.members}
+        for sees in ("expanded", "original"):
+            if names := {member.name for member in each.members if member.sees == sees}:
+                seen = [item.original for item in items] if sees == "original" else items
+                votes = votes_table((vote for vote in each.votes if vote.member in names), items, seen, protocols, ())
+                parts.append(votes.append_column("role", pa.repeat(role, votes.num_rows)))
+    return pa.concat_tables(parts)
+
+
+def selected(
+    items: Sequence[Item], voted: "Voted", panel: Panel, ledger: pa.Table, pending: Collection[str] = ()
+) -> tuple[Chosen, pa.Table]:
+    """Also gives the table of votes."""
     protocols = {member.name: member.protocol_label for member in voted.members}
-    votes = votes_table(voted.votes, items, as_seen(items, panel), protocols, panel.unsolved)
-    full = items_table(items, {suspect.source_id for suspect in suspects if suspect.flagged})
-    chosen = select(full, votes, ledger, list(protocols), panel.sees, panel)
-    return ReleaseTables(chosen.full, votes, chosen.ledger, records_table(findings, FINDINGS)), chosen.rule
+    seen = [item.original if panel.sees == "original" else item for item in items if item.filtered]
+    votes = votes_table(voted.votes, items, seen, protocols, panel.unsolved)
+    return select(items_table(items, pending), votes, ledger, list(protocols), panel.sees, panel), votes

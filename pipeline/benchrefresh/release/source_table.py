@@ -6,28 +6,39 @@ With `full.parquet` it gives both sets of items back whole, for the next version
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from benchrefresh.common.items import Decision, Item, Option, source_options
+from benchrefresh.common.pictures import Picture
+from benchrefresh.release.tables import PICTURES, with_column
+
+if TYPE_CHECKING:
+    from benchrefresh.release.contents import ReleaseContents
 
 _TEXT = pa.string()
 _RETIRED = pa.struct({
     "id": _TEXT, "text": _TEXT, "position": pa.int64(), "origin": _TEXT, "writer": _TEXT, "verdict": _TEXT,
-    "mistake": _TEXT, "replaces": _TEXT,
+    "mistake": _TEXT, "replaces": _TEXT, "given_by": pa.list_(_TEXT), "ruling": _TEXT,
 })  # fmt: skip
 SOURCE = pa.schema({
     "source_id": _TEXT, "subject": _TEXT, "question": _TEXT, "options": pa.list_(_TEXT), "answer_index": pa.int64(),
     "question_id": pa.int64(), "category": _TEXT, "solution": _TEXT, "open_answer": pa.bool_(),
     "decisions": pa.list_(_TEXT), "corrected": pa.bool_(), "reviewed_hash": _TEXT, "retired": pa.list_(_RETIRED),
-    "decision_notes": pa.list_(_TEXT),
+    "decision_notes": pa.list_(_TEXT), "unreviewed": pa.list_(_TEXT), "pictures": PICTURES.type,
+    "relettered": pa.bool_(), "renumbered": pa.bool_(),
 })  # fmt: skip
 NO_QUESTION_ID = -1  # the first releases kept none for an item that they left out
 _OPTION_COLUMNS = (
     "option_ids", "options", "option_source_positions", "option_origins", "option_writers", "option_verdicts",
     "option_mistakes", "option_replaces",
 )  # fmt: skip
+_OPTION_FIELDS = ("id", "text", "position", "origin", "writer", "verdict", "mistake", "replaces")
+_READ = {
+    *_OPTION_COLUMNS, "option_given_by", "option_rulings", "source_id", "question_id", "question", "answer_index",
+    "category", "src", "cot_content", "filtered", "pictures",
+}  # fmt: skip
 
 
 def source_table(ingested: Sequence[Item], released: Iterable[Item], applied: Iterable[Decision] = ()) -> pa.Table:
@@ -42,6 +53,28 @@ def source_table(ingested: Sequence[Item], released: Iterable[Item], applied: It
     return pa.Table.from_pylist(rows, SOURCE)
 
 
+def with_history(
+    source: pa.Table, items: Iterable[Item], applied: Iterable[Decision], published: Sequence["ReleaseContents"]
+) -> pa.Table:
+    """Marks the items on which a bare letter, or a row number, has meant more than one thing."""
+    now = {item.source_id: item for item in items}
+    mended = {each.source_id for each in applied if each.action in ("drop_option", "edit_option")}
+    earlier = {item.question_id: item for side in published for item in side.items}
+    names = ["question_id", "source_id", "relettered", "renumbered"]
+    past = [row for side in published for row in side.source.select(names).to_pylist()]
+    numbers = {row["source_id"]: row["question_id"] for row in past}
+    were_relettered = {row["question_id"] for row in past if row["relettered"]}
+    were_renumbered = {row["source_id"] for row in past if row["renumbered"]}
+    relettered, renumbered = [], []
+    for name, number in zip(source["source_id"].to_pylist(), source["question_id"].to_pylist(), strict=True):
+        item, before = now.get(name), earlier.get(number)
+        differs = item and before and (item.texts, item.original.texts) != (before.texts, before.original.texts)
+        relettered.append(bool(differs) or name in mended or number in were_relettered)
+        renumbered.append(numbers.get(name, number) not in (number, None) or name in were_renumbered)
+    source = with_column(source, "relettered", pa.array(relettered, pa.bool_()))
+    return with_column(source, "renumbered", pa.array(renumbered, pa.bool_()))
+
+
 def _row(item: Item, released: Item | None) -> dict[str, Any]:
     row = {
         "source_id": item.source_id,
@@ -50,6 +83,7 @@ def _row(item: Item, released: Item | None) -> dict[str, Any]:
         "category": item.category,
         "solution": item.cot_content or None,
         "open_answer": item.open_answer,
+        "pictures": list(map(asdict, item.pictures)),
     }
     wording = _wording(item)
     if released is None:
@@ -61,6 +95,7 @@ def _row(item: Item, released: Item | None) -> dict[str, Any]:
             "decisions": released.decisions,
             "corrected": released.corrected,
             "reviewed_hash": released.reviewed_hash,
+            "unreviewed": released.unreviewed,
             "retired": list(map(asdict, released.retired)),
         }
     )
@@ -72,12 +107,17 @@ def _wording(item: Item) -> dict[str, Any]:
 
 def released_items(full: pa.Table, source: pa.Table) -> list[Item]:
     history = {row["source_id"]: row for row in source.drop_columns(["question", "options"]).to_pylist()}
-    rows = full.drop_columns(["option_pull"]).to_pylist()
+    rows = full.select([name for name in full.column_names if name in _READ]).to_pylist()
     return [_released(row, history.get(row["source_id"], {})) for row in rows]
 
 
 def _released(row: dict[str, Any], history: dict[str, Any]) -> Item:
-    options = tuple(map(Option, *(row[name] for name in _OPTION_COLUMNS)))
+    count = len(row["options"])
+    given_by, rulings = row.get("option_given_by") or [()] * count, row.get("option_rulings") or [None] * count
+    options = tuple(
+        Option(**dict(zip(_OPTION_FIELDS, values, strict=True)), given_by=tuple(members), ruling=ruling)
+        for *values, members, ruling in zip(*(row[name] for name in _OPTION_COLUMNS), given_by, rulings, strict=True)
+    )
     return Item(
         row["source_id"],
         row["question_id"],
@@ -89,12 +129,20 @@ def _released(row: dict[str, Any], history: dict[str, Any]) -> Item:
         src=row["src"],
         cot_content=history.get("solution") or row["cot_content"],
         open_answer=history.get("open_answer", True),  # the first releases had no row for an answer that a model found
-        retired=tuple(Option(**each) for each in history.get("retired") or ()),
+        retired=tuple(
+            Option(**each | {"given_by": tuple(each.get("given_by") or ())}) for each in history.get("retired") or ()
+        ),
         filtered=row["filtered"],
         decisions=tuple(history.get("decisions") or ()),
         corrected=bool(history.get("corrected")),
         reviewed_hash=history.get("reviewed_hash"),
+        unreviewed=tuple(history.get("unreviewed") or ()),
+        pictures=_pictures(row),
     )
+
+
+def _pictures(row: dict[str, Any]) -> tuple[Picture, ...]:
+    return tuple(Picture(**each) for each in row.get("pictures") or ())
 
 
 def source_items(source: pa.Table, released: Iterable[Item]) -> list[Item]:
@@ -115,6 +163,7 @@ def source_items(source: pa.Table, released: Iterable[Item]) -> list[Item]:
             subject=row["subject"],
             cot_content=row["solution"] or "",
             open_answer=row["open_answer"],
+            pictures=_pictures(row),
         )
         items.append(replace(item, src=now.src, filtered=now.filtered) if now else item)
     return items

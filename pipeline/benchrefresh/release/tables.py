@@ -1,16 +1,18 @@
 """The tables of a release."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypedDict, get_args
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from benchrefresh.common.files import replacing
 from benchrefresh.common.items import LETTERS, Fate, Item, Vote, VoteStatus
-from benchrefresh.panel.analysis.matrix import places
+from benchrefresh.panel.analysis.matrix import Flags, Integers, places
 from benchrefresh.panel.members import counts
 
 
@@ -49,12 +51,19 @@ ITEMS = pa.schema({
     "hard": pa.bool_(), "review_status": _TEXT, "content_hash": _TEXT,
     "option_ids": _TEXTS, "option_origins": _TEXTS, "option_writers": _TEXTS, "option_verdicts": _TEXTS,
     "option_source_positions": _NUMBERS, "option_pull": _NUMBERS, "option_mistakes": _TEXTS, "option_replaces": _TEXTS,
-    "filtered": pa.bool_(),
+    "filtered": pa.bool_(), "core": pa.bool_(), "core_exclusion": _TEXT, "stands_alone": pa.bool_(),
+    "option_rulings": _TEXTS, "option_given_by": pa.list_(_TEXTS),
 })  # fmt: skip
+# Only where some item has a picture. In a file, the column `images` lies beside it with the pictures' bytes.
+PICTURES = pa.field(
+    "pictures", pa.list_(pa.struct({"sha256": _TEXT, "media_type": _TEXT, "width": pa.int64(), "height": pa.int64()}))
+)
 VOTES = pa.schema({
     "question_id": pa.int64(), "source_id": _TEXT, "member": _TEXT, "protocol": _TEXT, "status": _TEXT,
     "answer": _TEXT, "option_id": _TEXT, "correct": pa.bool_(), "counts": pa.bool_(), "content_hash": _TEXT,
+    "text": _TEXT,
 })  # fmt: skip
+OBSERVED = VOTES.append(pa.field("role", _TEXT))  # `observers` or `without_pictures`
 LEDGER = pa.schema({
     "source_id": _TEXT, "fate": _TEXT, "reason": _TEXT, "source": _TEXT, "twin": _TEXT, "question_id": pa.int64(),
 })  # fmt: skip
@@ -70,6 +79,8 @@ class ReleaseTables(NamedTuple):
     votes: pa.Table
     ledger: pa.Table
     findings: pa.Table
+    audit: pa.Table
+    observed: pa.Table
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -81,14 +92,15 @@ class ReleaseTables(NamedTuple):
                 pq.write_table(table.combine_chunks(), file, compression="zstd")
 
 
-def items_table(items: Iterable[Item], pending: Collection[str]) -> pa.Table:
-    """`hard` and `option_pull` are left for the selection to fill in."""
+def items_table(items: Sequence[Item], pending: Collection[str]) -> pa.Table:
+    """`hard`, `core` and `option_pull` are left for the selection to fill in."""
+    from benchrefresh.sources.options.arrangement import stands_alone  # slow to load, and `derive` needs none of it
 
     def row(item: Item) -> dict[str, Any]:
         options = item.options
         return {
             **item_row(item),
-            "review_status": "pending" if item.source_id in pending else _review_status(item),
+            "review_status": review_status(item, pending),
             "content_hash": item.content_hash,
             "option_ids": [option.id for option in options],
             "option_origins": [option.origin for option in options],
@@ -97,20 +109,27 @@ def items_table(items: Iterable[Item], pending: Collection[str]) -> pa.Table:
             "option_source_positions": [option.position for option in options],
             "option_mistakes": [option.mistake for option in options],
             "option_replaces": [option.replaces for option in options],
+            "option_rulings": [option.ruling for option in options],
+            "option_given_by": [option.given_by for option in options],
             "filtered": item.filtered,
+            "stands_alone": stands_alone(item),
+            "pictures": list(map(asdict, item.pictures)),
             "cot_content": item.cot_content if _solution_still_fits(item) else "",
         }
 
-    return pa.Table.from_pylist([row(item) for item in items], ITEMS)
+    schema = ITEMS.append(PICTURES) if any(item.pictures for item in items) else ITEMS
+    return pa.Table.from_pylist([row(item) for item in items], schema)
 
 
 def examples_table(examples: Sequence[Item]) -> pa.Table:
-    """The validation split. It has the items' columns, since `datasets` wants the same in every split."""
+    """The validation split."""
     solutions = pa.array([item.cot_content for item in examples], _TEXT)
     return with_column(items_table(examples, pending=()), "cot_content", solutions)
 
 
-def _review_status(item: Item) -> str:
+def review_status(item: Item, pending: Collection[str]) -> str:
+    if item.source_id in pending:
+        return "pending"
     if item.corrected:
         return "corrected"
     return "accepted" if item.settled else "unreviewed"
@@ -129,7 +148,7 @@ def votes_table(
     unsolved: Collection[str],
 ) -> pa.Table:
     """`seen` has the items as the panel is shown them. A vote on any other content is as good as missing."""
-    by_id = {item.source_id: item for item in items if item.filtered}
+    by_id = {item.source_id: item for item in items}
     hashes = {item.source_id: item.content_hash for item in seen}
     letters = {
         name: dict(zip((each.id for each in item.options), LETTERS, strict=False)) for name, item in by_id.items()
@@ -139,7 +158,7 @@ def votes_table(
         if vote.content_hash == hashes[vote.source_id]
         else Vote(vote.source_id, vote.member, vote.content_hash, "missing")
         for vote in votes
-        if vote.source_id in by_id
+        if vote.source_id in hashes
     ]
     columns = {
         "question_id": [by_id[vote.source_id].question_id for vote in kept],
@@ -147,12 +166,13 @@ def votes_table(
         "member": [vote.member for vote in kept],
         "protocol": [protocols[vote.member] for vote in kept],
         "status": [vote.status for vote in kept],
-        # An option that was replaced since has no letter.
+        # A wrong open answer has no letter, nor has an option that was replaced since.
         "answer": [letters[vote.source_id].get(vote.option or "") for vote in kept],
         "option_id": [vote.option for vote in kept],
         "correct": [vote.option == by_id[vote.source_id].key for vote in kept],
         "counts": pa.nulls(len(kept), pa.bool_()),
         "content_hash": [vote.content_hash for vote in kept],
+        "text": [vote.text for vote in kept],
     }
     return recounted(pa.table(columns, VOTES), unsolved)
 
@@ -183,6 +203,36 @@ def records_table(records: Sequence[object], schema: pa.Schema) -> pa.Table:
 
 def with_column(table: pa.Table, name: str, column: pa.Array | pa.ChunkedArray) -> pa.Table:
     return table.set_column(table.schema.get_field_index(name), name, column)
+
+
+def fitted(table: pa.Table, schema: pa.Schema, **known: Any) -> pa.Table:
+    """With just the schema's columns. One that the table lacks is taken from `known`, or else is null."""
+    columns = known | dict(zip(table.column_names, table.columns, strict=True))
+    return pa.table({each.name: columns.get(each.name, pa.nulls(table.num_rows, each.type)) for each in schema})
+
+
+def beside(table: pa.Table, rows: pa.Table, by: str = "source_id") -> pa.Table:
+    """The table's row for each of `rows`, or nulls."""
+    return table.take(pc.index_in(rows[by], value_set=table[by]))
+
+
+def flags(column: pa.ChunkedArray) -> Flags:
+    """False for null."""
+    found: Flags = column.fill_null(False).to_numpy()
+    return found
+
+
+def option_counts(items: pa.Table) -> Integers:
+    """Zero where a row has no options of its own."""
+    counts: Integers = pc.list_value_length(items["options"]).fill_null(0).to_numpy().astype("int64")
+    return counts
+
+
+def source_option_counts(items: pa.Table) -> Integers:
+    """How many of each item's options are the source's."""
+    positions = items["option_source_positions"].combine_chunks()
+    kept = pc.list_parent_indices(positions).filter(positions.flatten().is_valid()).to_numpy()
+    return np.bincount(kept, minlength=items.num_rows)
 
 
 def among(column: pa.ChunkedArray, texts: Collection[str]) -> pa.Array:

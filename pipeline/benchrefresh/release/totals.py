@@ -18,9 +18,11 @@ SET_ASIDE = ("duplicate", "held", "dropped", "refused", "other_split")
 def totals(contents: ReleaseContents) -> dict[str, int]:
     full, fates = contents.full, tally(contents.ledger["fate"])
     examples, replaced = contents.extras.get(VALIDATION), pc.list_flatten(full["option_replaces"])
+    origins = tally(pc.list_flatten(full["option_origins"]))
     where_any = {
         "unfiltered": int(contents.matrix.exempt.sum()),
         "unexpanded_hard": int((passed_over(contents) & contents.is_hard).sum()),
+        "harvested_options": origins["harvested"],
         "replaced_options": len(replaced) - replaced.null_count,
         "validation": pq.read_metadata(pa.BufferReader(examples)).num_rows if examples else 0,
         "held_out": contents.manifest.held_out or fates["held_out"],
@@ -29,10 +31,11 @@ def totals(contents: ReleaseContents) -> dict[str, int]:
         "source_records": contents.ledger.num_rows,
         "full": full.num_rows,
         "hard": contents.hard.num_rows,
+        **({"core": int(contents.is_core.sum())} if contents.has_core else {}),
         "undecided": full["hard"].null_count,
         **{fate: fates[fate] for fate in SET_ASIDE},
         "pending_review": tally(full["review_status"])["pending"],
-        "generated_options": tally(pc.list_flatten(full["option_origins"]))["generated"],
+        "generated_options": origins["generated"],
         "withheld_options": tally(contents.findings["kind"])[FindingKind.WITHHELD_OPTION],
         "members": len(contents.members),
         "missing_votes": contents.votes["correct"].null_count,
@@ -47,7 +50,11 @@ def passed_over(contents: ReleaseContents) -> Flags:
         return np.zeros(full.num_rows, bool)
     tried = findings["source_id"].filter(among(findings["kind"], [FindingKind.NOT_EXPANDED, FindingKind.FEW_OPTIONS]))
     origins = full["option_origins"].combine_chunks()
-    written = pc.list_parent_indices(origins).filter(pc.equal(origins.flatten(), "generated")).to_numpy()
+    written = (
+        pc.list_parent_indices(origins)
+        .filter(pc.is_in(origins.flatten(), pa.array(["generated", "harvested"])))
+        .to_numpy()
+    )
     left: Flags = (
         (np.bincount(written, minlength=full.num_rows) == 0)
         & (pc.list_value_length(origins).to_numpy() < wanted)

@@ -1,19 +1,17 @@
-"""Ranks suspect items, and fills the review queue."""
+"""Ranks suspect items, and gathers what review has found."""
 
 from dataclasses import dataclass
 
-from benchrefresh.common.items import Finding
-from benchrefresh.panel.project import QUEUE
+from benchrefresh.common.hashing import digest
+from benchrefresh.common.items import Finding, Opinions
 from benchrefresh.release.errata import Erratum, errata
 from benchrefresh.release.review_record import AuditRow, audit_rows
 from benchrefresh.review.assignments import Assignments
 from benchrefresh.review.audit.learning import reviews_of
-from benchrefresh.review.audit.queue import Suspect, fill_queue, with_twins, write_queue
+from benchrefresh.review.audit.queue import Suspect
 from benchrefresh.review.audit.ranking import audit
-from benchrefresh.review.tasks import Task, make_tasks
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.decide import DECIDE
-from benchrefresh.stages.focus import FOCUS
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import DECISIONS, OPINIONS
 from benchrefresh.stages.lint import LINT
@@ -26,7 +24,7 @@ from benchrefresh.stages.vote import VOTE
 class Audited:
     suspects: list[Suspect]
     findings: list[Finding]  # of every stage
-    queue: list[Task]
+    opinions: list[Opinions]
     rows: list[AuditRow]
     errata: list[Erratum]
 
@@ -40,20 +38,18 @@ def _audit(context: Context) -> Audited:
     applied = settled.applied
     reviews = reviews_of(applied, source)
     suspects = audit(list(items.values()), votes, findings, reviews)
-    settings = context.params.review
-    hard = set(context.result(FOCUS).hard)
-    opinions = Assignments(context.root, settings).opinions(items.values(), applied)
-    queue = fill_queue(
-        suspects, {item.source_id for item in held}, settings, context.params.seed, hard=hard, opinions=opinions
-    )
-    write_queue(context.output(QUEUE), with_twins(queue, suspects), items)
+    opinions = Assignments(context.root, context.params.review).opinions(items.values(), applied)
+    seed = context.params.seed
+    lots = {
+        item.source_id: int(digest([seed, item.question_id])[:13], 16) / 16**13 for item in (*source, *items.values())
+    }
     previous = previous_release(context)
     published = [Erratum(**row) for row in previous.errata.to_pylist()] if previous else []
     return Audited(
         suspects,
         findings,
-        make_tasks(queue, items, votes, findings, source),
-        audit_rows(suspects, reviews, opinions),
+        opinions,
+        audit_rows(suspects, reviews, opinions, lots),
         errata(source, items.values(), fates, applied, published),
     )
 
@@ -63,8 +59,7 @@ AUDIT = Stage(
     "rank suspect items",
     _audit,
     Audited,
-    after=up_to(VOTE, FOCUS),
+    after=up_to(VOTE),
     reads=(DECISIONS, OPINIONS, PREVIOUS),
     params=("review", "seed"),
-    writes=(QUEUE,),
 )

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from benchrefresh.common.items import Item
 from benchrefresh.panel.live import as_seen
-from benchrefresh.release.selection import release_tables
+from benchrefresh.release.selection import selected
+from benchrefresh.release.tables import LEDGER
 from benchrefresh.stages.carry import CARRY, entering
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
@@ -25,9 +26,9 @@ def _filter(context: Context) -> Filtered:
     source_ids = [item.source_id for item in items]
     # Only the published items have their order yet, which letters beside a `question_id` go by.
     voted = poll(context, as_seen(items, panel), context.result(CARRY).items)
-    tables, _ = release_tables(items, voted, panel, [], [], [], source_ids)
+    chosen, _ = selected(items, voted, panel, LEDGER.empty_table())
     # An undecided item may yet prove hard.
-    easy = [name for name, hard in zip(source_ids, tables.full["hard"].to_pylist(), strict=True) if hard is False]
+    easy = [name for name, hard in zip(source_ids, chosen.full["hard"].to_pylist(), strict=True) if hard is False]
     return Filtered(easy)
 
 

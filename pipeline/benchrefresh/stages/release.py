@@ -19,8 +19,8 @@ from benchrefresh.release.folder import remove_release
 from benchrefresh.release.holdout import draw, parted, sides_in
 from benchrefresh.release.lock import Lock, changed_under_its_name
 from benchrefresh.release.manifest import Manifest
-from benchrefresh.release.review_record import ERRATA, audit_table
-from benchrefresh.release.source_table import source_table
+from benchrefresh.release.review_record import ERRATA
+from benchrefresh.release.source_table import source_table, with_history
 from benchrefresh.release.tables import examples_table, records_table
 from benchrefresh.release.writing import release
 from benchrefresh.sources.record import Record, add_sides, read_sides
@@ -30,7 +30,7 @@ from benchrefresh.stages.decide import DECIDE
 from benchrefresh.stages.examples import EXAMPLES
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import RECORDED_SIDES
-from benchrefresh.stages.previous import KEPT, kept_release, previous_release
+from benchrefresh.stages.previous import KEPT, kept_release, previous_release, published_releases
 from benchrefresh.stages.select import selected_lock, selected_tables
 from benchrefresh.stages.shortcuts import SHORTCUTS
 from benchrefresh.stages.stage import Input, Stage, up_to
@@ -82,11 +82,11 @@ def _whole(context: Context, previous: ReleaseContents | None) -> ReleaseContent
         served_instead=_served_instead(context, kept_release(context) or previous) or None,
     )
     canary = canary_of(manifest, previous.manifest if previous else None) if params.canary else None
+    source = source_table([*ingested.items, *ingested.unsolved], items, by_maintainers)
     return ReleaseContents(
         **tables._replace(full=marked_items(tables.full, canary))._asdict(),
-        audit=audit_table(audited.rows, audited.suspects),
         errata=records_table(audited.errata, ERRATA),
-        source=source_table([*ingested.items, *ingested.unsolved], items, by_maintainers),
+        source=with_history(source, items, context.result(DECIDE).applied, published_releases(context)),
         lock=lock,
         manifest=manifest.changed(canary=canary),
     )
@@ -160,8 +160,11 @@ def _with_extras(context: Context, side: ReleaseContents, items: Sequence[Item])
         validation=examples,
     )
     extras = marked_files(shipped, canary) | card.own_files(context.root)
-    if examples:
-        extras[VALIDATION] = parquet_bytes(marked_items(examples_table(examples), canary), canary)
+    # The source's own split stands in for the examples, and its solved items join them.
+    written = {item.source_id for item in examples}
+    carried = [item for item in context.result(INGEST).validation if item.cot_content or not examples]
+    if split := [*examples, *(item for item in carried if item.source_id not in written)]:
+        extras[VALIDATION] = parquet_bytes(marked_items(examples_table(split), canary), canary)
     return replace(side, extras=extras)
 
 

@@ -1,17 +1,27 @@
-"""Builds the release's tables and chooses the hard subset."""
+"""Builds the release's tables, and chooses the hard and the core subset."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
+
+import pyarrow.compute as pc
 
 from benchrefresh.common.files import write_bytes
+from benchrefresh.panel.live import Voted
+from benchrefresh.release.core import choose_core, published_core
+from benchrefresh.release.extra_columns import with_extra_columns
 from benchrefresh.release.folder import LOCK
 from benchrefresh.release.lock import Lock
-from benchrefresh.release.selection import release_tables, selection_notes
-from benchrefresh.release.tables import ReleaseTables
+from benchrefresh.release.review_record import audit_table
+from benchrefresh.release.selection import observed_table, selected
+from benchrefresh.release.tables import FINDINGS, ReleaseTables, ledger_table, records_table, with_column
 from benchrefresh.stages.audit import AUDIT
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.decide import DECIDE
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import PANEL
+from benchrefresh.stages.observe import OBSERVE
+from benchrefresh.stages.previous import PREVIOUS, published_releases
+from benchrefresh.stages.shortcuts import SHORTCUTS
 from benchrefresh.stages.stage import Stage, up_to
 from benchrefresh.stages.vote import VOTE
 from benchrefresh.stages.work import stale_work
@@ -21,26 +31,33 @@ from benchrefresh.stages.work import stale_work
 class Selected:
     """Its tables and the lock lie beside this."""
 
+    joining: list[str]  # the suspects that would be in the core subset once confirmed
     notes: list[str]
 
 
 def _select(context: Context) -> Selected:
     ingested, audited, voted = context.result(INGEST), context.result(AUDIT), context.result(VOTE)
-    panel, folder = context.panel, context.folder(SELECT)
-    tables, rule = release_tables(
-        context.result(DECIDE).items,
-        voted,
-        panel,
-        audited.suspects,
-        audited.findings,
-        context.gathered("fates"),
-        ingested.source_ids,
-        ingested.source_names,
-    )
-    tables.write(folder)
-    lock = Lock(context.params.panel, panel.sees, panel, rule, tuple(voted.members), panel.stop_early)
-    write_bytes(folder / LOCK, lock.to_bytes())
-    return Selected(selection_notes(panel, rule, tables.full["hard"].to_pylist().count(True), len(lock.members)))
+    items, others, panel = context.result(DECIDE).items, context.result(OBSERVE), context.panel
+    sources = dict(zip_longest(ingested.source_ids, ingested.source_names, fillvalue=""))
+    ledger = ledger_table(context.gathered("fates"), items, sources)
+    pending = {suspect.source_id for suspect in audited.suspects if suspect.flagged}
+    (full, ledger, rule), votes = selected(items, voted, panel, ledger, pending)
+    roles = {
+        "observers": Voted(others.observers_votes, others.observers),
+        "without_pictures": Voted(others.without_pictures_votes, others.without_pictures),
+    }
+    members = (tuple(each.members) for each in roles.values())
+    lock = Lock(context.params.panel, panel.sees, panel, rule, tuple(voted.members), panel.stop_early, *members)
+    audit = audit_table(audited.rows, audited.suspects, dict(context.result(SHORTCUTS).scores))
+    if published := [side.full for side in published_releases(context)]:
+        rows = pc.index_in(audit["source_id"], value_set=full["source_id"])
+        audit = with_column(audit, "published_core", published_core(full, *published).take(rows))
+    findings, observed = records_table(audited.findings, FINDINGS), observed_table(items, roles)
+    full, joining = choose_core(full, audit, findings, observed, lock)
+    full, notes = with_extra_columns(full, ingested.items, ingested.extra_columns)
+    ReleaseTables(full, votes, ledger, findings, audit, observed).write(context.folder(SELECT))
+    write_bytes(context.folder(SELECT) / LOCK, lock.to_bytes())
+    return Selected(joining, notes)
 
 
 def selected_lock(context: Context) -> Lock:
@@ -58,5 +75,11 @@ def selected_tables(context: Context) -> ReleaseTables:
 
 
 SELECT: Stage[Selected] = Stage(
-    "select", "choose the hard subset", _select, Selected, after=up_to(AUDIT), reads=(PANEL,), params=("panel",)
+    "select",
+    "choose the hard and the core subset",
+    _select,
+    Selected,
+    after=up_to(AUDIT, OBSERVE, SHORTCUTS),
+    reads=(PANEL, PREVIOUS),
+    params=("panel",),
 )

@@ -1,16 +1,20 @@
-"""Checks that expansion has not made keys easier to guess without the question."""
+"""Has guessers try the items without their questions, for thinning the core subset and for the gate."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import orjson
 
 from benchrefresh.common.hashing import digest
-from benchrefresh.distractors.shortcuts.gate import Gated, Hits, guess_with_trees, probe, shortcut_gate
-from benchrefresh.distractors.shortcuts.guessers import Choices
+from benchrefresh.common.items import Item
+from benchrefresh.distractors.shortcuts.estimates import Floats
+from benchrefresh.distractors.shortcuts.gate import probe, rise
+from benchrefresh.distractors.shortcuts.guessers import Choices, OptionScores, blind_scores
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.decide import DECIDE
+from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import PROMPTS, REPLIES
 from benchrefresh.stages.replace import REPLACE, with_final_options
 from benchrefresh.stages.stage import Stage
@@ -19,42 +23,40 @@ from benchrefresh.stages.verify import VERIFY
 
 @dataclass
 class Guessed:
+    scores: list[tuple[str, list[float]]] = field(default_factory=list)  # by source_id, of each option
+    rise: list[dict[str, Any]] = field(default_factory=list)  # one, with `expand`
     checks: list[object] = field(default_factory=list)  # go into the manifest as they are
     notes: list[str] = field(default_factory=list)
 
-    def add(self, name: str, gated: Gated) -> None:
-        self.checks.append({name: gated.figures})
-        self.notes += gated.notes
-
 
 def _shortcuts(context: Context) -> Guessed:
-    result, params, items = Guessed(), context.params, context.result(DECIDE).items
-    if params.expand and not context.planning:
-        result.add("shortcut_gate", _gate(context, enforced=params.expand.shortcuts == "fail"))
+    params, items = context.params, context.result(DECIDE).items
+    result = Guessed() if context.planning else _guessed(context, items)
     if params.verify and params.verify.probe:
-        result.add("choices_only_probe", probe(items, params.verify, context.client))
+        figures, result.notes = probe(items, params.verify, context.client)
+        result.checks.append({"choices_only_probe": figures})
     return result
 
 
-def _gate(context: Context, *, enforced: bool) -> Gated:
-    """Training takes most of a minute on a large benchmark, so it is on the items before review, and is kept."""
-    expanded = [item for item in with_final_options(context) if len(item.options) > 1]
-    released = {(item.source_id, item.texts, item.key) for item in context.result(DECIDE).items}
-    changed = {item.source_id for item in expanded if (item.source_id, item.texts, item.key) not in released}
+def _guessed(context: Context, items: Sequence[Item]) -> Guessed:
+    """The trees learn from the items before review, so that a decision moves no other item's scores."""
+    expanded = [
+        item for item in with_final_options(context) if len(item.options) > len(item.original.options) or item.retired
+    ]
+    learnt = {item.source_id: item for item in (*items, *context.result(INGEST).items, *expanded)}
     memo = context.memo("shortcuts", "")
     known, used = memo.read(), {}
 
-    def remembered(items: Sequence[Choices]) -> Hits:
-        key = digest([list(each) for each in items]).encode()
-        if key not in known:
-            known[key] = json.dumps({name: each.tolist() for name, each in guess_with_trees(items).items()}).encode()
-        used[key] = known[key]
-        return {name: np.array(each) for name, each in json.loads(known[key]).items()}
+    def trees(shown: Sequence[Choices]) -> Floats:
+        key = digest([list(each) for each in shown]).encode()
+        used[key] = known.get(key) or orjson.dumps(blind_scores(shown).tolist())
+        return np.array(orjson.loads(used[key]))
 
-    try:
-        return shortcut_gate(expanded, enforced=enforced, changed=changed, guess=remembered)
-    finally:  # also where it objects, so that `shortcuts: warn` costs nothing
-        memo.write(used)
+    scores = OptionScores([learnt[name] for name in sorted(learnt)], trees)
+    on_expanded = np.array([score for item in expanded for score in scores.of(item)])
+    risen = [rise(expanded, on_expanded, trees)] if context.params.expand else []
+    memo.write(used)
+    return Guessed([(item.source_id, scores.of(item)) for item in items], risen)
 
 
 SHORTCUTS = Stage(
@@ -62,8 +64,7 @@ SHORTCUTS = Stage(
     "guess keys without the questions",
     _shortcuts,
     Guessed,
-    after=(VERIFY, REPLACE, DECIDE),
+    after=(INGEST, VERIFY, REPLACE, DECIDE),
     reads=(PROMPTS, REPLIES),
     params=("expand", "verify"),
-    used=lambda params: bool(params.expand or (params.verify and params.verify.probe)),
 )

@@ -1,27 +1,45 @@
-"""Stands between the selected tables and the release."""
+"""Stands between the selected tables and the release: the Great Expectations suites, and the shortcut gate."""
 
 from dataclasses import dataclass
 
+from benchrefresh.distractors.shortcuts.gate import shortcut_gate
 from benchrefresh.distractors.tally import role_notes
 from benchrefresh.panel.members import models_of
 from benchrefresh.release.expectations import validate
+from benchrefresh.release.tables import flags
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
+from benchrefresh.stages.queue import QUEUE
 from benchrefresh.stages.select import SELECT, selected_lock, selected_tables
+from benchrefresh.stages.shortcuts import SHORTCUTS
 from benchrefresh.stages.stage import Stage
 
 
 @dataclass
 class Validated:
-    checks: list[str]  # go into the manifest as they are
+    checks: list[object]  # go into the manifest as they are
     notes: list[str]
 
 
 def _validate(context: Context) -> Validated:
     lock, params = selected_lock(context), context.params
     writer, judge = (each.model if each else None for each in (params.expand, params.verify))
-    checks = validate(selected_tables(context), context.result(INGEST).source_ids, lock.rule)
-    return Validated(checks, role_notes(writer, judge, models_of(lock.members)))
+    tables = selected_tables(context)
+    checks = validate(tables, context.result(INGEST).source_ids, lock.rule)
+    result = Validated([*checks], role_notes(writer, judge, models_of(lock.members)))
+    if params.expand:
+        # Suspects count as they would once confirmed: thinning is at stake here, and not review.
+        kept = int(flags(tables.full["core"]).sum()) + len(context.result(SELECT).joining)
+        hard = int(flags(tables.full["hard"]).sum())
+        others = sum(
+            each in ("near_duplicate", "answerable_without_picture")
+            for each in tables.full["core_exclusion"].to_pylist()
+        )
+        (risen,) = context.result(SHORTCUTS).rise
+        figures, notes = shortcut_gate(risen, kept, hard - others - kept, enforced=params.expand.shortcuts == "fail")
+        result.checks.append({"shortcut_gate": figures})
+        result.notes += notes
+    return result
 
 
 VALIDATE = Stage(
@@ -29,6 +47,6 @@ VALIDATE = Stage(
     "run the Great Expectations suites",
     _validate,
     Validated,
-    after=(INGEST, SELECT),
+    after=(INGEST, SHORTCUTS, SELECT, QUEUE),
     params=("expand", "verify"),
 )

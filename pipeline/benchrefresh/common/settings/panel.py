@@ -41,7 +41,7 @@ class Selection(Settings):
     max_correct: Threshold | None = None
     max_correct_by_category: dict[str, Threshold] = Field(default={})
     target_size: int | None = Field(default=None, ge=1, le=1_000_000_000)
-    unsolved: list[NonAnswer] = Field(default=["unparsed"])
+    unsolved: list[NonAnswer] = Field(default=[])
 
     @model_validator(mode="after")
     def _check_one_threshold(self) -> Self:

@@ -1,14 +1,19 @@
 """Turns guessers' hits into accuracies with intervals."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from benchrefresh.distractors.shortcuts.guessers import Choices
-from benchrefresh.sources.options.traits import Floats
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+LEVEL = 0.95
+# Below this there is too little to learn from, or to put an interval on.
+FEWEST_ITEMS = 30
 
 
 def wilson(share: float, total: int, z: float) -> tuple[float, float]:
@@ -16,11 +21,6 @@ def wilson(share: float, total: int, z: float) -> tuple[float, float]:
     pull = z**2 / total
     half = math.sqrt(pull * max(share * (1 - share), 0) + pull**2 / 4)
     return max((share + pull / 2 - half) / (1 + pull), 0), min((share + pull / 2 + half) / (1 + pull), 1)
-
-
-LEVEL = 0.95
-# Below this there is too little to learn from, or to put an interval on.
-FEWEST_ITEMS = 30
 
 
 class Estimate(NamedTuple):
@@ -35,8 +35,18 @@ class Estimate(NamedTuple):
         return {name: round(value, 4) for name, value in self._asdict().items()}
 
 
-def chances(items: Sequence[Choices]) -> Floats:
-    return np.array([1 / len(item.texts) for item in items])
+def picks(scores: Floats, sizes: Integers) -> Floats:
+    """For every option in turn, the chance that a guesser takes it. It draws lots between the best of an item."""
+    starts = np.cumsum(sizes) - sizes
+    on_top = (scores == np.repeat(np.maximum.reduceat(scores, starts), sizes)).astype(float)
+    chances: Floats = on_top / np.repeat(np.add.reduceat(on_top, starts), sizes)
+    return chances
+
+
+def hits(scores: Floats, sizes: Integers, keys: Integers) -> Floats:
+    """For each item, the chance that the guesser takes its key."""
+    found: Floats = picks(scores, sizes)[np.cumsum(sizes) - sizes + keys]
+    return found
 
 
 def mean_of(values: Floats, among: int = 1) -> Estimate:
@@ -51,9 +61,8 @@ def accuracy(hits: Floats, among: int = 1) -> Estimate:
     return Estimate(mean, *wilson(mean, len(hits), _z(among)))
 
 
-def excess(hits: Floats, items: Sequence[Choices]) -> Floats:
+def excess(hits: Floats, chance: Floats) -> Floats:
     """By item, on a scale from 0 at chance to 1 for a sure hit, so that four options compare with ten."""
-    chance = chances(items)
     return (hits - chance) / np.where(chance < 1, 1 - chance, 1)
 
 

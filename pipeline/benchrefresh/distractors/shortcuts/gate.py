@@ -1,6 +1,6 @@
-"""The shortcut gate: expansion must not make keys easier to guess without the question."""
+"""The shortcut gate, which stops an expansion that leaves no useful core, and the other checks without questions."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -11,17 +11,30 @@ from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import LETTERS, Item
 from benchrefresh.common.settings.params import VerifySettings
 from benchrefresh.distractors.prompts import load_prompt
-from benchrefresh.distractors.shortcuts.estimates import FEWEST_ITEMS, accuracy, best_guesser, chances, excess, mean_of
-from benchrefresh.distractors.shortcuts.guessers import Choices, guess
-from benchrefresh.distractors.structured import TEXT, as_data, json_object, object_schema
-from benchrefresh.models.calls import Generate, Message, Reply, Request, Score
+from benchrefresh.distractors.shortcuts.estimates import FEWEST_ITEMS, Floats, accuracy, best_guesser, excess, mean_of
+from benchrefresh.distractors.shortcuts.guessers import Choices, choices, guess
+from benchrefresh.distractors.structured import TEXT, TOKENS_TO_JUDGE, JsonQuery, ask_json
+from benchrefresh.models.calls import Score
 from benchrefresh.models.client import Client
-from benchrefresh.sources.options.traits import Floats
+
+# A core is of use if thinning leaves this many items, or this share of them.
+USEFUL_ITEMS, USEFUL_SHARE = 100, 0.1
+
+Hits = dict[str, Floats]  # by guesser, for each item
+
+
+class Checked(NamedTuple):
+    figures: dict[str, Any]  # for the manifest
+    notes: list[str]
+
+
+def chances(items: Sequence[Choices]) -> Floats:
+    return np.array([1 / len(item.texts) for item in items])
 
 
 def shortcut_lines(items: Sequence[Item], *, full: bool = False) -> list[str]:
     """A verdict, and then a line for each guesser. `full` adds the boosted trees, which take much longer."""
-    shown = [Choices(item.texts, item.key_index) for item in items if len(item.options) > 1]
+    shown = [choices(item) for item in items if len(item.options) > 1]
     if len(shown) < FEWEST_ITEMS:
         return [f"Shortcuts: not measured, as that takes {FEWEST_ITEMS} items with two options or more."]
     hits = guess(shown, trees=full)
@@ -36,69 +49,51 @@ def shortcut_lines(items: Sequence[Item], *, full: bool = False) -> list[str]:
     ]
 
 
-Hits = dict[str, Floats]  # by guesser, for each item
+def rise(expanded: Sequence[Item], scores: Floats, trees: Callable[[Sequence[Choices]], Floats]) -> dict[str, Any]:
+    """How much easier to guess these items are for their new options.
 
-
-class Gated(NamedTuple):
-    figures: dict[str, Any]  # for the manifest
-    notes: list[str]
-
-
-def guess_with_trees(items: Sequence[Choices]) -> Hits:
-    return guess(items, trees=True)
-
-
-def shortcut_gate(
-    items: Sequence[Item],
-    *,
-    enforced: bool,
-    changed: Collection[str] = (),
-    guess: Callable[[Sequence[Choices]], Hits] = guess_with_trees,
-) -> Gated:
-    """The guessers learn from all `items`, and are not scored on those that people have since `changed` or dropped."""
-    scored = [item.source_id not in changed for item in items]
-    if sum(scored) < FEWEST_ITEMS:
-        return Gated({"outcome": "too few items"}, [])
-    before = [without_generated(item) for item in items]
-    after = [Choices(item.texts, item.key_index) for item in items]
-    if before == after:
-        return Gated({"outcome": "nothing generated"}, [])
-    hits_before, before = _among(guess(before), before, scored)
-    hits_after, after = _among(guess(after), after, scored)
-    best_before, best_after = best_guesser(hits_before), best_guesser(hits_after)
+    `scores` are the trees' on those options, and `trees` gives them for any others.
+    """
+    if len(expanded) < FEWEST_ITEMS:
+        return {"outcome": "too few items" if expanded else "nothing generated"}
+    before, after = list(map(without_generated, expanded)), list(map(choices, expanded))
+    hits_before, hits_after = guess(before, trees=trees(before)), guess(after, trees=scores)
     # A guesser that does worse than chance was unlucky, which is no standard to hold the expansion to.
-    baseline = excess(hits_before[best_before], before)
+    baseline = excess(hits_before[best_guesser(hits_before)], chances(before))
     baseline -= min(baseline.mean(), 0)
-    rise = mean_of(excess(hits_after[best_after], after) - baseline, among=len(hits_after))
-    worse = rise.low > 1e-9
+    risen = mean_of(excess(hits_after[best_guesser(hits_after)], chances(after)) - baseline, among=len(hits_after))
     # An open answer had no options to guess among, so it has no part in the source's chance level.
-    hits_source, source = _among(hits_before, before, [len(each.texts) > 1 for each in before])
-    figures = {
-        "outcome": "overridden" if worse else "passed",
+    had_options = [len(each.texts) > 1 for each in before]
+    source, hits_source = list(compress(before, had_options)), {k: v[had_options] for k, v in hits_before.items()}
+    return {
+        "outcome": "passed",
         **({"before": _figures(hits_source, source)} if len(source) > 1 else {}),
         "after": _figures(hits_after, after),
-        "rise_in_excess": rise.rounded(),
+        "rise_in_excess": risen.rounded(),
     }
-    if not worse:
-        return Gated(figures, [])
-    on_source = (
-        f"; on the source's options the best scores {hits_source[best_before].mean():.1%} where chance is "
-        f"{chances(source).mean():.1%}"
-        if source
-        else ""
-    )
+
+
+def has_risen(figures: Mapping[str, Any]) -> bool:
+    return "rise_in_excess" in figures and figures["rise_in_excess"]["low"] > 0
+
+
+def shortcut_gate(figures: Mapping[str, Any], core: int, guessable: int, *, enforced: bool) -> Checked:
+    """`figures` are those of `rise`. Thinning left `core` items, and took out `guessable`."""
+    if not has_risen(figures) or core >= min(USEFUL_ITEMS, USEFUL_SHARE * (core + guessable)):
+        return Checked({**figures}, [])
+    after = figures["after"]
     problem = (
-        f"expansion made keys easier to guess without the question. The best guesser ({best_after}) scores "
-        f"{hits_after[best_after].mean():.1%} where chance is {chances(after).mean():.1%}{on_source}. "
-        f"The excess over chance rose by {rise}."
+        f"expansion made keys so easy to guess without the question that no useful core is left. The best guesser "
+        f"({after['best']}) scores {after['accuracy'][after['best']]['value']:.1%} on the expanded items, where chance "
+        f"is {after['chance']:.1%}."
     )
     if enforced:
         raise BenchrefreshError(
-            f"The shortcut gate stopped the release, and the last one is unchanged: {problem}\n"
-            "Under `expand` in params.yaml, try another `model` or `prompt`, or more `attempts`. To release as it is, "
-            "with this warning on its card, set `shortcuts: warn` there; no call is repeated."
+            f"The shortcut gate stopped the release, and the last one is unchanged: {problem} Thinning keeps {core:,} "
+            f"of {core + guessable:,}.\nUnder `expand` in params.yaml, try another `model` or `prompt`, or more "
+            "`attempts`. To release as it is, with this warning, set `shortcuts: warn` there; no call is repeated."
         )
-    return Gated(figures, [problem])
+    return Checked({**figures, "outcome": "overridden"}, [problem])
 
 
 def without_generated(item: Item) -> Choices:
@@ -108,11 +103,7 @@ def without_generated(item: Item) -> Choices:
     kept = [option for option in item.options if option.id in from_source]
     if len(kept) < len(from_source):  # a replaced option has no place in the release
         kept = sorted(original.options, key=lambda option: digest([original.content_hash, option.id]))
-    return Choices(tuple(option.text for option in kept), [option.id for option in kept].index(item.key))
-
-
-def _among(hits: Hits, items: Sequence[Choices], kept: list[bool]) -> tuple[Hits, list[Choices]]:
-    return {name: each[kept] for name, each in hits.items()}, list(compress(items, kept))
+    return Choices(tuple(option.text for option in kept), [option.id for option in kept].index(item.key), item.question)
 
 
 def _figures(hits: Hits, items: Sequence[Choices]) -> dict[str, Any]:
@@ -121,27 +112,21 @@ def _figures(hits: Hits, items: Sequence[Choices]) -> dict[str, Any]:
         "chance": round(float(chances(items).mean()), 4),
         "accuracy": {name: accuracy(each, among=len(hits)).rounded() for name, each in hits.items()},
         "best": best,
-        "excess": mean_of(excess(hits[best], items), among=len(hits)).rounded(),
+        "excess": mean_of(excess(hits[best], chances(items)), among=len(hits)).rounded(),
     }
 
 
-DEFAULT_MAX_TOKENS = 16384
-SCHEMA = object_schema(guess=TEXT)
-
-
-def probe(items: Sequence[Item], settings: VerifySettings, client: Client) -> Gated:
+def probe(items: Sequence[Item], settings: VerifySettings, client: Client) -> Checked:
     """Reports, and never blocks: a model may have met the source's items in training."""
     sample = sorted(items, key=lambda item: digest(item.source_id))[: settings.probe]
     versions = {
-        "before": [choices for item in sample if len((choices := without_generated(item)).texts) > 1],
-        "after": [Choices(item.texts, item.key_index) for item in sample],
+        "before": [each for item in sample if len((each := without_generated(item)).texts) > 1],
+        "after": list(map(choices, sample)),
     }
-    prompt = load_prompt("probe-1", client.root).text
     figures: dict[str, Any] = {"model": settings.model}
     notes = []
     for name, shown in versions.items():
-        replies = client.ask(f"probe {settings.model}", settings, [_request(each, prompt, settings) for each in shown])
-        guesses = [(each, _read(reply, len(each.texts))) for each, reply in zip(shown, replies, strict=True)]
+        guesses = zip(shown, _guesses(shown, settings, client), strict=True)
         answered = [(each, place) for each, place in guesses if place is not None]  # silence is not a miss
         figures[name] = {"asked": len(shown), "answered": len(answered)}
         if answered:
@@ -152,20 +137,21 @@ def probe(items: Sequence[Item], settings: VerifySettings, client: Client) -> Ga
                 notes.append(f"{settings.model} scores {score} without the questions, where chance is {chance:.1%}.")
         elif shown:
             notes.append(f"the probe {name} expansion measured nothing: no reply of {settings.model} names an option.")
-    return Gated(figures, notes)
+    return Checked(figures, notes)
 
 
-def _request(item: Choices, prompt: str, settings: VerifySettings) -> Request:
-    options = dict(zip(LETTERS, item.texts, strict=False))
+def _guesses(items: Sequence[Choices], settings: VerifySettings, client: Client) -> list[int | None]:
+    """The place of the option that the model names."""
+    label, lettered = f"probe {settings.model}", [dict(zip(LETTERS, item.texts, strict=False)) for item in items]
     if settings.is_local:
-        listed = "".join(f"{letter}. {text}\n" for letter, text in options.items())
-        return Score(f"Which option is the correct answer?\n{listed}Answer:", tuple(f" {each}" for each in options))
-    messages = (Message("system", prompt), Message("user", as_data(options=options)))
-    return Generate(messages, settings.max_tokens or DEFAULT_MAX_TOKENS, settings.temperature, SCHEMA)
+        replies = client.ask(label, settings, list(map(_scored, lettered)))
+        return [int(np.argmax(reply.logprobs)) if reply.logprobs else None for reply in replies]
+    queries = [JsonQuery({"options": options}, {"guess": TEXT}) for options in lettered]
+    answers = ask_json(client, label, settings, load_prompt("probe-1", client.root), queries, TOKENS_TO_JUDGE)
+    letters = (str(answer.content.get("guess")).strip("(). ").upper() for answer in answers)
+    return [LETTERS.index(each) if each in options else None for each, options in zip(letters, lettered, strict=True)]
 
 
-def _read(reply: Reply, count: int) -> int | None:
-    if reply.logprobs:
-        return int(np.argmax(reply.logprobs))
-    letter = str(json_object(reply.text, "guess").get("guess")).strip("(). ").upper()
-    return LETTERS.index(letter) if letter in tuple(LETTERS[:count]) else None
+def _scored(options: Mapping[str, str]) -> Score:
+    listed = "".join(f"{letter}. {text}\n" for letter, text in options.items())
+    return Score(f"Which option is the correct answer?\n{listed}Answer:", tuple(f" {each}" for each in options))

@@ -2,18 +2,36 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from benchrefresh.common.items import Item
+from benchrefresh.distractors.shortcuts.estimates import FEWEST_ITEMS, hits
 from benchrefresh.sources.options.traits import Floats, leading_number, traits
 
 # Fewer options than this in a leaf would only learn noise.
 SMALLEST_LEAF = 10
 OPTIONS_PER_LEAF = 400
 MOST_TRAINING_OPTIONS = 200_000
+FOLDS = 5
+TREES = "boosted trees"
+MOST_REPEATS = 20  # more items than this with the same options are not repeats, but share a scale such as yes and no
+
+
+class Choices(NamedTuple):
+    """An item as a guesser gets it. The question only says which fold it is in."""
+
+    texts: Sequence[str]
+    key: int
+    question: str = ""
+
+
+def choices(item: Item) -> Choices:
+    return Choices(item.texts, item.key_index, item.question)
 
 
 def tree_scores(option_lists: Sequence[Sequence[str]], is_key: NDArray[np.bool_], folds: NDArray[np.int64]) -> Floats:
@@ -21,7 +39,7 @@ def tree_scores(option_lists: Sequence[Sequence[str]], is_key: NDArray[np.bool_]
     from sklearn.ensemble import HistGradientBoostingClassifier
     from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-    features = np.concatenate([_features(texts) for texts in option_lists])
+    features = np.column_stack([np.concatenate([_features(texts) for texts in option_lists]), _stock(option_lists)])
     scores = np.zeros(len(features))
     with threadpool_limits(1):  # sums in another order could change a figure in the manifest
         for fold in np.unique(folds):
@@ -38,6 +56,14 @@ def tree_scores(option_lists: Sequence[Sequence[str]], is_key: NDArray[np.bool_]
                 ).fit(features[training], is_key[training])
                 scores[folds == fold] = trees.decision_function(features[folds == fold])
     return scores
+
+
+def _stock(option_lists: Sequence[Sequence[str]]) -> NDArray[np.float32]:
+    """A number for each of the commonest texts, and 0 for the others."""
+    texts = [text for each in option_lists for text in each]
+    common = [text for text, count in Counter(texts).most_common(50) if count > MOST_REPEATS]
+    numbers = {text: number for number, text in enumerate(sorted(common), 1)}
+    return np.array([numbers.get(text, 0) for text in texts], np.float32)
 
 
 def _features(texts: Sequence[str]) -> NDArray[np.float32]:
@@ -63,32 +89,57 @@ def _features(texts: Sequence[str]) -> NDArray[np.float32]:
     offsets = (measures - measures.mean(1, keepdims=True)).round(9)
     spread = offsets / (np.abs(measures).mean(1, keepdims=True) + 1e-9)
     marks = np.array([[text[:1].isspace(), text[:1].isupper(), text.endswith("."), "(" in text] for text in texts]).T
-    context = [np.full(count, count), np.full(count, seen.value is not None), np.arange(count)]
+    context = [np.full(count, count), np.full(count, seen.value is not None)]
     columns = [*ranks, *spread, *measures[[0, 2, 6, 7]], *(marks - marks.mean(1, keepdims=True)), *context]
     return np.array(columns, dtype=np.float32).T
 
 
-FOLDS = 5
-TREES = "boosted trees"
+def blind_scores(items: Sequence[Choices]) -> Floats:
+    """For every option in turn, the trees' log odds that it is the key. They do not see its position."""
+    is_key = np.array([place == item.key for item in items for place in range(len(item.texts))])
+    folds = np.repeat(_folds(items), [len(item.texts) for item in items])
+    return tree_scores([item.texts for item in items], is_key, folds).round(2)
 
 
-class Choices(NamedTuple):
-    """An item without its question."""
+class OptionScores:
+    """The trees' scores by option, so that they outlive a new key, another order or the loss of an option."""
 
-    texts: Sequence[str]
-    key: int
+    def __init__(self, items: Sequence[Item], trees: Callable[[Sequence[Choices]], Floats] = blind_scores) -> None:
+        items = [item for item in items if len(item.options) > 1]
+        self._scores: dict[str, dict[str, float]] = {}
+        if len(items) >= FEWEST_ITEMS:
+            # Sorted, since neither the seed nor the order of the options may change what is learnt.
+            ordered = [replace(item, options=tuple(sorted(item.options, key=lambda each: each.id))) for item in items]
+            scores = iter(trees(list(map(choices, ordered))).tolist())
+            self._scores = {item.source_id: {each.id: next(scores) for each in item.options} for item in ordered}
+
+    def of(self, item: Item) -> list[float]:
+        """An option that the trees never saw is as likely as the average one."""
+        known = self._scores.get(item.source_id, {})
+        usual = round(sum(known.values()) / (len(known) or 1), 2)
+        return [known.get(option.id, usual) for option in item.options]
 
 
-def guess(items: Sequence[Choices], *, trees: bool) -> dict[str, Floats]:
-    """For each guesser, its chance of picking each item's key. It draws lots between equal options."""
+def _folds(items: Sequence[Choices]) -> NDArray[np.int64]:
+    """Repeats of an item share a fold, or one would teach the other's key."""
+    options = ["\n".join(sorted(item.texts)) for item in items]
+    counts = Counter(options)
+    names = (
+        each if counts[each] <= MOST_REPEATS else item.question or str(row)
+        for row, (item, each) in enumerate(zip(items, options, strict=True))
+    )
+    return np.array([zlib.crc32(name.encode(errors="replace")) % FOLDS for name in names])
+
+
+def guess(items: Sequence[Choices], *, trees: bool | Floats) -> dict[str, Floats]:
+    """For each guesser, its chance of picking each item's key. `trees` may be their scores, where those are known."""
     sizes = np.array([len(item.texts) for item in items])
     starts = np.cumsum(sizes) - sizes
     keys = starts + [item.key for item in items]
     owner = np.repeat(np.arange(len(items)), sizes)
     is_key = np.zeros(len(owner), dtype=bool)
     is_key[keys] = True
-    # Repeats of an item share a fold, or one would teach the other's key.
-    folds = np.array([zlib.crc32("\n".join(sorted(item.texts)).encode(errors="replace")) % FOLDS for item in items])
+    folds = _folds(items)
     measures = {
         "position": np.arange(len(owner), dtype=float),
         "length": np.array([len(text) for item in items for text in item.texts], dtype=float),
@@ -100,13 +151,12 @@ def guess(items: Sequence[Choices], *, trees: bool) -> dict[str, Floats]:
         name: _learned(_rank_classes(values, owner, sizes, starts), is_key, sizes[owner], folds[owner])
         for name, values in measures.items()
     }
-    if trees:
-        scores[TREES] = tree_scores([item.texts for item in items], is_key, folds[owner])
-    hits = {}
-    for name, score in scores.items():
-        on_top = score == np.maximum.reduceat(score, starts)[owner]
-        hits[name] = on_top[keys] / np.add.reduceat(on_top.astype(float), starts)
-    return hits
+    stock = _stock([item.texts for item in items]).astype(np.int64)
+    if stock.any():
+        scores["option text"] = _learned(stock, is_key, sizes[owner], folds[owner])
+    if trees is not False:
+        scores[TREES] = blind_scores(items) if trees is True else trees
+    return {name: hits(score, sizes, keys - starts) for name, score in scores.items()}
 
 
 def _overlap(texts: Sequence[str]) -> list[float]:

@@ -1,1 +1,1 @@
-"""What a panel's votes say: the hard subset, and how far it can be trusted. Arrays in, figures out."""
+"""What a panel's votes say: scores, redundancy and saturation. Arrays in, figures out."""

@@ -24,7 +24,7 @@ class Fit(NamedTuple):
     discrimination: Floats  # 1 is typical; below 0, abler members do worse
 
 
-@lru_cache(maxsize=1)  # the rule, the scores and the stability all start from it
+@lru_cache(maxsize=1)  # the rule and the scores both start from it
 def fit_irt(matrix: VoteMatrix) -> Fit:
     """Only votes are evidence. An item with none is left at the priors."""
     right, cast = matrix.right, matrix.cast

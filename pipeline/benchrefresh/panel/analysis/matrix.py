@@ -1,8 +1,8 @@
 """Votes as arrays of items by members."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -18,19 +18,38 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 NO_ANSWER = -1
+UNLISTED = len(LETTERS)  # from this place on: wrong open answers, and options that have been replaced
+FAILED = ("unparsed", "truncated", "refused")  # wrong in a score, whether or not they are votes
+
+
+class _Unlisted:
+    """Gives each item's answers that are not among its options a place, equal ones the same."""
+
+    def __init__(self) -> None:
+        self._places: dict[int, dict[str, int]] = defaultdict(dict)
+        self.texts: dict[tuple[int, int], str] = {}
+
+    def place(self, row: int, option: str, text: str | None) -> int:
+        place = self._places[row].setdefault(option, UNLISTED + len(self._places[row]))
+        if text is not None:
+            self.texts.setdefault((row, place), text)
+        return place
 
 
 @dataclass(frozen=True, eq=False)
 class VoteMatrix:
     members: tuple[str, ...]
-    choices: NDArray[np.int8]  # the place of the chosen option in the release, or NO_ANSWER
-    cast: Flags  # whether it is a vote at all; a reply with no answer can be one
+    choices: NDArray[np.int16]  # the place of the chosen option in the release, or NO_ANSWER
+    cast: Flags  # whether it is a vote at all; a reply with no answer is one only where the panel says so
     keys: Integers
     categories: Integers  # places in `category_names`
     category_names: tuple[str, ...]
     stopped_early: bool = False  # which votes are missing then depends on the others, and biases any comparison
     unfiltered: Flags | None = None  # the items of a source with `filter: false`
     shaped: Flags | None = None  # where the member's vote had a say in which options the item kept
+    failures: Flags | None = None  # replies that hold no answer
+    written: Flags | None = None  # open answers
+    open_answers: Mapping[tuple[int, int], str] = field(default_factory=dict)  # the wrong ones, by row and place
 
     @classmethod
     def of(cls, full: pa.Table, votes: pa.Table, members: Sequence[str], shaped_by: Collection[str] = ()) -> Self:
@@ -42,42 +61,58 @@ class VoteMatrix:
         columns = places(votes["member"], pa.array(members, pa.string()))
         known = (rows >= 0) & (columns >= 0)
         cells = rows[known], columns[known]
-        choices = np.full((full.num_rows, len(members)), NO_ANSWER, np.int8)
-        choices[cells] = places(votes["answer"], pa.array(list(LETTERS)))[known]
-        cast = np.zeros(choices.shape, bool)
-        cast[cells] = votes["counts"].to_numpy()[known]
+
+        def spread(values: Flags) -> Flags:
+            flags = np.zeros((full.num_rows, len(members)), bool)
+            flags[cells] = values[known]
+            return flags
+
+        chosen, unlisted = places(votes["answer"], pa.array(list(LETTERS))), _Unlisted()
+        (others,) = np.nonzero(known & (chosen < 0) & np.array(votes["option_id"].is_valid()))
+        answers = (votes[name].take(others).to_pylist() for name in ("option_id", "text"))
+        chosen[others] = list(map(unlisted.place, rows[others].tolist(), *answers))
+        choices = np.full((full.num_rows, len(members)), NO_ANSWER, np.int16)
+        choices[cells] = chosen[known]
         names = sorted(full["category"].unique().to_pylist())
-        categories = places(full["category"], pa.array(names, pa.string()))
         return cls(
-            tuple(members), choices, cast, full["answer_index"].to_numpy(), categories, tuple(names),
-            unfiltered=~full["filtered"].to_numpy() if "filtered" in full.column_names else None,
+            tuple(members),
+            choices,
+            spread(votes["counts"].to_numpy()),
+            full["answer_index"].to_numpy(),
+            places(full["category"], pa.array(names, pa.string())),
+            tuple(names),
+            unfiltered=~full["filtered"].to_numpy(),
             shaped=np.outer(_has_replacement(full), [name in shaped_by for name in members]) if shaped_by else None,
-        )  # fmt: skip
+            failures=spread(places(votes["status"], pa.array(FAILED)) >= 0),
+            written=spread(np.array(votes["text"].is_valid())),
+            open_answers=unlisted.texts,
+        )
 
     @classmethod
-    def of_votes(
-        cls,
-        items: Sequence[Item],
-        votes: Iterable[Vote],
-        members: Sequence[str] | None = None,
-        unsolved: Collection[str] = (),
-    ) -> Self:
-        """From votes on these items as they now read. `unsolved` has the statuses that count as a wrong answer."""
+    def of_votes(cls, items: Sequence[Item], votes: Iterable[Vote], members: Sequence[str] | None = None) -> Self:
+        """From votes on these items as they now read. Only answers are cast."""
         rows = {item.source_id: row for row, item in enumerate(items)}
         options = [{option.id: place for place, option in enumerate(item.options)} for item in items]
-        no_vote = NO_ANSWER - 1
-        columns: dict[str, list[int]] = defaultdict(lambda: [no_vote] * len(items))
+        failed, unlisted = NO_ANSWER - 1, _Unlisted()
+        columns: dict[str, list[int]] = defaultdict(lambda: [NO_ANSWER] * len(items))
         for vote in votes:
-            if (row := rows.get(vote.source_id)) is not None:
-                silence = NO_ANSWER if vote.status in unsolved else no_vote
-                columns[vote.member][row] = options[row].get(vote.option or "", silence)
+            if (row := rows.get(vote.source_id)) is None:
+                continue
+            if vote.option is None:
+                place = failed if vote.status in FAILED else NO_ANSWER
+            else:
+                place = options[row].get(vote.option, NO_ANSWER)
+                place = unlisted.place(row, vote.option, vote.text) if place < 0 else place
+            columns[vote.member][row] = place
         members = tuple(sorted(columns) if members is None else members)
-        marks = np.array([columns[name] for name in members], np.int8).reshape(len(members), len(items)).T
+        marks = np.array([columns[name] for name in members], np.int16).reshape(len(members), len(items)).T
         keys = np.array([by_id[item.key] for item, by_id in zip(items, options, strict=True)], np.int64)
         names, categories = np.unique([item.category for item in items], return_inverse=True)
         return cls(
-            members, np.maximum(marks, NO_ANSWER), marks != no_vote, keys, categories, tuple(names.tolist()),
+            members, np.maximum(marks, NO_ANSWER), marks >= 0, keys, categories, tuple(names.tolist()),
             unfiltered=np.array([not item.filtered for item in items], bool),
+            failures=marks == failed,
+            open_answers=unlisted.texts,
         )  # fmt: skip
 
     @cached_property
@@ -92,10 +127,26 @@ class VoteMatrix:
 
     @cached_property
     def pull(self) -> Integers:
-        """For each item and each place up to Z, how many members chose the option there."""
+        """For each item and each place, how many members gave the answer there."""
         rows, columns = np.nonzero(self.answered)
-        cells = rows * len(LETTERS) + self.choices[rows, columns]
-        return np.bincount(cells, minlength=len(self.keys) * len(LETTERS)).reshape(-1, len(LETTERS))
+        width = max(UNLISTED, int(self.choices.max(initial=0)) + 1)
+        return np.bincount(rows * width + self.choices[rows, columns], minlength=len(self.keys) * width).reshape(
+            -1, width
+        )
+
+    @cached_property
+    def failed(self) -> Flags:
+        return np.zeros_like(self.cast) if self.failures is None else self.failures
+
+    @cached_property
+    def is_open(self) -> Flags:
+        return np.zeros_like(self.cast) if self.written is None else self.written
+
+    @cached_property
+    def scored(self) -> Flags:
+        """What a score is a share of. An outage is not among it."""
+        scored: Flags = self.cast | self.failed
+        return scored
 
     @cached_property
     def right(self) -> Flags:
@@ -116,8 +167,8 @@ class VoteMatrix:
 
     @cached_property
     def no_vote(self) -> Integers:
-        """For each member, on how many of the items that were put to the vote it has none."""
-        no_vote: Integers = (~self.cast[~self.exempt]).sum(0)
+        """For each member, on how many of the items that were put to the vote it gave no reply."""
+        no_vote: Integers = (~self.scored[~self.exempt]).sum(0)
         return no_vote
 
     @cached_property
@@ -127,15 +178,18 @@ class VoteMatrix:
         return spared
 
     def scores(self, weights: Flags | Floats | None = None) -> Floats:
-        """Each member's share right of its votes on the marked items. NaN where it has none."""
+        """Each member's share right of its replies on the marked items. NaN where it has none."""
         counted: Floats = np.ones(len(self.keys)) if weights is None else weights.astype(float)
-        return np.where(self.spared, np.nan, share(counted @ self.right, counted @ self.cast))
+        return np.where(self.spared, np.nan, share(counted @ self.right, counted @ self.scored))
 
     def only(self, columns: Sequence[int] | Integers) -> Self:
         members = tuple(self.members[column] for column in columns)
         shaped = None if self.shaped is None else self.shaped[:, columns]
         choices, cast = self.choices[:, columns], self.cast[:, columns]
-        return replace(self, members=members, choices=choices, cast=cast, shaped=shaped)
+        failures, written = self.failed[:, columns], self.is_open[:, columns]
+        return replace(
+            self, members=members, choices=choices, cast=cast, shaped=shaped, failures=failures, written=written
+        )
 
 
 def _has_replacement(full: pa.Table) -> Flags:

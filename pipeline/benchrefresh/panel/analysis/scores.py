@@ -6,86 +6,13 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-import scipy
 
 from benchrefresh.distractors.shortcuts.estimates import wilson
 from benchrefresh.panel.analysis.matrix import Flags, Floats, Integers, VoteMatrix, share
-from benchrefresh.panel.analysis.paired import SIGNIFICANCE, ahead, normal_quantile, wins
+from benchrefresh.panel.analysis.paired import normal_quantile
 from benchrefresh.panel.rules import Rule
 
-# A refresh is due below the first headroom, or below the second once this many models share the top.
-LEAST_HEADROOM, LEAST_HEADROOM_IF_CROWDED, CROWD = 0.15, 0.25, 3
-LEAST_COVERAGE = 0.5  # of the items that the busiest model answered
-FEWEST_ITEMS = 100
-
-
-@dataclass(frozen=True)
-class Saturation:
-    items: int  # that the best model has a vote on
-    best: str
-    best_score: float
-    error_rate: float  # the share of faulty items
-    lost_to_errors: float  # the share of items that are faulty and that the best model misses
-    headroom: float  # the share that are sound and that it misses
-    tied: list[str]  # the best model, and those that it cannot be told from
-    left_out: list[str]  # models with too few votes to rank
-    refresh_due: bool | None  # None with too few items to say
-    reason: str
-
-
-def saturation(matrix: VoteMatrix, fault_chances: Floats, error_rate: float | None = None) -> Saturation | None:
-    """`error_rate` sets the level of the chances, which then only say where the faults are. None with no votes."""
-    coverage = matrix.cast.sum(0)
-    if not coverage.any() or matrix.stopped_early:
-        return None
-    ranked = coverage >= LEAST_COVERAGE * coverage.max()
-    scores = matrix.scores()
-    order = [int(each) for each in np.argsort(-scores, kind="stable") if ranked[each]]
-    best = order[0]
-    chances = fault_chances if error_rate is None else _with_mean(fault_chances, error_rate)
-    lost = float(chances[matrix.cast[:, best] & ~matrix.right[:, best]].sum() / coverage[best])
-    headroom = max(1 - float(scores[best]) - lost, 0.0)
-    # The best was picked for being best, so its lead is tested against each of the others at once.
-    leads = ahead(wins(matrix.right, matrix.cast), 2 * SIGNIFICANCE / max(len(order) - 1, 2))[best]
-    tied = [matrix.members[each] for each in order if not leads[each]]
-    due, reason = _refresh_due(headroom, len(tied), int(coverage[best]))
-    return Saturation(
-        items=int(coverage[best]),
-        best=matrix.members[best],
-        best_score=float(scores[best]),
-        error_rate=float(chances.mean()),
-        lost_to_errors=lost,
-        headroom=headroom,
-        tied=tied,
-        left_out=[name for name, kept in zip(matrix.members, ranked, strict=True) if not kept],
-        refresh_due=due,
-        reason=reason,
-    )
-
-
-def _refresh_due(headroom: float, tied: int, items: int) -> tuple[bool | None, str]:
-    if items < FEWEST_ITEMS:
-        return None, f"that takes at least {FEWEST_ITEMS} answered items"
-    if headroom < LEAST_HEADROOM:
-        return True, f"the headroom is under {100 * LEAST_HEADROOM:.0f} points"
-    if headroom < LEAST_HEADROOM_IF_CROWDED and tied >= CROWD:
-        return True, f"{tied} models share the top, with under {100 * LEAST_HEADROOM_IF_CROWDED:.0f} points of headroom"
-    return False, f"the best of these models has {100 * headroom:.0f} points of headroom"
-
-
-def _with_mean(chances: Floats, mean: float) -> Floats:
-    from scipy.optimize import brentq
-
-    if not 0 < mean < 1:
-        return np.full(len(chances), mean)
-    log_odds = scipy.special.logit(chances.clip(1e-6, 1 - 1e-6))
-    reach = 15 + abs(scipy.special.logit(mean))
-    moved: Floats = scipy.special.expit(
-        log_odds + brentq(lambda shift: scipy.special.expit(log_odds + shift).mean() - mean, -reach, reach)
-    )
-    return moved
-
-
+FEWEST_TO_ADJUST = 8  # members. With five the adjusted score is 2 points too high, and with three nearly 6
 GUESSABLE = ("unparsed", "truncated")  # a refusal or a failed call is no reply to guess at
 
 
@@ -140,25 +67,34 @@ def chance_level(option_counts: Sequence[int] | Integers) -> float | None:
     return float((1 / sizes[sizes > 1]).mean()) if (sizes > 1).any() else None
 
 
-class MemberScores(NamedTuple):
-    """Each member's share right of its votes, in the matrix's order. NaN where that is unknown."""
+class SweepRow(NamedTuple):
+    max_correct: int
+    size: int
+    undecided: int
+    scores: list[float | None]  # of each member, in the matrix's order
 
-    full: Floats
-    hard: Floats
-    adjusted: Floats
 
-
-def member_scores(matrix: VoteMatrix, rule: Rule, hard: Flags) -> MemberScores:
-    return MemberScores(matrix.scores(), matrix.scores(hard), adjusted_scores(matrix, rule))
+def sweep(matrix: VoteMatrix) -> list[SweepRow]:
+    """The hard subset at each threshold, with one for every category."""
+    size = len(matrix.members)
+    # An item that is exempt from the vote is in every subset, as if all had got it wrong.
+    fewest, most = (np.where(matrix.exempt, 0, each) for each in (matrix.correct, matrix.correct + matrix.absent))
+    entering = (most == np.arange(size)[:, None]).astype(float)
+    right, scored = ((entering @ flags).cumsum(0) for flags in (matrix.right, matrix.scored))
+    scores, sizes = np.where(matrix.spared, np.nan, share(right, scored)), entering.sum(1).cumsum().astype(int).tolist()
+    return [
+        SweepRow(level, count, int((fewest <= level).sum()) - count, list(map(optional, scores[level])))
+        for level, count in enumerate(sizes)
+    ]
 
 
 def adjusted_scores(matrix: VoteMatrix, rule: Rule) -> Floats:
     """What each member would score on the hard subset had it not helped to choose its items, nor their options."""
     size = len(matrix.members)
-    if size < 2 or matrix.stopped_early:
+    if size < FEWEST_TO_ADJUST or matrix.stopped_early:
         return np.full(size, np.nan)
     weights = rule.hard_without_each(matrix)
-    return share((weights * unshaped_credit(matrix)).sum(0), (weights * matrix.cast).sum(0))
+    return share((weights * unshaped_credit(matrix)).sum(0), (weights * matrix.scored).sum(0))
 
 
 def unshaped_credit(matrix: VoteMatrix) -> Floats:

@@ -4,8 +4,8 @@ import io
 import json
 import os
 import subprocess
-import tarfile
 import tempfile
+import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchrefresh.common import telemetry
@@ -27,6 +28,8 @@ from benchrefresh.release.deriving.difference import Difference, difference
 from benchrefresh.release.folder import MANIFEST
 from benchrefresh.release.opening import is_on_the_hub, open_release
 from benchrefresh.release.pilot_record import PilotRecord
+
+FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,10 @@ def _pull(contents: ReleaseContents) -> tuple[float | None, float | None, float 
     origins, pulls = (contents.full[name].combine_chunks() for name in ("option_origins", "option_pull"))
     rows, pull = pc.list_parent_indices(origins).to_numpy(), pulls.flatten().fill_null(-1).to_numpy()
     is_key = np.arange(len(rows)) - np.searchsorted(rows, rows) == contents.matrix.keys[rows]
-    shown, generated = (pull >= 0) & ~is_key, np.array(pc.equal(origins.flatten(), "generated"))
+    shown, generated = (
+        (pull >= 0) & ~is_key,
+        np.array(pc.is_in(origins.flatten(), pa.array(["generated", "harvested"]))),
+    )
     new = pull[shown & generated]
     if not len(new):
         return None, None, None
@@ -98,9 +104,9 @@ def file_at(commit: str, path: str) -> bytes | None:
 
 def fetch_folder(commit: str, path: str, into: Path) -> bool:
     """Writes `into / path` from git itself or from DVC. False if neither kept the folder at that commit."""
-    if archive := _git("archive", commit, "--", path):
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(into, filter="data")
+    if archive := _git("archive", "--format=zip", commit, "--", path):
+        with zipfile.ZipFile(io.BytesIO(archive)) as files:
+            files.extractall(into)
         return True
     if f"path: {path}".encode() not in (file_at(commit, "dvc.lock") or b""):
         return False
@@ -128,9 +134,6 @@ def _git(*arguments: str) -> bytes | None:
     return result.stdout if result.returncode == 0 else None
 
 
-FORMAT_VERSION = 1
-
-
 class ComparedRelease(NamedTuple):
     label: str
     contents: ReleaseContents
@@ -145,6 +148,7 @@ class ComparedRelease(NamedTuple):
             "rule": contents.rule_sentence,
             "full": contents.full.num_rows,
             "hard": int(contents.is_hard.sum()),
+            "core": int(contents.is_core.sum()) if contents.has_core else None,
             "undecided": contents.full["hard"].null_count,
         }
 

@@ -1,4 +1,4 @@
-"""Chooses the hard subset again, from a release's stored votes."""
+"""Chooses the hard and the core subset again, from a release's stored votes."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,24 +12,20 @@ from benchrefresh import __version__
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.settings.loading import problems
-from benchrefresh.common.settings.panel import Panel, Selection
+from benchrefresh.common.settings.panel import Selection
 from benchrefresh.common.wording import counted
 from benchrefresh.distractors.tally import role_notes
-from benchrefresh.models.client import Client
-from benchrefresh.panel.live import Voted, as_seen, live_votes
 from benchrefresh.panel.members import models_of
 from benchrefresh.panel.rules import fixed_rule, solve_rule
 from benchrefresh.release.contents import ReleaseContents
-from benchrefresh.release.deriving.new_members import PanelVotes, seated
+from benchrefresh.release.deriving.panel_votes import PanelVotes, seated
+from benchrefresh.release.deriving.reselection import reselected
 from benchrefresh.release.folder import MANIFEST, read_manifest, recover
-from benchrefresh.release.lock import Lock, changed_under_its_name
-from benchrefresh.release.manifest import PanelIdentity
+from benchrefresh.release.lock import Lock, changed_under_its_name, panel_changes
+from benchrefresh.release.manifest import Derivation, PanelIdentity
 from benchrefresh.release.selection import select, selection_notes
-from benchrefresh.release.tables import recounted, votes_table
+from benchrefresh.release.tables import recounted
 from benchrefresh.release.totals import passed_over
-from benchrefresh.scoring.protocols.measurement import Measurement
-from benchrefresh.scoring.protocols.members import protocol_of, why_unable
-from benchrefresh.scoring.protocols.protocol import Protocol
 
 if TYPE_CHECKING:
     from benchrefresh.models.client import Client
@@ -102,20 +98,34 @@ def derive(parent: ReleaseContents, request: DeriveRequest, client: "Client | No
     if file and client and (lacking := [member for member in lacking if member.label in names]):
         solve_rule(selection, parent.matrix)  # a rule that is refused should cost nothing
         newcomers = file.panel.model_copy(update={"members": lacking})
-        panel_votes = PanelVotes.joined([panel_votes, asked(parent, newcomers, file.protocols, client)])
+        panel_votes = PanelVotes.joined([panel_votes, new_members.asked(parent, newcomers, file.protocols, client)])
     votes = recounted(panel_votes.votes, selection.unsolved)
     chosen = select(parent.full, votes, parent.ledger, panel_votes.names, panel_votes.sees, selection)
-    lock = Lock("", panel_votes.sees, selection, chosen.rule, tuple(panel_votes.members), stop_early)
+    lock = replace(
+        parent.lock,
+        sees=panel_votes.sees,
+        selection=selection,
+        rule=chosen.rule,
+        members=tuple(panel_votes.members),
+        observers=tuple(each for each in parent.lock.observers if each.name not in panel_votes.names),
+    )
     lineage = [*(parent.manifest.derived_from or ()), parent.lock.identity]
     remarks = list(panel_votes.remarks)
     lock = replace(lock, panel=_panel_name(lock, parent.lock, lineage, request, remarks))
-    contents = replace(parent, full=chosen.full, votes=votes, ledger=chosen.ledger, lock=lock)
+    contents = reselected(parent, replace(parent, full=chosen.full, votes=votes, ledger=chosen.ledger, lock=lock))
+    official = parent.manifest.published or parent.manifest.derivation
+    earlier = parent.manifest.derivation.changes if parent.manifest.derivation and not parent.manifest.published else []
     inputs = parent.manifest.inputs
     manifest = parent.manifest.changed(
         benchrefresh=__version__,
         published=None,
         previous=None if parent.manifest.published else parent.manifest.previous,
         derived_from=lineage,
+        derivation=Derivation(
+            version=official.version if official else None,
+            provisional=parent.manifest.is_provisional,
+            changes=[*earlier, *panel_changes(parent.lock, lock)],
+        ),
         warnings=_warnings(parent, contents),
         inputs={
             **inputs,
@@ -171,7 +181,7 @@ def _panel_notes(contents: ReleaseContents) -> list[str]:
     manifest, members = contents.manifest, contents.members
     return [
         *(note for member in members for note in member.notes),
-        *selection_notes(contents.lock.selection, contents.rule, int(contents.is_hard.sum()), len(members)),
+        *selection_notes(contents.lock.selection, int(contents.is_hard.sum())),
         *_unexpanded_notes(int((passed_over(contents) & contents.is_hard).sum())),
         *role_notes(manifest.writer, manifest.judge, models_of(members)),
     ]
@@ -203,18 +213,3 @@ def _check_output(folder: Path, output: Path) -> None:
         is_litter = path.name == ".DS_Store" or path.parent.name == "__pycache__"
         if not (path.is_dir() or is_litter or path.relative_to(output).as_posix() in known):
             raise InputError(f"{path}: would be lost, as it is no part of a release. Move it, or name a new folder.")
-
-
-def asked(parent: ReleaseContents, panel: Panel, protocols: Mapping[str, Protocol], client: Client) -> PanelVotes:
-    """`panel` has only the members to ask. Each votes on every item, so that any threshold can be derived."""
-    for member in panel.live:
-        if reason := why_unable(member, protocol_of(panel, member, protocols)):
-            raise InputError(f"member `{member.label}`: {reason} Give this member `protocol: chat`.")
-    seen = as_seen([item for item in parent.items if item.filtered], panel)
-    if bare := next((item for item in seen if len(item.options) < 2), None):
-        raise InputError(f"{bare.source_id} had an open answer, and so no options of its own. Set `sees: expanded`.")
-    held_out = replace(Measurement.in_release(parent.extras).held_out, worked=())
-    voted = live_votes(seen, held_out, panel.model_copy(update={"stop_early": False}), protocols, client, Voted())
-    labels = {member.name: member.protocol_label for member in voted.members}
-    votes = votes_table(voted.votes, parent.items, seen, labels, panel.unsolved)
-    return PanelVotes(voted.members, votes.cast(parent.votes.schema), panel.sees)

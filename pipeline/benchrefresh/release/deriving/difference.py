@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchrefresh.panel.analysis.matrix import Flags, Floats, Integers, places, share
-from benchrefresh.panel.analysis.scores import member_scores, optional, ranks
+from benchrefresh.panel.analysis.matrix import FAILED, Flags, Floats, Integers, places, share
+from benchrefresh.panel.analysis.scores import adjusted_scores, optional, ranks
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.lock import panel_changes
+from benchrefresh.release.tables import among
 
 Cause = Literal["item_added", "item_removed", "wording", "key", "votes", "threshold", "rule"]
 
@@ -58,8 +59,9 @@ class Result:
     protocol: str
     full: float | None
     hard: float | None
-    corrected: float | None  # the plain score for a model that is not on this panel
-    rank: int | None  # by the adjusted score
+    core: float | None
+    corrected: float | None  # the adjusted score on hard; the plain one for a model that is not on this panel
+    rank: int | None  # by the score on hard
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ class Model:
 class Difference:
     entered: list[int]
     left: list[int]
+    entered_core: list[int]
+    left_core: list[int]
     moves: list[Move]
     panel_changes: list[str]
     items_added: list[int]
@@ -91,6 +95,8 @@ def difference(before: ReleaseContents, after: ReleaseContents) -> Difference:
     return Difference(
         entered=[move.question_id for move in entered],
         left=[move.question_id for move in left],
+        entered_core=_only_in_core(new, old),
+        left_core=_only_in_core(old, new),
         moves=entered + left,
         panel_changes=panel_changes(before.lock, after.lock),
         items_added=sorted(new.ids[new.twins < 0].tolist()),
@@ -126,24 +132,36 @@ class _Side:
 
     def scores(self) -> list[Result]:
         contents, matrix = self.contents, self.contents.matrix
-        full, hard = self._outsiders_scores()
+        full, hard, core = self._outsiders_scores()
+        for scores, part in ((full, None), (hard, contents.is_hard), (core, contents.is_core)):
+            scores[self.columns] = matrix.scores(part)
         corrected = hard.copy()
-        full[self.columns], hard[self.columns], corrected[self.columns] = member_scores(
-            matrix, contents.rule, contents.is_hard
-        )
+        corrected[self.columns] = adjusted_scores(matrix, contents.rule)
         protocols = {each.name: each.protocol_label for each in (*self.other.members, *contents.members)}
         return [
-            Result(name in matrix.members, protocols[name], optional(on_full), optional(on_hard), optional(fair), rank)
-            for name, on_full, on_hard, fair, rank in zip(
-                self.names, full, hard, corrected, ranks(corrected), strict=True
+            Result(
+                name in matrix.members,
+                protocols[name],
+                optional(on_full),
+                optional(on_hard),
+                optional(on_core),
+                optional(fair),
+                rank,
+            )
+            for name, on_full, on_hard, on_core, fair, rank in zip(
+                self.names, full, hard, core, corrected, ranks(hard), strict=True
             )
         ]
 
-    def _outsiders_scores(self) -> tuple[Floats, Floats]:
+    def _outsiders_scores(self) -> list[Floats]:
         """Models of the other panel alone, scored on this release's keys wherever the items read the same."""
         outsiders = pa.array([name for name in self.names if name not in self.contents.matrix.members], pa.string())
-        votes = self.other.votes.select(["question_id", "member", "option_id", "counts"])
-        votes = votes.filter(pc.and_(votes["counts"], pc.is_in(votes["member"], value_set=outsiders)))
+        votes = self.other.votes.select(["question_id", "member", "option_id", "counts", "status"])
+        votes = votes.filter(
+            pc.and_(
+                pc.or_(votes["counts"], among(votes["status"], FAILED)), pc.is_in(votes["member"], value_set=outsiders)
+            )
+        )
         rows = places(votes["question_id"], self.contents.full["question_id"])
         alike = self.hashes == np.array(self.other.full["content_hash"].to_pylist())[self.twins]
         usable = (rows >= 0) & alike[rows] & (not self.other.matrix.stopped_early)
@@ -155,7 +173,18 @@ class _Side:
             got, cast = (np.bincount(columns, each, len(self.names)).astype(float) for each in (right & on, on))
             return share(got, cast)
 
-        return scores(np.ones(len(rows), bool)), scores(self.contents.is_hard[rows])
+        return [
+            scores(part)
+            for part in (np.ones(len(rows), bool), self.contents.is_hard[rows], self.contents.is_core[rows])
+        ]
+
+
+def _only_in_core(inside: _Side, outside: _Side) -> list[int]:
+    """Nothing, if one of the two is from before there was a core."""
+    if not (inside.contents.has_core and outside.contents.has_core):
+        return []
+    there = (inside.twins >= 0) & outside.contents.is_core[inside.twins]
+    return sorted(inside.ids[inside.contents.is_core & ~there].tolist())
 
 
 def _key_ids(full: pa.Table) -> pa.ChunkedArray:

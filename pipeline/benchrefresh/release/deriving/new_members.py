@@ -1,85 +1,35 @@
-"""Finds votes for the members of a panel file: stored in the release, or in files of recorded answers."""
+"""Finds votes for the members of a panel file: stored in the release, in recorded answers, or by asking."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from benchrefresh.common.errors import InputError
+from benchrefresh.common.items import Item
 from benchrefresh.common.settings.loading import load_settings
 from benchrefresh.common.settings.panel import OWN_PROTOCOLS, PANELS, LiveMember, Panel, RecordedMembers
-from benchrefresh.common.wording import suggestion
-from benchrefresh.panel.members import Member, refuse_namesakes
+from benchrefresh.common.wording import counted, suggestion
+from benchrefresh.models.client import Client
+from benchrefresh.panel.live import Voted, as_seen, live_votes
+from benchrefresh.panel.members import Member
 from benchrefresh.panel.recorded import read_member, recorded_members
 from benchrefresh.release.contents import ReleaseContents
+from benchrefresh.release.deriving.panel_votes import PanelVotes
 from benchrefresh.release.lock import Sees
 from benchrefresh.release.manifest import file_inputs
-from benchrefresh.release.tables import among, votes_table
+from benchrefresh.release.tables import flags, votes_table
 from benchrefresh.scoring.answers.reading import Answers
 from benchrefresh.scoring.answers.recorded import RecordedAnswers, answers_hash, read_answers
 from benchrefresh.scoring.protocols.documents import MEASUREMENT
 from benchrefresh.scoring.protocols.files import protocols_with
 from benchrefresh.scoring.protocols.measurement import Measurement
-from benchrefresh.scoring.protocols.members import protocol_of
+from benchrefresh.scoring.protocols.members import protocol_of, why_unable
 from benchrefresh.scoring.protocols.protocol import Protocol
 
-
-@dataclass(frozen=True)
-class PanelVotes:
-    members: Sequence[Member]
-    votes: pa.Table
-    sees: Sees
-    inputs: Sequence[dict[str, Any]] = ()  # the hashes of answer files that were read just now
-    remarks: Sequence[str] = ()
-
-    @classmethod
-    def stored(cls, contents: ReleaseContents, members: Sequence[Member], sees: Sees) -> Self:
-        whole = len(members) == len(contents.members)
-        return cls(members, contents.votes if whole else _votes_of(contents.votes, members), sees)
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        members = [member for part in parts for member in part.members]
-        refuse_namesakes(member.name for member in members)
-        tables = [part.votes for part in parts if part.members] or [parts[-1].votes]
-        return cls(
-            members,
-            tables[0] if len(tables) == 1 else pa.concat_tables(tables),
-            parts[0].sees,
-            [each for part in parts for each in part.inputs],
-            [remark for part in parts for remark in part.remarks],
-        )
-
-    @property
-    def names(self) -> list[str]:
-        return [member.name for member in self.members]
-
-    def narrowed(self, names: Collection[str]) -> Self:
-        members = [member for member in self.members if member.name in names]
-        if len(members) == len(self.members):
-            return self
-        return replace(self, members=members, votes=_votes_of(self.votes, members))
-
-
-def seated(names: Sequence[str], only: Collection[str], without: Collection[str]) -> list[str]:
-    refuse_namesakes(names)
-    for name in (*only, *without):
-        if name not in names:
-            raise InputError(f"the panel has no member `{name}`. {suggestion(name, names)}")
-    kept = [name for name in names if name not in without and (name in only or not only)]
-    if not kept:
-        raise InputError("that would leave the panel with no member. Keep at least one.")
-    return kept
-
-
-def _votes_of(votes: pa.Table, members: Sequence[Member]) -> pa.Table:
-    return votes.filter(among(votes["member"], [member.name for member in members]))
-
-
-if TYPE_CHECKING:
-    from benchrefresh.scoring.answers.reading import Answers
+MOVED = "(moved) "
 
 
 class PanelFile(NamedTuple):
@@ -208,12 +158,49 @@ def listed_answers(entry: RecordedMembers, path: Path, parent: ReleaseContents, 
 
 
 def _joined(entry: RecordedMembers, answers: RecordedAnswers, parent: ReleaseContents, sees: Sees) -> PanelVotes:
-    items, path = [item for item in parent.items if item.filtered], answers.path
+    """Nothing says which version bare letters were given to, so they count only where all versions agree."""
+    items, path, source = [item for item in parent.items if item.filtered], answers.path, parent.source
     seen = [item.original for item in items] if sees == "original" else items
-    as_read = {item.source_id: item for item in (*seen, *parent.source_items)}
-    votes = answers.votes(seen, as_read, parent.items, usual_order="release")
+    relettered, renumbered = (
+        set(source["source_id"].filter(flags(source[name])).to_pylist()) if answers.bare_digests else set()
+        for name in ("relettered", "renumbered")
+    )
+
+    def renamed(each: Iterable[Item]) -> list[Item]:
+        """No row can name these by their row number."""
+        return [
+            replace(item, source_id=MOVED + item.source_id) if item.source_id in renumbered else item for item in each
+        ]
+
+    as_read = {item.source_id: item for item in renamed([*seen, *parent.source_items])}
+    votes = answers.votes(renamed(seen), as_read, renamed(parent.items), usual_order="release")
+    votes = [replace(vote, source_id=vote.source_id.removeprefix(MOVED)) for vote in votes] if renumbered else votes
+    doubtful = {
+        vote.source_id for vote in votes if vote.source_id in relettered and vote.status != "missing" and not vote.text
+    }
+    votes = [replace(vote, status="missing", option=None) if vote.source_id in doubtful else vote for vote in votes]
     if all(vote.status == "missing" for vote in votes):
         raise InputError(f"{path}: no answer is to an item of this release as its panel saw it ({sees} options).")
     members = recorded_members(entry, answers)
     table = votes_table(votes, items, seen, {member.name: member.protocol_label for member in members}, unsolved=())
-    return PanelVotes(members, table.cast(parent.votes.schema), sees, [file_inputs(path)] if path.exists() else [])
+    remark = (
+        f"{path.name}: the letters for {counted(len(doubtful), 'item')} are not counted, since their options have "
+        "changed between versions. To count them, give each row its `question` and `options`."
+    )
+    inputs = [file_inputs(path)] if path.exists() else []
+    return PanelVotes(members, table.cast(parent.votes.schema), sees, inputs, [remark] * bool(doubtful))
+
+
+def asked(parent: ReleaseContents, panel: Panel, protocols: Mapping[str, Protocol], client: Client) -> PanelVotes:
+    """`panel` has only the members to ask. Each votes on every item, so that any threshold can be derived."""
+    for member in panel.live:
+        if reason := why_unable(member, protocol_of(panel, member, protocols)):
+            raise InputError(f"member `{member.label}`: {reason} Give this member `protocol: chat`.")
+    seen = as_seen([item for item in parent.items if item.filtered], panel)
+    if bare := next((item for item in seen if len(item.options) < 2), None):
+        raise InputError(f"{bare.source_id} had an open answer, and so no options of its own. Set `sees: expanded`.")
+    held_out = replace(Measurement.in_release(parent.extras).held_out, worked=())
+    voted = live_votes(seen, held_out, panel.model_copy(update={"stop_early": False}), protocols, client, Voted())
+    labels = {member.name: member.protocol_label for member in voted.members}
+    votes = votes_table(voted.votes, parent.items, seen, labels, panel.unsolved)
+    return PanelVotes(voted.members, votes.cast(parent.votes.schema), panel.sees)

@@ -1,77 +1,32 @@
 """The item browser's data: a list for each column, as JSON that is safe inside a script element."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
-from xml.etree.ElementTree import Element
 
 import numpy as np
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
-from latex2mathml.converter import convert_to_element
 
 from benchrefresh.common.findings import FindingKind, plain_name
-from benchrefresh.common.markup import pieces
-from benchrefresh.panel.analysis.matrix import places
+from benchrefresh.common.wording import excerpt
+from benchrefresh.panel.analysis.matrix import UNLISTED, places
 from benchrefresh.release.contents import ReleaseContents
-from benchrefresh.release.figures import option_counts
+from benchrefresh.release.core import EXCLUSIONS
+from benchrefresh.release.paper_tables import FAULTS
+from benchrefresh.release.report.formulas import typeset
+from benchrefresh.release.tables import beside, option_counts
 
-LONGEST_FORMULA = 4000
-# Those that only shape a formula. A link, a style or a colour would let an item's text do more than be read.
-ATTRIBUTES = {
-    "accent", "columnalign", "displaystyle", "fence", "form", "linethickness", "mathvariant", "maxsize", "minsize",
-    "movablelimits", "notation", "scriptlevel", "stretchy", "width",
-}  # fmt: skip
-# A macro can expand without end, and the others hide their argument.
-_NOT_TYPESET = re.compile(r"\\(?:[gex]?def|(?:re)?new(?:command|environment)|DeclareMathOperator|href|[hv]?phantom)\b")
-_ALIGNED = re.compile(
-    r"\\(begin|end)\{(?:align(?:ed)?|eqnarray|gather(?:ed)?|split)\*?\}"
-)  # the converter knows arrays
-_LONE_BACKSLASH = re.compile(r"\\[\s\d-]")  # what is left of a row's end after one unescaping too many
-_UNREAD = re.compile(r"&|.*\\\w.*", re.DOTALL)
-_PERCENT = re.compile(r"(?<!\\)%")  # in a question it is never a comment
-_CHARACTER = re.compile(r"&#x(?!0D[89A-F])([0-9A-F]{5});")  # as the converter writes a symbol
-
-Node = list[Any]  # a tag, its attributes, and its children, which are texts or nodes
-
-
-def typeset(texts: Iterable[str]) -> dict[str, Any]:
-    """For the page's script: each text that holds a formula or code, in pieces, and each formula's tree."""
-    marked, formulas = {}, {}
-    for text in dict.fromkeys(texts):
-        parts = pieces(text)
-        if any(part.kind != "text" for part in parts):
-            marked[text] = [part.source if part.kind == "text" else tuple(part) for part in parts]
-            for part in parts:
-                if part.kind in ("formula", "display") and part.text not in formulas:
-                    formulas[part.text] = _formula(part.text)
-    return {"marked": list(marked.items()), "formulas": list(formulas.items())}
-
-
-def _formula(latex: str) -> Node | None:
-    """None where it cannot be typeset faithfully. It is then shown as it was written."""
-    has_lost_rows = "&" in latex and "\\\\" not in latex and _LONE_BACKSLASH.search(latex)
-    if len(latex) > LONGEST_FORMULA or _NOT_TYPESET.search(latex) or has_lost_rows:
-        return None
-    latex = _ALIGNED.sub(lambda match: rf"\{match[1]}{{array}}" + "{rll}" * (match[1] == "begin"), latex)
-    try:
-        math = convert_to_element(_PERCENT.sub(r"\\%", latex))
-        # The converter passes on what it does not know as if it were a symbol.
-        return None if any(_UNREAD.fullmatch(each.text or "") for each in math.iter()) else _node(math)
-    except Exception:  # its errors share no base class
-        return None
-
-
-def _node(element: Element) -> Node:
-    attributes = {name: value for name, value in element.items() if name in ATTRIBUTES}
-    text = _CHARACTER.sub(lambda match: chr(int(match[1], 16)), element.text or "")
-
-    return [element.tag, attributes, *([text] if text else []), *map(_node, element)]
-
-
+# Browsers cannot hold much more in one page.
+MOST_ITEMS = 200_000
+COLUMNS = (
+    "source_id", "question", "options", "answer_index", "category", "hard", "core", "core_exclusion", "review_status",
+    "filtered", "option_pull",
+)  # fmt: skip
+NO_ANSWER = {"u": "unparsed", "t": "truncated", "r": "refused", "e": "error", "m": "missing", "a": "answered"}
+MAY_HOLD_MARKUP = r"[$\\`\n]"
 CHANGES = {
     "change_key": "Key changed",
     "drop_option": "Option dropped",
@@ -82,10 +37,26 @@ CHANGES = {
 CONTEXT = 12  # words kept on each side of a change
 
 
-def reviewed_errata(contents: ReleaseContents) -> list[dict[str, Any]]:
-    """Options that were replaced for want of votes are too many to list, and each item shows its own."""
+def reviewed_errata(contents: ReleaseContents, news: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+    """The new ones first. Options that were replaced for want of votes are too many, and each item shows its own."""
     rows = contents.errata.filter(pc.not_equal(contents.errata["change"], "replace_option")).to_pylist()
-    return [row | _abridged(row) | {"name": CHANGES.get(row["change"], row["change"])} for row in rows]
+    new = set(map(tuple, news["errata"])) if news else set()
+    notes = beside(
+        contents.source.select(["source_id", "decision_notes"]),
+        pa.table({"source_id": pa.array([row["source_id"] for row in rows], pa.string())}),
+    )
+    errata = [
+        row
+        | _abridged(row)
+        | {
+            "name": CHANGES.get(row["change"], row["change"]),
+            "fault": FAULTS.get(row["fault"]),
+            "notes": said or [],
+            "is_new": (row["source_id"], row["change"], row["after"]) in new,
+        }
+        for row, said in zip(rows, notes["decision_notes"].to_pylist(), strict=True)
+    ]
+    return sorted(errata, key=lambda each: not each["is_new"])
 
 
 def _abridged(erratum: dict[str, Any]) -> dict[str, str]:
@@ -107,19 +78,12 @@ def _shared_start(one: list[str], other: list[str]) -> int:
     return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))))
 
 
-# Browsers cannot hold much more in one page.
-MOST_ITEMS = 200_000
-COLUMNS = (
-    "source_id", "question", "options", "answer_index", "category", "hard", "review_status", "filtered", "option_pull",
-)  # fmt: skip
-NO_ANSWER = {"u": "unparsed", "t": "truncated", "r": "refused", "e": "error", "m": "missing", "a": "answered"}
-MAY_HOLD_MARKUP = r"[$\\`\n]"
-
-
-def item_data(contents: ReleaseContents) -> bytes:
+def item_data(
+    contents: ReleaseContents, errata: Sequence[Mapping[str, Any]], news: Mapping[str, Any] | None, pictures: object
+) -> bytes:
     full, matrix = contents.full.slice(0, MOST_ITEMS), contents.matrix
-    audit = contents.audit.take(pc.index_in(full["source_id"], value_set=contents.audit["source_id"]))
-    pending = pc.equal(full["review_status"], "pending")
+    audit = beside(contents.audit.select(["source_id", "score", "reason"]), full)
+    doubts = pc.if_else(pc.equal(full["review_status"], "pending"), audit["reason"], None)
     limits = pa.array(contents.rule.explain(matrix)[:MOST_ITEMS], pa.string()).dictionary_encode()
     # One list in memory at a time.
     items = (
@@ -132,20 +96,24 @@ def item_data(contents: ReleaseContents) -> bytes:
             "limits": limits.dictionary.to_pylist(),
             "limit": limits.indices.to_pylist(),
             "suspicion": pc.round(audit["score"].fill_null(0), 4).to_pylist(),
-            "doubt": pc.if_else(pending, audit["reason"], None).to_pylist(),
+            "doubt": doubts.to_pylist(),
             "mistakes": _by_row(full, "option_mistakes"),
             "replaces": _by_row(full, "option_replaces"),
+            "open_answers": _open_answers(contents),
             **_option_kinds(full),
         }
     )
-    aside, errata = _set_aside(contents), reviewed_errata(contents)
-    texts = [*_texts(full), *_texts(aside), pc.list_flatten(full["option_replaces"])]
+    aside = _set_aside(contents)
+    texts = [*_texts(full), *_texts(aside), pc.list_flatten(full["option_replaces"]), doubts]
     texts += [pa.array([each[part] for each in errata], pa.string()) for part in ("before", "after")]
     data = {
         "items": items,
         "aside": aside.to_pylist(),
         "members": matrix.members,
         "noAnswer": NO_ANSWER,
+        "exclusions": EXCLUSIONS,
+        "news": news and {"since": news["since"], "items": news["items"]},
+        "pictures": pictures,
         "findings": _by_id(_findings(contents.findings)),
         "errata": _by_id((each["source_id"], each) for each in errata),
         **typeset(
@@ -166,7 +134,7 @@ def _set_aside(contents: ReleaseContents) -> pa.Table:
     ledger = contents.ledger.filter(pc.invert(pc.is_in(contents.ledger["fate"], pa.array(["released", "held_out"]))))
     other_splits_last = pc.sort_indices(pc.equal(ledger["fate"], "other_split"))  # they can be huge
     ledger = ledger.take(other_splits_last[:MOST_ITEMS])
-    source = contents.source.take(pc.index_in(ledger["source_id"], value_set=contents.source["source_id"]))
+    source = beside(contents.source, ledger)
     return pa.table(
         {name: ledger[name] for name in ("source_id", "fate", "reason", "twin")}
         | {"question_id": ledger["question_id"].cast(pa.string())}
@@ -177,12 +145,23 @@ def _set_aside(contents: ReleaseContents) -> pa.Table:
 def _vote_codes(contents: ReleaseContents) -> list[str]:
     """For each item, a character for each member: the letter that it chose, or a key of NO_ANSWER."""
     matrix, silent = contents.matrix, contents.votes.filter(contents.votes["answer"].is_null())
-    codes = np.where(matrix.choices >= 0, matrix.choices + ord("A"), ord("m")).astype(np.uint8)
+    codes = np.where((matrix.choices >= 0) & (matrix.choices < UNLISTED), matrix.choices + ord("A"), ord("m")).astype(
+        np.uint8
+    )
     rows = places(silent["source_id"], contents.full["source_id"])
     columns = places(silent["member"], pa.array(matrix.members))
     statuses = places(silent["status"], pa.array(list(NO_ANSWER.values())))
     codes[rows, columns] = np.frombuffer("".join(NO_ANSWER).encode(), np.uint8)[statuses]
     return [row.decode() for row in np.ascontiguousarray(codes).view(f"S{len(matrix.members)}").ravel().tolist()]
+
+
+def _open_answers(contents: ReleaseContents) -> dict[str, dict[str, str]]:
+    """The wrong ones, by row and then by the member's place."""
+    matrix, found = contents.matrix, defaultdict[str, dict[str, str]](dict)
+    for row, member in zip(*(each.tolist() for each in np.nonzero(matrix.choices >= UNLISTED)), strict=True):
+        if text := matrix.open_answers.get((row, int(matrix.choices[row, member]))):
+            found[str(row)][str(member)] = excerpt(text)
+    return found
 
 
 def _option_kinds(full: pa.Table) -> dict[str, Any]:

@@ -1,25 +1,24 @@
-"""The share of faulty items that review has left, from the random sample.
+"""The random sample that people review, and the share of faulty items that it shows to be left.
 
-A fault's log odds are taken to be a straight line in the audit's own. The sample sets the line's height, with no help
-from the audit, and corrects its slope. A reviewer may see a fault that is not there, or miss one, at a rate that is
-learnt from how often reviewers differ. The interval is Bayesian, and includes the luck of the items that are left.
+Every item has a fixed lot. The core subset, the other hard items and the easy ones are each reviewed in that order,
+and a sample is such a run of items from the start, so that nobody's choice has a say in it.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
-import scipy
 
-from benchrefresh.panel.analysis.matrix import Floats, Integers
+from benchrefresh.common.items import ReviewState
+from benchrefresh.panel.analysis.matrix import Floats
 
+Stratum = Literal["core", "hard", "easy"]  # `hard` is without `core`
+SETS: dict[str, tuple[Stratum, ...]] = {"core": ("core",), "hard": ("core", "hard"), "full": ("core", "hard", "easy")}
+SAMPLE_SIZES: dict[Stratum, int] = {"core": 100, "hard": 50, "easy": 50}
 FEWEST_SAMPLED = 30
-SLOPE, SLOPE_SPREAD = 0.8, 0.7  # 0 says that the audit knows nothing, and 1 that its chances are exact
-HEIGHTS, SLOPES = np.linspace(-11, 6, 341), np.linspace(-1.2, 3, 22)
-# One rate for both kinds of slip: two or three opinions on an item cannot tell two rates apart.
-SLIP_RATES = 0.4 * np.linspace(0, 1, 200) ** 2  # denser near 0, so that reviewers who never differ are believed
-DRAWS, DRAWS_OF_SLIP = 8000, 20
-BANDS_PER_LOG_ODDS = 4
+ENOUGH_OF_CORE = 90  # of its 100: a holdout takes some, and thinning can move a few
+LEAST_DECIDED = 0.8  # of a run. The rest were skipped, or joined the stratum after it was drawn
+DRAWS = 20_000
 
 
 class Estimate(NamedTuple):
@@ -28,64 +27,98 @@ class Estimate(NamedTuple):
     high: float
 
 
-class SampledItem(NamedTuple):
-    """An item's prior, and how many reviewers found a fault in it and how many did not."""
+class Case(NamedTuple):
+    """An item as the sample sees it. One that people found faulty is in the stratum that it was in before."""
 
-    prior: float
-    faulty: int = 0
-    sound: int = 0
+    source_id: str
+    lot: float
+    stratum: Stratum
+    faulty: bool | None = None  # None until it is decided
+    sampled: bool = False
+    state: ReviewState | None = None  # None where no reviewer has answered
+    found_fault: int = 0  # reviewers
+    found_sound: int = 0
+
+    def is_decided(self, people: int) -> bool:
+        return self.faulty is not None and self.found_fault + self.found_sound >= people
 
 
-def remaining_error(sample: Sequence[SampledItem], left: Iterable[SampledItem], total: int) -> Estimate | None:
-    """Of `total` items, `left` may still be faulty; the rest were mended. None if the sample is too small to say.
+def _in_order(cases: Sequence[Case], stratum: Stratum, people: int) -> list[Case]:
+    """Without the items that fewer people decided: those are neither sampled, nor left to be."""
+    kept = (each for each in cases if each.stratum == stratum and (each.faulty is None or each.is_decided(people)))
+    return sorted(kept, key=lambda each: each.lot)
 
-    `sample` was drawn at random and reviewed.
+
+def due_for_review(cases: Sequence[Case], strata: Sequence[Stratum], public_share: float = 1) -> dict[str, bool]:
+    """The items that the samples lack, in order, and for each whether it was drawn or its whole stratum is taken."""
+    due: dict[str, bool] = {}
+    for stratum in strata:
+        run, size = _in_order(cases, stratum, 1), round(SAMPLE_SIZES[stratum] / public_share)
+        due |= {each.source_id: len(run) > size for each in run[:size] if each.faulty is None}
+    return due | {
+        each.source_id: True
+        for each in _in_order(cases, "core", 1)
+        if each.faulty is None and each.source_id not in due
+    }
+
+
+def _sample(run: Sequence[Case], people: int) -> list[Case]:
+    """The longest start of the run that ends where a draw did, and in which no review is open."""
+    decided: list[Case] = []
+    size = 0
+    for place, case in enumerate(run, 1):
+        if case.faulty is None and case.state in ("waiting", "disputed"):
+            break
+        decided += [case] * case.is_decided(people)
+        if (case.sampled or place == len(run)) and len(decided) >= LEAST_DECIDED * place:
+            size = len(decided)
+    return decided[:size]
+
+
+def core_sample(cases: Sequence[Case]) -> tuple[int, int]:
+    """How many items of the core subset's sample are decided, and how many have to be."""
+    run = [each for each in _in_order(cases, "core", 1) if each.state != "cannot_tell"]
+    return len(_sample(run, 1)), min(ENOUGH_OF_CORE, len(run))
+
+
+def remaining_error(cases: Sequence[Case], strata: Sequence[Stratum], total: int) -> Estimate | None:
+    """Of the `total` items that those strata now have. None until two people have decided a sample of each.
+
+    The interval is Jeffreys'. Reviewers err, so its lower end counts only the faults that all of them found, and its
+    upper end those that any did, and those that all are likely to have missed.
     """
+    generator, faults = np.random.default_rng(0), np.zeros((3, DRAWS))
+    for stratum in strata:
+        run = _in_order(cases, stratum, 2)
+        sample, decided = _sample(run, 2), [each for each in run if each.faulty is not None]
+        if len(sample) < min(FEWEST_SAMPLED, LEAST_DECIDED * sum(each.stratum == stratum for each in cases)):
+            return None
+        in_sample, in_all = _fault_counts(sample), _fault_counts(decided)
+        for row, (sampled, found) in enumerate(zip(in_sample, in_all, strict=True)):
+            # Faults that were found outside the sample are among those that it predicts, and are gone.
+            gone, left = round(found - sampled), len(run) - len(decided)
+            odds = _beta_binomial(len(run) - len(sample), sampled, len(sample))[gone : gone + left + 1]
+            odds = np.exp(odds - odds.max())
+            faults[row] += generator.choice(len(odds), DRAWS, p=odds / odds.sum())
+        faults[2] += in_all[2] - in_all[0]  # accepted, and perhaps wrongly
     if not total:
         return None
-    if len(sample) < FEWEST_SAMPLED:
-        return Estimate(0.0, 0.0, 0.0) if all(case.sound and not case.faulty for case in left) else None
-    generator = np.random.default_rng(0)
-    height, slope = (grid.reshape(-1, 1) for grid in np.meshgrid(HEIGHTS, SLOPES))
-    (sampled, counts), (remaining, sizes) = _grouped(sample), _grouped(list(left))
-    centre = np.average(sampled[0], weights=counts)
-    chance = scipy.special.expit(height + slope * (sampled[0] - centre))
-    # A flat prior on the rate, which errs towards more faults when the sample holds few or none.
-    log_prior = (height - 2 * np.logaddexp(0, height) - ((slope - SLOPE) / SLOPE_SPREAD) ** 2 / 2)[:, 0]
-    slips, faulty = _slip_rates(sample, generator), []
-    for slip in slips:
-        if_faulty, if_sound = _likelihoods(sampled, slip)
-        weights = scipy.special.softmax(log_prior + np.log(chance * if_faulty + (1 - chance) * if_sound) @ counts)
-        lines = generator.choice(len(weights), DRAWS // len(slips), p=weights)
-        if_faulty, if_sound = _likelihoods(remaining, slip)
-        log_odds = height[lines] + slope[lines] * (remaining[0] - centre) + np.log(if_faulty / if_sound)
-        faulty.append(generator.binomial(sizes, scipy.special.expit(log_odds)).sum(1))
-    return Estimate(*np.quantile(np.concatenate(faulty) / total, [0.5, 0.025, 0.975]).round(4).tolist())
+    ends = (np.quantile(each, level) / total for each, level in zip(faults, (0.5, 0.025, 0.975), strict=True))
+    rate, low, high = (round(min(float(each), 1), 4) for each in ends)
+    return Estimate(rate, min(low, rate), max(high, rate))
 
 
-def _slip_rates(sample: Sequence[SampledItem], generator: np.random.Generator) -> Floats:
-    """Likely values of how often a reviewer's opinion is wrong, whatever share of the items is faulty."""
-    if not any(case.faulty + case.sound > 1 for case in sample):
-        return np.zeros(1)  # nothing shows how often a lone reviewer slips, so each is taken at their word
-    kinds, counts = _grouped([case._replace(prior=0) for case in sample])
-    if_faulty, if_sound = _likelihoods(kinds, SLIP_RATES[:, None])
-    share = np.linspace(0.0025, 0.9975, 200)[:, None, None]
-    log_fit = scipy.special.logsumexp(np.log(share * if_faulty + (1 - share) * if_sound) @ counts, axis=0)
-    return generator.choice(SLIP_RATES, DRAWS_OF_SLIP, p=scipy.special.softmax(log_fit))
+def _fault_counts(decided: Sequence[Case]) -> Floats:
+    """As decided, at the least and at the most."""
+    faulty = sum(bool(each.faulty) for each in decided)
+    by_all = sum(bool(each.faulty and not each.found_sound) for each in decided)
+    by_some = sum(bool(each.faulty or each.found_fault) for each in decided) - by_all
+    by_none = by_some**2 / (4 * (by_all + 1))  # by capture and recapture
+    return np.array([faulty, by_all, min(by_all + by_some + min(by_none, by_some), len(decided))])
 
 
-def _grouped(cases: Sequence[SampledItem]) -> tuple[Floats, Integers]:
-    """Rows of log odds, opinions for a fault and opinions against, for each kind of case; and how many are of each."""
-    table = np.array(cases, float).reshape(-1, 3)
-    table[:, 0] = (
-        np.round(scipy.special.logit(table[:, 0].clip(1e-6, 1 - 1e-6)) * BANDS_PER_LOG_ODDS) / BANDS_PER_LOG_ODDS
-    )
-    kinds, counts = np.unique(table, axis=0, return_counts=True)
-    return kinds.T, counts
-
-
-def _likelihoods(kinds: Floats, slip: Floats) -> tuple[Floats, Floats]:
-    """How likely each kind's opinions are if the item is faulty, and if it is sound."""
-    _, faulty, sound = kinds
-    floor = 1e-30  # opinions that differ are impossible where nobody slips
-    return (1 - slip) ** faulty * slip**sound + floor, slip**faulty * (1 - slip) ** sound + floor
+def _beta_binomial(size: int, faulty: float, sampled: int) -> Floats:
+    """Log odds of 0 to `size` faults among further items, under Jeffreys' prior."""
+    count = np.arange(size)
+    steps = (size - count) * (count + faulty + 0.5) / ((count + 1) * (size - count - 1 + sampled - faulty + 0.5))
+    return np.concatenate([[0], np.log(steps).cumsum()])

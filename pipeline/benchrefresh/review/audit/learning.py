@@ -1,4 +1,4 @@
-"""Corrects the audit's chances by what reviewers found: a ridge logistic regression on top of the priors."""
+"""Corrects the audit's scores by what reviewers found: a ridge logistic regression on top of the priors."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

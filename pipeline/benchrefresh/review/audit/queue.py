@@ -1,13 +1,12 @@
-"""The review queue: the top suspects that a budget allows, and a random sample of the rest."""
+"""The review queue: the top suspects that a budget allows, and the random sample."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from heapq import nsmallest
 from pathlib import Path
+from types import MappingProxyType
 
 from benchrefresh.common.files import write_csv
-from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import LETTERS, Fault, Item, Opinions, Signals
 from benchrefresh.common.settings.params import ReviewSettings
 
@@ -29,52 +28,52 @@ COLUMNS = (
 class Suspect:
     source_id: str
     content_hash: str
-    score: float  # the chance of a fault, roughly until reviews have corrected it
+    score: float  # from 0 to 1. It orders the items, and is no rate
     fault: Fault | None  # the likeliest kind; None once people have settled the item
     suggested_option: str | None
     reason: str
     flagged: bool  # outvoted or with a finding, whether or not the budget reaches it
     signals: Signals
+    suggested_text: str | None = None  # an open answer that is none of the options
 
 
 def fill_queue(
     suspects: Sequence[Suspect],
     held: Collection[str],
     settings: ReviewSettings,
-    seed: int,
     *,
+    drawn: Mapping[str, bool] = MappingProxyType({}),
+    joining: Collection[str] = (),
     hard: Collection[str] = (),
     opinions: Sequence[Opinions] = (),
 ) -> list[Suspect]:
-    """Held items and those short of reviewers, even past the budget; flagged ones; other suspects; a random sample.
+    """Held items and those short of reviewers, even past the budget; the random sample; and then by urgency.
 
-    An item in dispute, or of which nobody could tell, is left out: a further reviewer would not settle it.
-    Under `focus: hard`, items outside `hard` get only the places that the others cannot fill, and are never sampled.
+    `drawn` is what `due_for_review` gives, and `joining` are the suspects that would join the core subset. An item in
+    dispute, or of which nobody could tell, is left out: a further reviewer would not settle it.
     """
     waiting = {each.source_id: each.signals for each in opinions if each.state == "waiting"}
     stuck = {each.source_id for each in opinions if each.state in ("disputed", "cannot_tell")}
-    on_hard = settings.focus == "hard"
     owed = {*held, *waiting}
 
     def urgency(each: Suspect) -> tuple[bool, ...]:
-        name = each.source_id
-        return name not in held, name not in owed, on_hard and name not in hard, not each.flagged
+        name, on_hard = each.source_id, settings.focus == "hard"
+        return name not in held, name not in owed, name not in joining, on_hard and name not in hard, not each.flagged
 
     closed = {each.content_hash for each in suspects if each.source_id in stuck}
     distinct: dict[str, Suspect] = {}  # one review settles twins with conflicting keys
     for each in sorted((each for each in suspects if each.fault and each.content_hash not in closed), key=urgency):
-        distinct.setdefault(each.content_hash, replace(each, signals=waiting.get(each.source_id, each.signals)))
-    sample = [each for each in distinct.values() if each.signals.sampled]
-    ranked = [each for each in distinct.values() if not each.signals.sampled]
-    sample_size = round(settings.budget * settings.random_share)
-    picked = max(settings.budget - max(sample_size, len(sample)), sum(each.source_id in owed for each in ranked))
-    pool = [each for each in ranked[picked:] if not on_hard or each.source_id in hard]
-    drawn = nsmallest(sample_size - len(sample), pool, key=lambda each: digest([seed, each.content_hash]))
-    sample += [replace(each, signals=replace(each.signals, sampled=True, focused=on_hard)) for each in drawn]
-    # Places that the sample cannot fill go to further suspects.
-    drawn_ids = {each.source_id for each in drawn}
-    suspected = [each for each in ranked if each.source_id not in drawn_ids]
-    return suspected[: max(picked, settings.budget - len(sample))] + sorted(sample, key=lambda each: -each.score)
+        distinct.setdefault(each.content_hash, each)
+    ranked = {each.source_id: each for each in distinct.values()}
+    due = [name for name in drawn if name in ranked]
+    sample = set(due[: round(settings.budget * settings.random_share)])
+    chosen = (owed & ranked.keys()) | sample
+    chosen |= set([name for name in ranked if name not in chosen][: max(settings.budget - len(chosen), 0)])
+    return [
+        replace(each, signals=waiting.get(name) or replace(each.signals, sampled=name in sample and drawn[name]))
+        for name, each in ranked.items()
+        if name in chosen
+    ]
 
 
 def with_twins(queue: Sequence[Suspect], suspects: Iterable[Suspect]) -> list[Suspect]:
@@ -93,8 +92,9 @@ def write_queue(path: Path, queue: Iterable[Suspect], items: Mapping[str, Item])
     write_csv(path, COLUMNS, (_row(suspect, items[suspect.source_id]) for suspect in queue))
 
 
-def suggested_letter(suspect: Suspect, item: Item) -> str:
-    return item.letter_of(suspect.suggested_option) if suspect.suggested_option else ""
+def suggested_answer(suspect: Suspect, item: Item) -> str:
+    """A letter, or else an open answer."""
+    return item.letter_of(suspect.suggested_option) if suspect.suggested_option else suspect.suggested_text or ""
 
 
 def _row(suspect: Suspect, item: Item) -> tuple[object, ...]:
@@ -110,6 +110,6 @@ def _row(suspect: Suspect, item: Item) -> tuple[object, ...]:
         item.question,
         options,
         item.letter_of(item.key),
-        suggested_letter(suspect, item),
+        suggested_answer(suspect, item),
         item.content_hash,
     )

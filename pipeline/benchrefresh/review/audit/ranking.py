@@ -1,7 +1,7 @@
-"""Ranks items by the chance that they are faulty, from votes, the judge's doubts, lint and earlier reviews."""
+"""Ranks items by how suspect they are, from votes, the judge's doubts, lint and earlier reviews."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence, Set
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -34,43 +34,82 @@ FAULT_OF_FINDING: dict[FindingKind, Fault] = {
 }
 
 
+class AuditWeights(NamedTuple):
+    """What each signal adds to the margin. benchmarks/audit_ranking.py chooses them."""
+
+    subject: float
+    length: float  # taken off for each factor of e: on a long problem, a panel goes wrong together in good faith
+    finding: float
+
+
+WEIGHTS = AuditWeights(subject=4, length=0.03, finding=1)
+LEVEL, SLOPE = -2.1, 1.6  # from the sum to the log odds of the score; they change no item's rank
+ABILITY_POWER = 4  # a member's vote counts as its accuracy to this power
+UNITED = 0.5  # the margin beyond which the panel is of one mind, for or against the key
+ITEMS_TO_TRUST_A_SUBJECT = 30
+USUAL_MARGIN, ITEMS_TO_TRUST_A_MEAN = -0.7, 10
+HOLDING_FINDING = 2.0  # as many other findings
+DOUBTS = {FindingKind.DOUBTED_KEY, FindingKind.DOUBTED_OPTION, *HOLDING_KINDS}
+NO_EVIDENCE = Signals(prior=0.2)  # for an item that a hand-written decision dropped, and whose votes went with it
+FEWEST_IN_AGREEMENT = 2
+SUSPICIOUS = 0.2  # the prior from which an answer that is level with the key flags its item
+CONFIRMED_KEY = 0.02  # about the score where every member chose the key
+STILL_OPEN = {FindingKind.NEW_OPTIONS, FindingKind.CANNOT_TELL}
+
+
+class Answers(NamedTuple):
+    """What the members answered to one item."""
+
+    counts: list[int]  # by place in the matrix
+    unlisted: Mapping[int, str]  # the wrong open answers, by place
+
+    def runner_up(self, item: Item) -> int:
+        """The key, where there is nothing else."""
+        others = (place for place in (*range(len(item.options)), *self.unlisted) if place != item.key_index)
+        return max(others, key=self.counts.__getitem__, default=item.key_index)
+
+
 class Explanation(NamedTuple):
     fault: Fault  # the likeliest, if there is one at all
     suggested_option: str | None
+    suggested_text: str | None  # an open answer that is none of the options
     reason: str
 
 
-def explain(item: Item, counts: Sequence[int], rival: int | None, findings: Sequence[Finding]) -> Explanation:
-    """`counts` has each option's votes. `rival` is the option that outweighs the key, if one does."""
-    key, answers = item.key_index, sum(counts)
+def explain(item: Item, given: Answers, rival: int | None, findings: Sequence[Finding]) -> Explanation:
+    """`rival` is the place of the answer that outweighs the key, if one does."""
+    counts, key, answers = given.counts, item.key_index, sum(given.counts)
     reasons = [finding.detail for finding in findings]
     others = {option.id for option in item.options} - {item.key}
     suggested = next((finding.option for finding in findings if finding.option in others), None)
-    runner_up = max((place for place in range(len(counts)) if place != key), key=counts.__getitem__, default=key)
-    if rival is not None:
-        suggested, runner_up = item.options[rival].id, rival
-    elif (tempting := generated_rival(item, counts)) is not None:
-        suggested, runner_up = suggested or item.options[tempting].id, tempting
+    tempting = generated_rival(item, counts)
+    runner_up = next(place for place in (rival, tempting, given.runner_up(item)) if place is not None)
+    option = item.options[runner_up] if runner_up < len(item.options) else None
+    if option and (rival is not None or (tempting is not None and not suggested)):
+        suggested = option.id
     for_other = counts[runner_up] if runner_up != key else 0
-    is_generated = item.options[runner_up].origin == "generated"
+    is_generated = option is not None and option.origin in ("generated", "harvested")
     if rival is not None or 2 * for_other > counts[key]:
-        text = f"{'the generated option ' if is_generated else ''}{excerpt(item.options[runner_up].text)}"
+        text = (
+            f"{'the generated option ' * is_generated}{excerpt(option.text if option else given.unlisted[runner_up])}"
+        )
         weighed = ", but the former are from abler models" if rival is not None and for_other <= counts[key] else ""
         reasons.append(f"{for_other} of {answers} answers are {text}, and {counts[key]} the key{weighed}")
     elif answers:
         reasons.append(f"{counts[key]} of {answers} answers are the key")
     fault = _fault({finding.kind for finding in findings}, counts[key], for_other, answers)
-    if is_generated and for_other > counts[key] and not findings:
+    if is_generated and for_other > counts[key] and not findings and not item.open_answer:
         fault = "several_correct"  # the source's key was the best of the source's options
-    return Explanation(fault, suggested, "; ".join(reasons) or "no answers")
+    elif item.open_answer and rival is not None and not findings:
+        fault = "wrong_key"  # open answers seldom agree by luck
+    written = None if rival is None else given.unlisted.get(rival)
+    return Explanation(fault, suggested, written, "; ".join(reasons) or "no answers")
 
 
 def generated_rival(item: Item, counts: Sequence[int]) -> int | None:
     """The generated option with the most votes, if it has more than the key. The most tempting one is often right."""
-    for_key = counts[item.key_index]
-    ahead = [
-        place for place, count in enumerate(counts) if count > for_key and item.options[place].origin == "generated"
-    ]
+    fewest = max(counts[item.key_index] + 1, min(FEWEST_IN_AGREEMENT, sum(counts)))
+    ahead = [place for place, each in enumerate(item.options) if each.origin == "generated" and counts[place] >= fewest]
     return max(ahead, key=counts.__getitem__, default=None)
 
 
@@ -86,24 +125,6 @@ def _fault(kinds: Set[str], for_key: int, for_other: int, answers: int) -> Fault
     if answers and for_key + for_other == answers and 3 * min(for_key, for_other) > answers:
         return "several_correct"
     return "none_correct" if 5 * for_key < answers else "unclear_question"
-
-
-class AuditWeights(NamedTuple):
-    """What each signal adds to the margin. benchmarks/audit_ranking.py chooses them."""
-
-    subject: float
-    length: float  # taken off for each factor of e: on a long problem, a panel goes wrong together in good faith
-    finding: float
-
-
-WEIGHTS = AuditWeights(subject=4, length=0.03, finding=1)
-LEVEL, SLOPE = -2.1, 1.6  # from the sum to the log odds of a fault; they change no item's rank
-ABILITY_POWER = 4  # a member's vote counts as its accuracy to this power
-UNITED = 0.5  # the margin beyond which the panel is of one mind, for or against the key
-ITEMS_TO_TRUST_A_SUBJECT = 30
-USUAL_MARGIN, ITEMS_TO_TRUST_A_MEAN = -0.7, 10
-HOLDING_FINDING = 2.0  # as many other findings
-DOUBTS = {FindingKind.DOUBTED_KEY, FindingKind.DOUBTED_OPTION, *HOLDING_KINDS}
 
 
 class Evidence(NamedTuple):
@@ -148,8 +169,9 @@ def weighted_margin(matrix: VoteMatrix) -> tuple[Floats, Integers]:
     accuracy = (matrix.right.sum(0) + 1) / (answered.sum(0) + 2)
     weights = answered.any(0) * accuracy**ABILITY_POWER / kinship(matrix).sum(1)
     weights /= weights.sum() or 1
-    places = range(int(max(matrix.choices.max(initial=0), matrix.keys.max())) + 1)
-    support = np.column_stack([(answered & (matrix.choices == place)) @ weights for place in places])
+    support = np.zeros(matrix.pull.shape)
+    for member, weight in enumerate(weights):
+        support[rows, matrix.choices[:, member]] += weight * answered[:, member]
     heard, for_key = support.sum(1), support[rows, matrix.keys]
     support[rows, matrix.keys] = 0
     lead = (support.max(1) - for_key).round(9)
@@ -169,14 +191,11 @@ def _united_dissent(margin: Floats, subjects: Integers) -> Floats:
     return shares
 
 
-NO_EVIDENCE = Signals(prior=0.2)  # for an item that a hand-written decision dropped, and whose votes went with it
-FEWEST_IN_AGREEMENT = 2
-CONFIRMED_KEY = 0.02  # about the chance of a fault where every member chose the key
-STILL_OPEN = {FindingKind.NEW_OPTIONS, FindingKind.CANNOT_TELL}
-
-
 def audit(
-    items: Sequence[Item], votes: Iterable[Vote], findings: Iterable[Finding], reviews: Sequence[Review] = ()
+    items: Sequence[Item],
+    votes: Iterable[Vote] | VoteMatrix,
+    findings: Iterable[Finding],
+    reviews: Sequence[Review] = (),
 ) -> list[Suspect]:
     """Every item, most suspect first. Those that people have settled come last, with a score of 0."""
     if not items:
@@ -188,7 +207,12 @@ def audit(
     kinds = [signs_of_fault(flags[item.source_id]) for item in items]
     source_keys = {review.item.source_id: review.item.key for review in reviews}
     unmended = [_before_review(item, source_keys.get(item.source_id)) for item in items]
-    matrix = VoteMatrix.of_votes(unmended, votes)
+    matrix = votes if isinstance(votes, VoteMatrix) else VoteMatrix.of_votes(items, votes)
+    matrix = replace(matrix, keys=np.array([item.key_index for item in unmended]))
+    unlisted: dict[int, dict[int, str]] = defaultdict(dict)
+    for (row, place), text in matrix.open_answers.items():
+        unlisted[row][place] = text
+    given = [Answers(pull, unlisted.get(row, {})) for row, pull in enumerate(matrix.pull.tolist())]
     evidence = gather(unmended, matrix, kinds)
     cases = {
         item.source_id: (item, Signals(prior, flags=flagged))
@@ -199,8 +223,8 @@ def audit(
     ]
     scores = learnt_chances(list(cases.values()), examples, [review.faulty for review in reviews]).round(4).tolist()
     suspects = [
-        _suspect(item, pull[: len(item.options)], rival, flags[item.source_id], score, cases[item.source_id][1])
-        for item, pull, rival, score in zip(items, matrix.pull.tolist(), evidence.rival.tolist(), scores, strict=True)
+        _suspect(item, answers, rival, flags[item.source_id], score, cases[item.source_id][1])
+        for item, answers, rival, score in zip(items, given, evidence.rival.tolist(), scores, strict=True)
     ]
     return sorted(suspects, key=lambda suspect: -suspect.score)
 
@@ -213,29 +237,30 @@ def _before_review(item: Item, source_key: str | None) -> Item:
 
 
 def _suspect(
-    item: Item, pull: list[int], rival: int, findings: Sequence[Finding], score: float, signals: Signals
+    item: Item, given: Answers, rival: int, findings: Sequence[Finding], score: float, signals: Signals
 ) -> Suspect:
     if item.settled and HOLDING_KINDS.isdisjoint(signals.flags):
         return Suspect(item.source_id, item.content_hash, 0.0, None, None, "settled by review", False, signals)
     if item.unreviewed and HOLDING_KINDS.isdisjoint(signals.flags):
-        return _with_confirmed_key(item, pull, findings, score, signals)
-    favourite = max(range(len(pull)), key=pull.__getitem__)
-    outvoted = (
-        favourite != item.key_index and pull[favourite] >= FEWEST_IN_AGREEMENT and 2 * pull[favourite] > sum(pull)
-    )
-    fault, suggested, reason = explain(item, pull, rival if rival >= 0 else favourite if outvoted else None, findings)
-    flagged = outvoted or bool(findings) or generated_rival(item, pull) is not None
-    return Suspect(item.source_id, item.content_hash, score, fault, suggested, reason, flagged, signals)
+        return _with_confirmed_key(item, given, findings, score, signals)
+    counts, other = given.counts, given.runner_up(item)
+    agreed = other != item.key_index and counts[other] >= max(FEWEST_IN_AGREEMENT, counts[item.key_index])
+    outvoted = agreed and (3 * counts[other] >= 2 * sum(counts) or signals.prior >= SUSPICIOUS)
+    is_known = 0 <= rival < len(item.options) or rival in given.unlisted  # an option that was replaced is no rival
+    leader = rival if is_known else other if agreed and 2 * counts[other] > sum(counts) else None
+    fault, suggested, written, reason = explain(item, given, leader, findings)
+    flagged = outvoted or bool(findings) or generated_rival(item, counts) is not None
+    return Suspect(item.source_id, item.content_hash, score, fault, suggested, reason, flagged, signals, written)
 
 
 def _with_confirmed_key(
-    item: Item, pull: list[int], findings: Sequence[Finding], score: float, signals: Signals
+    item: Item, given: Answers, findings: Sequence[Finding], score: float, signals: Signals
 ) -> Suspect:
     """People have ruled on the rest, so only what concerns the options that came later can flag it again."""
     findings = [each for each in findings if each.option in item.unreviewed or each.kind in STILL_OPEN]
-    rival = max((item.index_of(option) for option in item.unreviewed), key=pull.__getitem__)
-    if pull[rival] > pull[item.key_index] or findings:
-        _, suggested, reason = explain(item, pull, rival if pull[rival] > pull[item.key_index] else None, findings)
+    rival = max((item.index_of(option) for option in item.unreviewed), key=given.counts.__getitem__)
+    if (is_ahead := given.counts[rival] > given.counts[item.key_index]) or findings:
+        _, suggested, _, reason = explain(item, given, rival if is_ahead else None, findings)
         suggested = suggested if suggested in item.unreviewed else None
         return Suspect(item.source_id, item.content_hash, score, "several_correct", suggested, reason, True, signals)
     reason = "its key was confirmed, and it has had options added since"

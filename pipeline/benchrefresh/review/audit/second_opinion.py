@@ -14,7 +14,7 @@ from benchrefresh.models.client import Client
 from benchrefresh.review.audit.queue import Suspect
 
 PROMPT = "audit-judge-1"
-# What the judge's reading adds to the log odds of a fault. Set by judgement: no labels have been measured against.
+# What the judge's reading adds to the log odds of the score. Set by judgement: no labels have been measured against.
 CLEARED, DOUBTED, WITH_THE_PANEL = -2.0, 1.0, 2.0
 
 

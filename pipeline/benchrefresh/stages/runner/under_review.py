@@ -18,6 +18,7 @@ from benchrefresh.stages.audit import AUDIT
 from benchrefresh.stages.decide import DECIDE
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.lint import LINT
+from benchrefresh.stages.queue import QUEUE
 from benchrefresh.stages.runner.last_run import LastRun
 from benchrefresh.stages.runner.summary import summarise
 from benchrefresh.stages.vote import VOTE
@@ -40,7 +41,7 @@ class UnderReview(LastRun):
 
     @cached_property
     def queue(self) -> list[Task]:
-        return self.rows(AUDIT, "queue")
+        return self.rows(QUEUE, "queue")
 
     @cached_property
     def current(self) -> set[Case]:

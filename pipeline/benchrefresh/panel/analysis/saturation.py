@@ -1,0 +1,81 @@
+"""Whether a benchmark still has room for its best model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from benchrefresh.panel.analysis.matrix import Floats, VoteMatrix
+from benchrefresh.panel.analysis.paired import SIGNIFICANCE, ahead, wins
+
+# A refresh is due below the first headroom, or below the second once this many models share the top.
+LEAST_HEADROOM, LEAST_HEADROOM_IF_CROWDED, CROWD = 0.15, 0.25, 3
+LEAST_COVERAGE = 0.5  # of the items that the busiest model answered
+FEWEST_ITEMS = 100
+
+
+@dataclass(frozen=True)
+class Saturation:
+    items: int  # that the best model has a vote on
+    best: str
+    best_score: float
+    error_rate: float | None  # the share of faulty items, where a review has measured it
+    lost_to_errors: float | None  # the share of items that are faulty and that the best model misses
+    headroom: float  # the share that are sound and that it misses; with no error rate, all that it misses
+    tied: list[str]  # the best model, and those that it cannot be told from
+    left_out: list[str]  # models with too few votes to rank
+    refresh_due: bool | None  # None with too few items to say
+    reason: str
+
+
+def saturation(matrix: VoteMatrix, suspicion: Floats, error_rate: float | None) -> Saturation | None:
+    """The audit's `suspicion` says only where the faults are, and `error_rate` how many. None with no votes."""
+    coverage = matrix.scored.sum(0)
+    if not coverage.any() or matrix.stopped_early:
+        return None
+    ranked = coverage >= LEAST_COVERAGE * coverage.max()
+    scores = matrix.scores()
+    order = [int(each) for each in np.argsort(-scores, kind="stable") if ranked[each]]
+    best = order[0]
+    lost = float(
+        _with_mean(suspicion, error_rate or 0)[matrix.scored[:, best] & ~matrix.right[:, best]].sum() / coverage[best]
+    )
+    headroom = max(1 - float(scores[best]) - lost, 0.0)
+    # The best was picked for being best, so its lead is tested against each of the others at once.
+    leads = ahead(wins(matrix.right, matrix.scored), 2 * SIGNIFICANCE / max(len(order) - 1, 2))[best]
+    tied = [matrix.members[each] for each in order if not leads[each]]
+    due, reason = _refresh_due(headroom, len(tied), int(coverage[best]))
+    return Saturation(
+        items=int(coverage[best]),
+        best=matrix.members[best],
+        best_score=float(scores[best]),
+        error_rate=error_rate,
+        lost_to_errors=None if error_rate is None else lost,
+        headroom=headroom,
+        tied=tied,
+        left_out=[name for name, kept in zip(matrix.members, ranked, strict=True) if not kept],
+        refresh_due=due,
+        reason=reason,
+    )
+
+
+def _refresh_due(headroom: float, tied: int, items: int) -> tuple[bool | None, str]:
+    if items < FEWEST_ITEMS:
+        return None, f"that takes at least {FEWEST_ITEMS} answered items"
+    if headroom < LEAST_HEADROOM:
+        return True, f"the headroom is under {100 * LEAST_HEADROOM:.0f} points"
+    if headroom < LEAST_HEADROOM_IF_CROWDED and tied >= CROWD:
+        return True, f"{tied} models share the top, with under {100 * LEAST_HEADROOM_IF_CROWDED:.0f} points of headroom"
+    return False, f"the best of these models has {100 * headroom:.0f} points of headroom"
+
+
+def _with_mean(chances: Floats, mean: float) -> Floats:
+    if not 0 < mean < 1:
+        return np.full(len(chances), mean)
+    log_odds = scipy.special.logit(chances.clip(1e-6, 1 - 1e-6))
+    reach = 15 + abs(scipy.special.logit(mean))
+    moved: Floats = scipy.special.expit(
+        log_odds
+        + scipy.optimize.brentq(lambda shift: scipy.special.expit(log_odds + shift).mean() - mean, -reach, reach)
+    )
+    return moved

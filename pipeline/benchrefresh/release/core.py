@@ -1,0 +1,135 @@
+"""Chooses the core subset: the hard items that are fit to report on as they stand."""
+
+from functools import cache
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from benchrefresh.common.findings import FindingKind
+from benchrefresh.distractors.shortcuts.thinning import FEWEST_TO_THIN, Options, keep_chances
+from benchrefresh.panel.analysis.matrix import Flags, Floats, Integers, VoteMatrix
+from benchrefresh.release.lock import Lock
+from benchrefresh.release.tables import among, beside, flags, option_counts, source_option_counts, with_column
+
+EXCLUSIONS = {
+    "suspect": "Under suspicion until people confirm it",
+    "answerable_without_picture": "Answerable without its picture",
+    "guessable": "Thinned out against guessing",
+    "near_duplicate": "Nearly repeats an item of core",
+}
+BEYOND_LUCK = 0.05  # also the luck of an open answer
+MOST_FALSE_ALARMS = 0.5  # among the items that are taken to be solved without their pictures
+
+
+class Core(NamedTuple):
+    full: pa.Table  # with `core` and `core_exclusion`
+    joining: list[str]  # the suspects that would be in it once confirmed
+
+
+def choose_core(full: pa.Table, audit: pa.Table, findings: pa.Table, observed: pa.Table, lock: Lock) -> Core:
+    audit = beside(audit.select(["source_id", "blind_scores", "published_core"]), full)
+    hard, stays = flags(full["hard"]), flags(audit["published_core"])
+    suspect = flags(pc.equal(full["review_status"], "pending")) & ~stays
+    answerable = _answerable(full, observed, lock)
+    pool = hard & ~suspect & ~answerable
+    guessable = _guessable(full, blind_options(full, audit), pool if pool.sum() >= FEWEST_TO_THIN else hard)
+    guessable = np.where(np.array(audit["published_core"].is_valid()), ~stays, guessable)
+    repeats = _repeats(full, findings, pool & ~guessable, stays)
+    reasons = np.select([suspect, answerable, guessable, repeats], list(EXCLUSIONS), "")
+    full = with_column(full, "core", pa.array(hard & (reasons == "")))
+    full = with_column(full, "core_exclusion", pa.array(reasons, pa.string(), mask=~hard | (reasons == "")))
+    return Core(full, full["source_id"].filter(hard & suspect & ~(answerable | guessable | repeats)).to_pylist())
+
+
+def blind_options(full: pa.Table, audit: pa.Table) -> Options:
+    """`audit` has a row for each item, in their order. An earlier release has no scores."""
+    lengths = pc.utf8_length(pc.list_flatten(full["options"])).to_numpy().astype(float)
+    scores = pc.list_flatten(audit["blind_scores"]).to_numpy()
+    return Options(
+        option_counts(full), full["answer_index"].to_numpy(), scores if len(scores) else 0 * lengths, lengths
+    )
+
+
+def published_core(full: pa.Table, *published: pa.Table) -> pa.Array:
+    """For each item, whether `published` had it in core or thinned it out. Null if its votes or review have changed."""
+
+    def state(items: pa.Table) -> pa.ChunkedArray:
+        pulls = items["option_pull"].cast(pa.list_(pa.string())).combine_chunks()
+        pulls = pa.ListArray.from_arrays(pulls.offsets, pulls.values.fill_null(""))
+        parts = (pc.binary_join(pulls, " "), items["content_hash"], items["answer_index"].cast(pa.string()))
+        return pc.binary_join_element_wise(*parts, " ")
+
+    names = ["question_id", "option_pull", "content_hash", "answer_index", "review_status", "core", "core_exclusion"]
+    before = beside(pa.concat_tables(each.select(names) for each in published), full, "question_id")
+    reopened = np.array(among(before["review_status"], ["accepted", "corrected"])) & flags(
+        pc.equal(full["review_status"], "pending")
+    )
+    was_core, was_thinned = flags(before["core"]), flags(pc.equal(before["core_exclusion"], "guessable"))
+    stands = flags(pc.equal(state(before), state(full))) & ~reopened & (was_core | was_thinned)
+    return pa.array(was_core, mask=~stands)
+
+
+def _guessable(full: pa.Table, options: Options, pool: Flags) -> Flags:
+    if pool.sum() < FEWEST_TO_THIN:
+        return np.zeros(len(pool), bool)
+    return _lots(full["question_id"].to_numpy()) >= keep_chances(options, pool)
+
+
+def _lots(question_ids: Integers) -> Floats:
+    """A fixed random number from 0 to 1 for each item, by SplitMix64."""
+    mixed = (question_ids.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    lots: Floats = (mixed >> np.uint64(11)) / 2**53
+    return lots
+
+
+def _repeats(full: pa.Table, findings: pa.Table, fit: Flags, published: Flags) -> Flags:
+    """In each group of near duplicates that has a fit item: all but the first of those, or but the published ones."""
+    near = (
+        findings.filter(among(findings["kind"], [FindingKind.NEAR_DUPLICATE])).select(["source_id", "twin"]).drop_null()
+    )
+    groups: dict[str, set[str]] = {}
+    for pair in zip(near["source_id"].to_pylist(), near["twin"].to_pylist(), strict=True):
+        smaller, larger = sorted((groups.setdefault(name, {name}) for name in pair), key=len)
+        larger |= smaller
+        groups |= dict.fromkeys(smaller, larger)
+    rows = {name: row for row, name in enumerate(full["source_id"].to_pylist())}
+    repeats = np.zeros(full.num_rows, bool)
+    for group in {id(each): each for each in groups.values()}.values():
+        members = sorted(rows[name] for name in group if name in rows)
+        kept = [row for row in members if fit[row] and published[row]] or [row for row in members if fit[row]][:1]
+        repeats[members], repeats[kept] = bool(kept), False
+    return repeats
+
+
+def _answerable(full: pa.Table, observed: pa.Table, lock: Lock) -> Flags:
+    """Most of the text-only models are right, and luck is unlikely to be why.
+
+    One model's right answer is never beyond luck by itself. It counts where, by Benjamini and Hochberg's rule, the
+    models solve so many items that most such answers cannot be luck.
+    """
+    if not lock.without_pictures:
+        return np.zeros(full.num_rows, bool)
+    matrix = observed_matrix(full, observed, lock, "without_pictures")
+    saw_source = any(member.sees == "original" for member in lock.without_pictures)
+    shown = np.maximum(source_option_counts(full) if saw_source else option_counts(full), 2)
+    luck, asked = np.where(matrix.is_open.any(1), BEYOND_LUCK, 1 / shown), matrix.cast.sum(1)
+    by_luck = np.array(list(map(_tail, asked.tolist(), matrix.correct.tolist(), luck.tolist())))
+    ranked = np.sort(by_luck[asked > 0])
+    passing = ranked[ranked <= MOST_FALSE_ALARMS * np.arange(1, len(ranked) + 1) / max(len(ranked), 1)]
+    answerable: Flags = (2 * matrix.correct > asked) & (by_luck <= passing.max(initial=BEYOND_LUCK))
+    return answerable
+
+
+@cache
+def _tail(asked: int, right: int, luck: float) -> float:
+    return sum(comb(asked, count) * luck**count * (1 - luck) ** (asked - count) for count in range(right, asked + 1))
+
+
+def observed_matrix(full: pa.Table, observed: pa.Table, lock: Lock, role: str) -> VoteMatrix:
+    names = [member.name for member in getattr(lock, role)]
+    return VoteMatrix.of(full, observed.filter(among(observed["role"], [role])), names)
