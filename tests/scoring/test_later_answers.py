@@ -97,7 +97,7 @@ def test_the_key_beside_a_question_id_scores_everything_in_derive_and_in_a_run(v
     )
     benchrefresh.derive(versions / "old", tmp_path / "derived", panel=tmp_path / "panel.yaml")
     full_project.set_source(records(SIZE))
-    full_project.panel |= {"sees": sees, "members": [{"answers": "data/answers/keys.csv"}]}
+    full_project.panel |= {"sees": sees, "max_correct": 0, "members": [{"answers": "data/answers/keys.csv"}]}
     full_project.run()
     assert set(keys_of(versions / "old")["key-giver"]) != {"A"}
     for release in (tmp_path / "derived", full_project.release):

@@ -179,6 +179,8 @@ def test_the_shared_readings():
         ("The answer is B. On second thought, I'd go with C.", "C"),
         ("A. Neon\n\nSorry, I meant C.", "C"),
         ("Answer: A\nScratch that.", None),
+        ("The answer is A. However, this is wrong.", None),
+        ("Answer: A\nOn reflection the better choice is C.", "C"),
         ("The answer is A. Wait, A is wrong.", None),
         ("The answer is A. I was wrong about that; it is a heavier gas.", None),
         ("The answer is C. Wait, let me check. Yes, A is wrong and C is correct.", "C"),

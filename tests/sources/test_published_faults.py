@@ -1,6 +1,7 @@
 """Faults of the kinds that published benchmarks have. The records are model-written."""
 
 import json
+import unicodedata
 
 import pytest
 
@@ -150,3 +151,21 @@ def test_unread_columns_are_kept(read):
 def test_a_source_is_named_by_what_tells():
     paths = ("../data/mmlu/test", "data/source/test.csv", "data/source/arc/data/dev.jsonl", "/x/gpqa.csv")
     assert list(map(telling_name, paths)) == ["mmlu/test", "test.csv", "arc/data/dev.jsonl", "gpqa.csv"]
+
+
+def test_a_copy_in_other_accents_or_spaces_is_a_duplicate(read):
+    row = {"question": "Où est le café ?", "options": ["à Paris", "à Nice"], "answer": "A"}
+    copy = json.loads(unicodedata.normalize("NFD", json.dumps(row, ensure_ascii=False)).replace(" ?", "\u00a0?"))
+    assert [each.kind for each in source_report(read([row, copy]), None).findings] == ["duplicate_item"]
+
+
+def test_a_number_that_an_option_bears_outranks_its_place(read):
+    rows = [{"question": "A mammal?", "options": ["1. trout", "2. newt", "3. otter"], "answer": 3}] * 3
+    last = read([*rows, rows[0] | {"options": ["1. trout", "3. otter", "4. heron"]}], key_format="index1").items[-1]
+    assert last.key_text == "otter"
+
+
+def test_labels_out_of_order_in_an_unlabelled_file_are_doubted(read):
+    odd = {"question": "A mammal?", "options": ["(A)trout", "(C)otter", "(B)newt"], "answer": "C"}
+    assert "labelled A, C, B" in read([*sound(form="{text}"), odd]).findings[0].detail
+    assert read([odd]).items[0].key_text == "otter"

@@ -9,7 +9,7 @@ from typing import Any
 
 from benchrefresh.common.items import Item
 from benchrefresh.common.settings.panel import LiveMember
-from benchrefresh.evaluation.exam import Subsets
+from benchrefresh.evaluation.exam import Exam, Subsets
 from benchrefresh.panel.analysis.scores import Accuracy, Marks
 from benchrefresh.scoring.marking import Answer, is_open, is_right
 from benchrefresh.scoring.protocols.measuring import Measured
@@ -111,7 +111,7 @@ class Cell:
     definition: dict[str, Any]
     answers: str  # a letter for each of the result's `source_ids`; under `open`, for each of `open_answers`
     unanswered: dict[str, list[int]]  # the places of those with none, by status
-    open_answers: dict[str, str | None] = field(default_factory=dict)  # by source_id, under `open`
+    open_answers: dict[str, str | None] = field(default_factory=dict)  # by source_id; with no text if private
 
     @property
     def full(self) -> Accuracy:
@@ -120,9 +120,10 @@ class Cell:
         return score
 
 
-def make_cell(model: LiveMember, named: Protocol, measured: Measured, subsets: Subsets) -> tuple[Cell, Sheet]:
+def make_cell(model: LiveMember, named: Protocol, measured: Measured, exam: Exam) -> tuple[Cell, Sheet]:
     """`named` is the protocol before the model's own settings."""
     protocol, sheet = measured.protocol_as_run, Sheet.of(measured)
+    subsets = exam.subsets
     counts = [2**power for power in range((protocol.samples - 1).bit_length())]
     cell = Cell(
         model=model.label,
@@ -148,7 +149,7 @@ def make_cell(model: LiveMember, named: Protocol, measured: Measured, subsets: S
         answers=sheet.letters,
         unanswered=sheet.unanswered,
         open_answers={
-            item.source_id: each.text
+            item.source_id: None if exam.is_private else each.text
             for item, each in zip(sheet.items, sheet.answers, strict=True)
             if protocol.reader == "open"
         },

@@ -113,7 +113,7 @@ class Examination:
         measured = iter(measure(jobs, exam.measurement.held_out, client, self.matcher))
         graded, drops, notes = [], [], []
         for model, protocol in able:
-            graded.append(make_cell(model, protocol, released := next(measured), exam.subsets))
+            graded.append(make_cell(model, protocol, released := next(measured), exam))
             notes += released.notes()
             if self.source and protocol.reader != "open":
                 drops.append(Drop.of(*graded[-1], Sheet.of(source := next(measured)), exam.subsets))

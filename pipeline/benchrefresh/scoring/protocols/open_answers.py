@@ -16,7 +16,8 @@ from benchrefresh.sources.options.quantities import NUMBER, Quantity, base_unit,
 from .reply_forms import outside_thinking
 
 LONGEST_ANSWER = 300
-# Against a key that is itself rounded. Between the two, the gap may be another rounding or a slip.
+# A value that differs in its last digit alone is the same, up to the first share. Up to the second, any other gap may
+# come from rounding along the way, or from a slip.
 SURELY_SAME, SURELY_OTHER = 0.01, 0.05
 
 _BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
@@ -167,7 +168,7 @@ def _letters(formula: str) -> set[str]:
 
 def _words(text: str) -> str:
     """Without case, accents, a leading article and punctuation. Empty for what may be a symbol or a formula."""
-    if re.search(r"[-+]\W*\d|[\\^=<>/+#%√]|\d[.,:]\d|\d!|\d, ?\d+\b(?<!\d{4})", text) or not re.search(
+    if re.search(r"^[-+]|[-+]\W*\d|[\\^=<>/+#%√]|\d[.,:]\d|\d!|\d, ?\d+\b(?<!\d{4})", text) or not re.search(
         r"[^\W\d]{3}", text
     ):
         return ""
@@ -230,7 +231,8 @@ def _close(value: float, given: Quantity, key: Quantity) -> bool | None:
     is_exact = not (given.step or given.endless) or (given.endless and not key.step)
     if not key.step and is_exact and given.value != given.value.to_integral_value():
         return False  # 17/35 is no rounding of 1/2
-    if gap <= SURELY_SAME or rounds_to(given, key):
+    last_digit = max(key.step, abs(given.step * value / float(given.value)) / 2 if given.value else 0)
+    if (gap <= SURELY_SAME and abs(value - wanted) <= 1.001 * last_digit) or rounds_to(given, key):
         return True
     return None if gap <= SURELY_OTHER else False
 

@@ -53,13 +53,14 @@ _REJECTED = re.compile(
     r"|\? *[Nn]o\b"
 )
 _RETRACTION = re.compile(
-    r"(?i)\b(?:(?:wait|actually|hmm+|oh),? no\b(?= ?[,.!:—–-])|no,? wait|scratch that|correction:|oops"
+    r"(?i)\b(?:(?:wait|actually|hmm+|oh),? no\b(?= ?[,.!:—–-])|no,? wait|scratch that|correction:|oops|never mind"
     r"|I (?:was wrong|made (?:a mistake|an error)|take (?:that|it) back|changed? my (?:mind|answer))|my mistake"
     r"|(?:wait|actually|no|hmm+|sorry),? (?:that|this|it)(?: is|['’]s| was) (?:wrong|incorrect|not (?:right|correct)))"
+    r"|\A[^.\n]{0,80}[.\n]\s*(?:however|but),? (?:that|this) is (?:wrong|incorrect)|\A\s*\(?\w\)? \(wrong\)"
 )
 _PAUSE = re.compile(r"(?i)\b(?:wait|actually|hmm+|on (?:second thought|reflection)|sorry|I mean|reconsider|no[,.])")
 _NEW_CHOICE = re.compile(
-    r"\b(?:[Ii]t(?:['’]s| is| (?:must|has to) be)|[Ss]hould be|I meant?|go with|choose|pick|say|make (?:it|that)"
+    r"\b(?:[Ii]t(?:['’]s| is| (?:must|has to) be)|[Ss]hould be|I meant?|better \w+ is|go with|choose|pick|say|make (?:it|that)"
     r"|(?:chang|switch)\w*(?: \w+){0,2} to|[Ss]o|[Nn]o|[Ww]ait|but|rather|[Aa]ctually|[Cc]orrection|thoughts?)"
     r"[,:]? (?:actually )?(?:[Oo]ption )?"
     r"\(?([A-Z])\)?(?=[.!,]?\s*$|[.!]\s| instead| because| \()"

@@ -10,7 +10,7 @@ from statistics import median
 
 from benchrefresh.common.findings import FindingKind
 from benchrefresh.common.items import Finding, Item
-from benchrefresh.common.wording import excerpt
+from benchrefresh.common.wording import as_typed, excerpt
 from benchrefresh.sources.options.references import names_places
 
 # "Which of the following is true?" says nothing without its options.
@@ -22,7 +22,8 @@ def twin_findings(items: Sequence[Item]) -> dict[str, list[Finding]]:
     for item in items:
         # An open answer is the whole of its item's options, so two answers to one question hash apart.
         is_open = item.open_answer and len(item.options) == 1
-        groups[(item.question, item.pictures) if is_open else item.content_hash].append(item)
+        texts = () if is_open else sorted(map(as_typed, item.texts))
+        groups[as_typed(item.question), item.pictures, *texts].append(item)
     findings: dict[str, list[Finding]] = defaultdict(list)
     for group in groups.values():
         if len(group) > 1:
@@ -43,12 +44,12 @@ def _among_twins(twins: list[Item]) -> Iterator[Finding]:
     # The first item of each key stands for the rest. Once people have settled on keys, only those stand.
     firsts: dict[str, Item] = {}
     for item in decided or twins:
-        firsts.setdefault(item.key_text, item)
+        firsts.setdefault(as_typed(item.key_text), item)
     first_in_order: dict[tuple[str, ...], Item] = {}
     for item in twins:
-        first = firsts.get(item.key_text) or decided[0]
+        first = firsts.get(as_typed(item.key_text)) or decided[0]
         if first is not item:
-            if item.texts == first.texts or item.texts in first_in_order:
+            if list(map(as_typed, item.texts)) == list(map(as_typed, first.texts)) or item.texts in first_in_order:
                 kind, detail = FindingKind.DUPLICATE_ITEM, f"repeats {first.source_id}"
             else:
                 kind, detail = FindingKind.REORDERED_ITEM, f"repeats {first.source_id}, in another order"
@@ -69,11 +70,11 @@ def split_overlaps(items: Sequence[Item], others: Sequence[Item], splits: Mappin
 
 
 def _marks(item: Item) -> Iterator[tuple[str, ...]]:
-    words = item.question.casefold().split()
+    words = as_typed(item.question).casefold().split()
     question = " ".join([*words, *(picture.sha256 for picture in item.pictures)])
-    yield question, *sorted(item.texts)
+    yield question, *sorted(map(as_typed, item.texts))
     if len(words) >= FEWEST_TELLING_WORDS:
-        yield question, item.key_text
+        yield question, as_typed(item.key_text)
 
 
 FEWEST_IN_A_ROW = 5

@@ -35,7 +35,9 @@ _SPREADSHEET_DAMAGE = re.compile(
     r"|\d\.\d\dE[-+]\d\d|#(?:NAME\?|VALUE!|REF!|DIV/0!|NUM!|ERROR!)|Err:\d{3}|\d{4}-\d\d-\d\d 00:00:00"
 )
 _FORMATS: dict[tuple[str, str], Callable[[str], bool]] = {
-    ("ends with a full stop", "ends without a full stop"): lambda text: text[-1] in ".。" and text[-2:] != " .",
+    ("ends with a full stop", "ends without a full stop"): lambda text: (
+        text[-1] in ".。" and text[-2:] not in (" .", "..")
+    ),
     ("begins in lower case", "begins with a capital"): lambda text: text[0].islower(),
     ("uses LaTeX", "uses no LaTeX"): lambda text: "\\" in text and bool(_LATEX.search(text)),
 }

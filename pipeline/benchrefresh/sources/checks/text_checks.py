@@ -136,6 +136,7 @@ LONGEST_WITHOUT_CONTEXT = 200
 _STATED_ANSWER = re.compile(
     r"[\[【](?:(?:Correct )?Answer|Explanation|Analysis|答案|解析)[\]】]"
     r"|A(?:nswer|ns\.?|NSWER) ?[:：] ?\(?[A-E]\)?(?=$|[.;]| +Expl)|答案[:：] ?[A-E]"
+    r"|(?<=[.;] )Explanation: "
 )
 _LIST_OF_LABELS = re.compile(
     r"(?:[\s,;.&()（）、>→-]|and|then|only|both|[1-9](?![.\d]\d|\d)|[IV]{1,4}\b|[①-⑨]|[A-H]\b)+", re.I

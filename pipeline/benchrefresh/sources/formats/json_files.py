@@ -9,7 +9,7 @@ from benchrefresh.sources.formats.records import Damaged, IsHeader, Number, Reco
 
 MAX_DEPTH = 100
 TOO_DEEP = f"nested too deeply, over the limit of {MAX_DEPTH} levels"
-_ABOUT_THE_FILE = re.compile("(?i)name|title|descr|canary|keyword|licen|cit|author|comment|note|prefix|suffix")
+_ABOUT_THE_FILE = re.compile("(?i)name|title|canary|keyword|licen|cit|author|comment|note")
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 
 
@@ -101,6 +101,8 @@ def _parts(content: Any, is_header: IsHeader, depth: int = 0) -> dict[str, list[
         if any(isinstance(row, dict) and is_header(list(row)) for row in rows[:20])
     }
     objects = {part: value for part, value in content.items() if isinstance(value, dict)}
+    if known and "metrics" in content:  # a task of BIG-bench, which describes itself
+        return known
     if known:  # text beside the list, such as a passage, is every record's
         shared = {
             name: value for name, value in content.items() if _is_prose(value) and not _ABOUT_THE_FILE.search(name)

@@ -125,6 +125,7 @@ def _with_listed_options(rows: list[Parsed]) -> list[Parsed]:
     }
     for place, (stem, options, _) in listed.items() if 2 * len(listed) > len(drafts) else ():
         draft = drafts[place]._replace(question=stem, options=options, layout="question and options in one text")
+        draft = draft._replace(used=(*draft.used, *names.QUESTION))
         rows[place] = rows[place]._replace(draft=draft)
     return rows
 
@@ -264,13 +265,18 @@ def _unlabelled(rows: list[Parsed]) -> list[Parsed]:
         for place, draft in drafts.items()
         if place not in stripped and (each := labels.without_uneven_prefixes(draft.options))
     }
-    bracketed = sum(all(re.match(r"\(?[A-J]\)", text) for text in drafts[place].options) for place in uneven)
-    if 2 * (len(sure) + bracketed) <= len(drafts) and len(stripped) < max(2, NEARLY_ALL * len(drafts)):
+    whole = [place for place, (_, own) in uneven.items() if _bear_other_labels(drafts[place].options, own)]
+    if 2 * (len(sure) + len(whole)) <= len(drafts) and len(stripped) < max(2, NEARLY_ALL * len(drafts)):
+        for place in whole:  # they may be left over from before a shuffle
+            rows[place] = rows[place].doubted(
+                f": its options are labelled {', '.join(uneven[place][1])}; check the key"
+            )
         uneven = {}
         # A few could be initials, as in "A. Smith". Lint sees those, and keeps their items in order.
         stripped = {place: found for place, found in sure.items() if labels.are_tight(drafts[place].options)}
     elif any(drafts[place].options[0].lstrip()[:2] == "1." and drafts[place].options[0][2] != " " for place in sure):
         stripped = stripped_by(labels.without_numbers_before_numbers) | stripped
+    counts_from_0 = bool(uneven) and any("0" in draft.keys.values() for draft in drafts.values())
     for place, (options, found) in (uneven | stripped).items():
         draft = drafts[place]
         # A key that repeats its option, label and all, still has to find it.
@@ -278,14 +284,20 @@ def _unlabelled(rows: list[Parsed]) -> list[Parsed]:
         keys = {column: by_text.get(key, key) for column, key in draft.keys.items()}
         own = draft.labels or ([] if found[0].isdecimal() else found)
         if not labels.is_run(found):  # a label that an option bears outranks its place
-            if all(key in found for key in keys.values()):
-                options, own = labels.in_label_order(options, found)
-            else:
-                own = found
-            if len(set(found)) < len(found) or not all(key in found for key in keys.values()):
+            is_borne = all(key in found for key in keys.values()) and not counts_from_0
+            options, own = labels.in_label_order(options, found) if is_borne else (options, found)
+            if is_borne and found[0].isdecimal():
+                keys, own = {column: str(own.index(key) + 1) for column, key in keys.items()}, []
+            if len(set(found)) < len(found) or not is_borne:
                 rows[place] = rows[place].doubted(f": its options are labelled {', '.join(found)}; check the key")
         rows[place] = rows[place]._replace(draft=draft._replace(options=options, labels=own, keys=keys))
     return rows
+
+
+def _bear_other_labels(options: list[str], own: list[str]) -> bool:
+    """Each has a label, and no two the same. Initials would not keep to the start of the alphabet."""
+    is_labelled = all(re.match(rf"\(?{label}[).、]", text) for text, label in zip(options, own, strict=True))
+    return is_labelled and len(set(own)) == len(own) > 2 and own[0].isalpha()
 
 
 def _with_merged_split(rows: list[Parsed]) -> list[Parsed]:
@@ -300,7 +312,7 @@ def _with_merged_split(rows: list[Parsed]) -> list[Parsed]:
     for place, draft in drafts.items():
         label = LETTERS[usual - 1]
         if len(draft.options) == usual - 1 and (
-            two := re.fullmatch(rf"(.+?)\s\(?{label}[).:\s]\s*(\S.*)", draft.options[-1])
+            two := re.fullmatch(rf"(.+?)(?:\s\(?{label}[).:\s]|\n{label})\s*(\S.*)", draft.options[-1])
         ):
             draft = draft._replace(
                 options=[*draft.options[:-1], *two.groups()], labels=draft.labels and [*draft.labels, label]

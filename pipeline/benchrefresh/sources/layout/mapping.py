@@ -99,6 +99,7 @@ class ColumnReader:
         if (wrong := self._wrong_answers()) and not layout.is_blank(columns["answer"]):
             values = (_look_up(fields, each) for each in wrong)
             filled = [value for value in values if value is not _ABSENT and not layout.is_blank(value)]
+            filled = [each for value in filled for each in (value if isinstance(value, list) else [value])]
             listed = layout.in_own_order(as_text(columns.pop("answer"), "its answer"), filled)
             columns["options"] = {"choices": listed.values, "labels": listed.marks}
         return columns
@@ -106,6 +107,8 @@ class ColumnReader:
     def _wrong_answers(self) -> list[Column]:
         """The other options, where `answer` is the right option's own column and not a pointer to it."""
         options, answer = self.parts.get("options"), self.parts.get("answer")
+        if isinstance(options, str) and names.WRONG_ANSWER.fullmatch(column_name(options)):
+            options = [options]
         if not isinstance(options, list) or answer is None:
             return []
         others = [each for each in options if column_name(str(each)) != column_name(str(answer))]

@@ -20,15 +20,20 @@ def one_question_each(table: Table) -> Table:
         try:
             rows = _questions(record.fields)
         except BadRecord as problem:
-            rows, record = [record.fields], record._replace(problem=str(problem))
+            rows, record = [{}], record._replace(problem=str(problem))
         for place, row in enumerate(rows, 1):
-            where = f"{record.where}, question {place}" if row is not record.fields else record.where
+            where = f"{record.where}, question {place}" if row and row is not record.fields else record.where
             records.append(record._replace(number=len(records), where=where, fields=row))
-    return replace(table, records=records)
+    return one_question_each(replace(table, records=records))  # an article's paragraphs may each have several
 
 
 def _is_questions(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping) and _has_question(value[0])
+    return (
+        isinstance(value, list)
+        and bool(value)
+        and isinstance(value[0], Mapping)
+        and (_has_question(value[0]) or bool(_inner_list(value[0])))
+    )
 
 
 def _has_question(fields: Mapping[Any, Any]) -> bool:

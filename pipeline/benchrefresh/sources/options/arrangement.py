@@ -145,7 +145,8 @@ _NEEDS_OPTIONS = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _NO_ANSWER_ALONE = re.compile(r"(?i)\b(?:(?:enough|insufficient) information|cannot be determined)\b")
-MOST_WORDS_ALONE = 12  # a longer key is one of many true things that could be said
+# A longer key is one of many true things that could be said, the more so where it completes a sentence.
+MOST_WORDS_ALONE, MOST_WORDS_TO_COMPLETE = 12, 4
 
 
 def _asking(question: str) -> list[str]:
@@ -216,7 +217,8 @@ def stands_alone(item: Item) -> bool:
     asking = " ".join(_asking(item.question))
     if _NEEDS_OPTIONS.search(asking) or plainly_negated(item.question) or len(re.findall("_{3,}", item.question)) > 1:
         return False
-    if len(item.key_text.split()) > MOST_WORDS_ALONE or _NO_ANSWER_ALONE.search(item.key_text):
+    most = MOST_WORDS_ALONE if "?" in asking or re.search(r"\d", item.key_text) else MOST_WORDS_TO_COMPLETE
+    if len(item.key_text.split()) > most or _NO_ANSWER_ALONE.search(item.key_text):
         return False
     return arrangement(item, extend=False).why_left_alone is None
 
