@@ -60,7 +60,8 @@ _RETRACTION = re.compile(
 )
 _PAUSE = re.compile(r"(?i)\b(?:wait|actually|hmm+|on (?:second thought|reflection)|sorry|I mean|reconsider|no[,.])")
 _NEW_CHOICE = re.compile(
-    r"\b(?:[Ii]t(?:['’]s| is| (?:must|has to) be)|[Ss]hould be|I meant?|better \w+ is|go with|choose|pick|say|make (?:it|that)"
+    r"\b(?:[Ii]t(?:['’]s| is| (?:must|has to) be)|[Ss]hould be|I meant?|better \w+ is"
+    r"|go with|choose|pick|say|make (?:it|that)"
     r"|(?:chang|switch)\w*(?: \w+){0,2} to|[Ss]o|[Nn]o|[Ww]ait|but|rather|[Aa]ctually|[Cc]orrection|thoughts?)"
     r"[,:]? (?:actually )?(?:[Oo]ption )?"
     r"\(?([A-Z])\)?(?=[.!,]?\s*$|[.!]\s| instead| because| \()"
