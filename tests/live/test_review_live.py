@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -20,7 +21,16 @@ from benchrefresh import BenchrefreshError, InputError
 from browser import chromium_page
 from helpers import records as records_of
 from helpers import snapshot
-from review_helpers import AWKWARD_OPTIONS, AWKWARD_QUESTION, journal, review, reviewed_project, task_ids
+from review_helpers import (
+    AWKWARD_OPTIONS,
+    AWKWARD_QUESTION,
+    PICTURED_QUESTIONS,
+    journal,
+    pictured_project,
+    review,
+    reviewed_project,
+    task_ids,
+)
 
 pytestmark = pytest.mark.live
 
@@ -46,6 +56,7 @@ class Served:
             [sys.executable, "-m", "benchrefresh", *arguments], cwd=self.project.root, stdout=subprocess.PIPE, text=True
         )
         assert "is ready" in self.process.stdout.readline()
+        self.greeting = "".join(self.process.stdout.readline() for _ in range(4))
         self.credentials = json.loads((self.project.root / "data/argilla/credentials.json").read_text())
         self.url = self.credentials["url"]
 
@@ -139,8 +150,12 @@ def show(page, served, dataset_id, source_id, opening_words):
     return field
 
 
-def submit(page, label):
+def choose(page, label):
     page.locator("form label").filter(has=page.get_by_text(label, exact=True)).first.click()
+
+
+def submit(page, label):
+    choose(page, label)
     with page.expect_response(lambda reply: "responses" in reply.url.split("?")[0]):
         page.get_by_role("button", name="Submit").click()
 
@@ -156,10 +171,14 @@ def copied_by_selecting(page, element):
     return page.evaluate("getSelection().toString()")
 
 
-def mend_question(page, text):
-    page.locator("form [contenteditable=true]").nth(1).click()
+def mend_question(page, text, box=1):
+    page.locator("form [contenteditable=true]").nth(box).click()
     page.evaluate("text => navigator.clipboard.writeText(text)", text)
     page.keyboard.press("Control+V")
+
+
+def mend_options(page, text):
+    mend_question(page, text, box=2)
 
 
 def review_in_a_browser(served, dataset_id, screenshots):
@@ -255,10 +274,11 @@ for (i = 0; i < n; i++) {
 - see www.example.org, a@example.org, <b>, &amp; or # 5"""
 
 
-def elsewhere(served, root, monkeypatch, rows=(), **params):
+def elsewhere(served, root, monkeypatch, rows=(), make=reviewed_project, **params):
     """Another project on the same server, pushed. Returns it with its dataset's name."""
-    project = reviewed_project(root)
-    project.set_source([row | extra for row, extra in zip_longest(records_of(6), rows, fillvalue={})])
+    project = make(root)
+    if make is reviewed_project:
+        project.set_source([row | extra for row, extra in zip_longest(records_of(6), rows, fillvalue={})])
     project.params |= params
     project.run()
     monkeypatch.setenv("ARGILLA_API_URL", served.url)
@@ -290,8 +310,9 @@ def test_formulas_are_typeset_code_is_exact_and_a_copied_question_is_released_as
         field = show(page, served, dataset_id, "q1", "What does")
         shown = field.locator(".markdown-render").inner_text().replace("\xa0", " ")
         assert [line for line in shown.split("\n") if line] == CODE.split("\n")
-        for code in field.locator("code").all():
+        for code in field.locator("pre, span[style]").all():
             assert "monospace" in code.evaluate("each => getComputedStyle(each).fontFamily")
+            assert code.evaluate("each => getComputedStyle(each).color == getComputedStyle(each.parentNode).color")
         page.screenshot(path=screenshots / "argilla-code.png")
         mend_question(page, copied_with_the_button(page, field).replace("print", "return"))
         submit(page, "A")
@@ -307,10 +328,17 @@ def test_formulas_are_typeset_code_is_exact_and_a_copied_question_is_released_as
         submit(page, "J")
 
         report = " ".join(review(project, "pull").split())
-        assert "on q3 went back to their drafts, with their text. `new_question`: it was copied from typeset" in report
+        assert "on q3 went back to their drafts. `new_question`: it was copied from typeset" in report
         review(project, "push")
         show(page, served, dataset_id, "q5", "Question number 5?")
-        expect(page.get_by_text("first's answer came back")).to_be_visible()
+        expect(page.get_by_text("If this item has come back to you")).to_be_visible()
+        records = served.records(project, "typeset-review")[1]
+        assert not [
+            name
+            for name in ("first", "'J'", "new_question")
+            if name in str([each["fields"] for each in records.values()])
+        ]
+        assert "“Mend: the whole question" in records["q3"]["responses"][0]["values"]["note"]["value"]
         page.screenshot(path=screenshots / "argilla-returned.png")
         submit(page, "cannot tell")
     assert "Unsure     1 item" in review(project, "pull")
@@ -322,6 +350,96 @@ def test_formulas_are_typeset_code_is_exact_and_a_copied_question_is_released_as
         f"{FORMULA} Again.",
         f"{AWKWARD_QUESTION} Is &lt; less?".replace("If", "Given"),
     ]
+
+
+SPACED = "Ann paints in $14$ hours, and Bo in $6$ hours. If she takes $x$ hours and he $y$ $z$, find $(x,y)$ for $5."
+LISTING = "x ← 1\n y ← 2"
+
+
+def test_formulas_show_no_markup_and_a_mend_is_released_as_typed(served, tmp_path, monkeypatch, screenshots):
+    rows = [
+        {"question": SPACED, "choices": [r"(-\infty,0)\cup (0,\infty)", "$.50,$.75", "$a$ or $b$", "d"]},
+        {"choices": ["right", "< or &", "c", "d"]},
+        {"choices": ["right", LISTING, "Plan A: go; D: stay", "d"]},
+    ]
+    project, _ = elsewhere(served, tmp_path / "project", monkeypatch, rows, name="typed", review={"reviewers": 1})
+    dataset_id, _ = served.records(project, "typed-review")
+    with browser_of(served, "first") as page:
+        field = show(page, served, dataset_id, "q0", "Ann paints")
+        assert (field.locator(".katex").count(), page.locator(".katex").count()) == (6, 9)
+        shown = page.locator(".text_field_component").all_inner_texts()
+        assert "&" not in "".join(shown) and "$.50,$.75" in shown[1]
+        page.screenshot(path=screenshots / "argilla-spaced.png")
+        show(page, served, dataset_id, "q1", "Question number 1?")
+        mend_options(page, "B: &lt; or &amp;")
+        submit(page, "A")
+        show(page, served, dataset_id, "q2", "Question number 2?")
+        copied = copied_with_the_button(page, page.locator(".text_field_component").nth(1))
+        mend_options(page, copied.replace("← 2", "← 3").replace("go;", "run;"))
+        page.screenshot(path=screenshots / "argilla-lines.png")
+        submit(page, "A")
+    assert "Decided    2 items" in review(project, "pull")
+    project.run()
+    assert project.by_id()["q1"]["options"] == ["right", "&lt; or &amp;", "c", "d"]
+    assert project.by_id()["q2"]["options"] == ["right", "x ← 1\n y ← 3", "Plan A: run; D: stay", "d"]
+
+
+def test_the_bulk_view_carries_nothing_to_another_item(served, tmp_path, monkeypatch, screenshots):
+    project, _ = elsewhere(served, tmp_path / "project", monkeypatch, name="bulk", review={"reviewers": 1})
+    before = project.by_id()
+    dataset_id, _ = served.records(project, "bulk-review")
+
+    def submit_in_bulk(*numbers):
+        for number in numbers:
+            card = page.locator(".record__wrapper, .record").filter(has_text=f"Question number {number}?").last
+            card.locator(".checkbox, [role=checkbox]").first.click()
+        page.screenshot(path=screenshots / "argilla-bulk.png")
+        with page.expect_response(lambda reply: reply.url.endswith("/responses/bulk")):
+            page.get_by_role("button", name="Submit").click()
+        expect(page.get_by_text(f"Question number {numbers[0]}?")).to_be_hidden()
+
+    with browser_of(served, "first") as page:
+        page.goto(f"{served.url}/dataset/{dataset_id}/annotation-mode")
+        page.get_by_label("Switch to Bulk Mode").click()
+        expect(page.get_by_text("Question number 5?")).to_be_visible()
+        choose(page, "A")
+        mend_options(page, "D: wrong 1 z, mended")
+        submit_in_bulk(1)
+        submit_in_bulk(2, 3)
+        page.locator("form [contenteditable=true]").nth(2).fill("")
+        choose(page, "C")  # and A is still selected
+        submit_in_bulk(4)
+        report = " ".join(review(project, "pull").split())
+        assert "Decided 1 item" in report and report.count("it repeats the answer to another item") == 3
+        page.goto(f"{served.url}/dataset/{dataset_id}/annotation-mode?status=draft")
+        expect(page.get_by_text("Returned to you.")).to_be_visible()
+        page.screenshot(path=screenshots / "argilla-draft.png")
+    assert "0 new or changed" in review(project, "pull")
+    project.run()
+    changed = [name for name, row in project.by_id().items() if row["options"] != before[name]["options"]]
+    assert (changed, project.by_id()["q1"]["options"][3]) == (["q1"], "wrong 1 z, mended")
+
+    (draft,) = served.records(project, "bulk-review")[1]["q4"]["responses"]
+    served.revise("first", draft, correct=["A", "C"], note=draft["values"]["note"]["value"])
+    assert "Decided    1 item" in review(project, "pull")
+    assert "Returned" not in str(journal(project, "responses"))
+
+
+def test_pictures_are_shown_on_any_screen_and_stay_out_of_a_mend(served, tmp_path, monkeypatch, screenshots):
+    project, _ = elsewhere(served, tmp_path / "project", monkeypatch, make=pictured_project, name="pictured")
+    dataset_id, records = served.records(project, "pictured-review")
+    assert records["q0"]["fields"]["question"] != records["q1"]["fields"]["question"]
+    with browser_of(served, "first") as page:
+        for width in (390, 1400):
+            page.set_viewport_size({"width": width, "height": 900})
+            field = show(page, served, dataset_id, "q2", "in neither <image 1> nor <image 2>?")
+            sizes = field.locator("img").evaluate_all("all => all.map(each => [each.naturalWidth, each.width])")
+            assert [natural == 900 and 200 < shown < width for natural, shown in sizes] == [True, True]
+            page.screenshot(path=screenshots / f"argilla-pictures-{width}.png")
+        mend_question(page, copied_with_the_button(page, field).replace("Which", "What"))
+        submit(page, "A")
+    review(project, "pull")
+    assert [line["text"] for line in journal(project, "decisions")] == [PICTURED_QUESTIONS[2].replace("Which", "What")]
 
 
 def test_a_majority_asks_a_third_only_where_two_differ_under_any_project_name(served, tmp_path, monkeypatch):
@@ -423,7 +541,24 @@ def test_it_listens_on_loopback_stops_cleanly_and_keeps_its_records(served):
     listening = {each.laddr.ip for part in parts for each in part.net_connections() if each.status == "LISTEN"}
     assert {address.removeprefix("::ffff:") for address in listening} == {"127.0.0.1"}
 
+    # The search engine has no password, so it must hold nothing to read. Searching and filtering still work.
+    (engine,) = [part for part in parts if part.name() == "java"]
+    settings = (Path(engine.cwd()) / "config/opensearch.yml").read_text()
+    index = httpx.get(f"http://127.0.0.1:{re.search(r'http.port: (.+)', settings)[1]}/_search?size=1000").json()
+    held = json.dumps([hit["_source"] for hit in index["hits"]["hits"]])
+    assert len(index["hits"]["hits"]) >= len(records)
+    assert not re.findall(r'(?i)number|wrong|Current key|"q\d"|"odd"|"[A-D]"', held)
+    with served.signed_in("owner") as owner:
+        search = {"query": {"text": {"q": "NUMBER 2"}}}
+        found = owner.post(f"/me/datasets/{dataset_id}/records/search", json=search).json()["items"]
+        assert [each["record"]["metadata"]["source_id"] for each in found] == ["q2"]
+        subject = owner.get(f"/me/datasets/{dataset_id}/metadata-properties").json()["items"][0]
+        terms = owner.get(f"/metadata-properties/{subject['id']}/metrics").json()["values"]
+        assert {each["term"] for each in terms} == {"odd", "even"}
+    served.respond("third", records["q1"], "draft", correct=["A"])
+
     output = served.stop()
+    assert "saves nothing" in served.greeting and re.search(r"Active in the last half hour: .*third \(last at", output)
     assert served.process.returncode == 0
     assert not [part for part in parts if part.is_running()]
     secrets = [served.credentials["api_key"], *served.credentials["passwords"].values()]

@@ -52,6 +52,7 @@ def test_what_an_answer_does(shown, fields, outcome, fault):
         (task(), {"correct": "A", "drop_options": "B,C,D"}, "fewer than two options"),
         (task(), {"correct": "A", "new_options": "just text"}, "`new_options`: cannot read"),
         (task(), {"correct": "A", "new_options": "B: one; C: two"}, "its own line"),
+        (task(), {"correct": "A", "new_options": "B: one\nplease check C"}, "cannot read 'please check C'"),
         (task(), {"correct": "A", "new_options": "B: right"}, "second correct option"),
         (POSITIONAL, {"correct": "A", "drop_options": "B"}, "`drop_options`: these changes drop an option, which"),
     ],
@@ -81,6 +82,20 @@ def test_a_kept_item_is_keyed_to_an_option_that_the_reviewer_chose(shown, fields
         key = next((each.option for each in changes if each.action == "change_key"), shown.key)
         texts = shown.options | {each.option: each.text for each in changes if each.action == "edit_option"}
         assert texts[key] in {text for name, text in texts.items() if shown.item.letter_of(name) in fields["correct"]}
+
+
+@pytest.mark.parametrize(
+    ("old", "typed", "new"),
+    [
+        ("x ← 1\n y ← 2", "B: x ← 1\n y ← 3\nC: other", "x ← 1\n y ← 3"),
+        ("A: Hello\nC: Hi", "B: A: Hello\nC: Hi there\nC: other", "A: Hello\nC: Hi there"),
+        ("Plan A: go; C: stay", "B: Plan A: run; C: stay\nC: other", "Plan A: run; C: stay"),
+        ("one", 'B: """A: one; D: two\nA: three"""\nC: other', "A: one; D: two\nA: three"),
+    ],
+)
+def test_an_option_may_have_lines_and_labels_of_its_own(old, typed, new):
+    changes = read_form(task(["right", old, "third", "fourth"]), {"correct": "A", "new_options": typed}).changes
+    assert {each.text for each in changes} == {new, "other"}
 
 
 def test_alpha_by_hand():

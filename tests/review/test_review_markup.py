@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from benchrefresh.common.markup import pieces
 from benchrefresh.review.argilla.credentials import argilla_name, keep_argilla_name
-from benchrefresh.review.argilla.form import as_markdown, as_meant
+from benchrefresh.review.argilla.markdown import as_markdown, as_meant
 
 PARTS = ["x<y", " ", "  ", "\n", "&amp;", "&lt;", "*a*", "_", "$5 and $10", "$a_1 < b$", r"\(\frac{1}{2}\)", "`f(*a)`"]
 PARTS += ["$$x^2$$", "1. ", "- ", "é", "\nwhile (a < b) {\n    a++;\n}\n", "www.example.org", "~~~~"]
@@ -18,6 +18,12 @@ PARTS += ["$$x^2$$", "1. ", "- ", "é", "\nwhile (a < b) {\n    a++;\n}\n", "www
         (r"For $5, find $\frac{1}{2}$$\mathrm{kg}$ of the $n$th", [r"\frac{1}{2}", r"\mathrm{kg}", "n"]),
         (r"Let \(x\) be \[y\]", ["x", "y"]),
         (r"\sqrt{2}", [r"\sqrt{2}"]),
+        (r"(-\infty,0)\cup (0,\infty)", [r"(-\infty,0)\cup (0,\infty)"]),
+        (r"C:\pi\notes", []),
+        ("$.50,$.75", []),
+        ("$5,$10 or $.50 and $.75", []),
+        ("See:\n Line 1: IF (a = 0)\n Line 2: {\n Line 3: }\n Why?", [" Line 1: IF (a = 0)\n Line 2: {\n Line 3: }"]),
+        ("Set max to -1. Go through the\n   values. If one is greater than max, set\n  max to the value in hand.", []),
         ("To serve your need;\nTo wait in harness;\nOn folk", []),
         ("What is `a*b`?\nfor (;;)\n    b = 1;\nWhy?", ["a*b", "for (;;)\n    b = 1;"]),
     ],
@@ -31,7 +37,14 @@ def test_a_question_copied_either_way_and_changed_in_one_word_keeps_the_rest(mid
     text = f"Which one {middle} fits?"
     assert "".join(piece.source for piece in pieces(text)) == text
     for copied in (as_markdown(text), text):
-        assert as_meant(copied.replace("Which", "What"), text).strip() == text.replace("Which", "What")
+        meant = as_meant(copied.replace("Which", "What"), [text], as_markdown(text))
+        assert meant.strip() == text.replace("Which", "What")
+
+
+@pytest.mark.parametrize("typed", ["&lt; or &amp;", "&#60; or &nbsp;", "<code>a</code> and <b>"])
+@pytest.mark.parametrize("original", ["< or &", "neither"])
+def test_a_mend_stays_as_it_was_typed(typed, original):
+    assert as_meant(typed, [original], as_markdown(original)) == typed
 
 
 def test_a_name_is_ascii_differs_from_others_and_stays(tmp_path):

@@ -13,7 +13,7 @@ import pytest
 import benchrefresh
 from benchrefresh import InputError
 from benchrefresh.common.settings.params import ReviewSettings
-from benchrefresh.review import assignments as desk_module
+from benchrefresh.review import assignments as assignments_module
 from benchrefresh.review.assignments import Assignments, Handout
 from benchrefresh.review.decisions import read_decisions
 from benchrefresh.review.form import read_form
@@ -24,7 +24,9 @@ from helpers import REPOSITORY, read_csv, snapshot, succeed
 from review_helpers import (
     AWKWARD_OPTIONS,
     AWKWARD_QUESTION,
+    PICTURED_QUESTIONS,
     journal,
+    pictured_project,
     review,
     reviewed_project,
     task,
@@ -136,7 +138,11 @@ def test_the_sample_is_unmarked_in_the_sheet_and_gives_the_release_its_estimate(
 def test_a_sheet_saved_otherwise_sorted_and_partly_filled_reads_the_same(project, saved_as):
     rows = filled(project, {"q0": " a", "q1": "A", "q2": {"note": "not my field"}})
     rows = [{name.title(): row[name] for name in reversed(row)} for row in reversed(rows)]
-    hand_in(project, rows, **saved_as)
+    path = write_rows(project.root / "filled.csv", rows, **saved_as)
+    imported = benchrefresh.review_import(path, project.root, reviewer="first", encoding=saved_as.get("encoding"))
+    assert [note.partition(" has ")[2] for note in imported.notes] == [
+        "a note and no answer, so it was not imported: 'not my field'"
+    ]
     assert actions(project) == [("q0", "change_key"), ("q1", "accept")]
 
 
@@ -169,7 +175,6 @@ def test_a_workbook_keeps_text_as_text_and_folds_the_key_away(project):
         ({"task": "r-123"}, "column `task`: 'r-123' is not in"),
         ({"question": "Question number 3?"}, "column `question`: this is not the text of q2"),
         ({"options": "A. better"}, "put the change under `new_options`"),
-        ({"reviewer": "second"}, "column `reviewer`: it says 'second'"),
     ],
 )
 def test_a_bad_cell_is_named_and_nothing_is_imported(project, cells, message):
@@ -202,6 +207,38 @@ def test_a_disagreement_waits_for_an_adjudicator(project):
     assert [line["reviewer"] for line in journal(project, "decisions")] == ["first, second", "third"]
 
 
+def test_a_colleagues_copy_of_my_sheet_is_hers_and_leaves_my_answers(project):
+    need(project, 2)
+    mine = filled(project, {"q0": "A", "q2": {"correct": "A", "note": "p. 4"}}, "--reviewer", "me")
+    review(project, "import", write_rows(project.root / "mine.csv", mine))
+    hers = write_rows(project.root / "hers.csv", filled(project, {"q0": "A", "q2": "C"}))
+    write_rows(hers, [row | {"reviewer": "me"} for row in read_csv(hers)])
+    with pytest.raises(InputError, match="me gave another answer in another file.*--reviewer"):
+        review(project, "import", hers)
+    with pytest.raises(InputError, match="this is me's own answer"):
+        review(project, "import", "mine.csv", "--reviewer", "her")
+    assert "Disputed   1 item" in review(project, "import", hers, "--reviewer", "her")
+    assert [line["reviewer"] for line in journal(project, "decisions")] == ["her, me"]
+    write_rows(project.root / "mine.csv", [row | {"correct": "C"} if row["note"] else row for row in mine])
+    assert "Disputed   0 items" in review(project, "import", "mine.csv")
+
+
+def test_a_workbook_shows_an_items_pictures_in_its_row_and_is_read_back(tmp_path):
+    project = pictured_project(tmp_path / "project")
+    project.run()
+    path = project.root / "sheet.xlsx"
+    review(project, "export", path, "--reviewer", "first")
+    book = openpyxl.load_workbook(path)
+    sheet = book["Review"]
+    assert sorted(sheet.cell(each.anchor._from.row + 1, 3).value for each in sheet._images) == PICTURED_QUESTIONS
+    for row in range(2, sheet.max_row + 1):
+        sheet[f"F{row}"] = "B"
+    book.save(path)
+    review(project, "import", path)
+    project.run()
+    assert {row["answer"] for row in project.rows("full")} == {"B"}
+
+
 def test_a_changed_mind_replaces_the_decision(project):
     rows = filled(project, {"q2": {"correct": "B", "drop_options": "D"}})
     hand_in(project, rows)
@@ -222,10 +259,10 @@ def test_a_response_taken_back_no_longer_counts(project):
 
 
 def test_a_crash_between_responses_and_decisions_is_made_good(project, monkeypatch):
-    rows, append = filled(project, {"q0": "A"}), desk_module.append_lines
+    rows, append = filled(project, {"q0": "A"}), assignments_module.append_lines
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(
-            desk_module, "append_lines", lambda *given: append(*given) if "responses" in given[0].name else 1 / 0
+            assignments_module, "append_lines", lambda *given: append(*given) if "responses" in given[0].name else 1 / 0
         )
         hand_in(project, rows)
     hand_in(project, rows)
@@ -311,7 +348,8 @@ def test_a_decision_goes_when_one_who_signed_it_changes_their_answer(project):
     hand_in(project, rows)
     hand_in(project, rows, "second")
     need(project, 3)
-    assert "Reopened" not in hand_in(project, rows)
+    report = hand_in(project, rows)
+    assert "Reopened" not in report and "Waiting    0 items" in report
     report = hand_in(project, [row | {"correct": "C"} for row in rows if row["correct"]], "second")
     assert "is taken back, since second no longer" in " ".join(report.split())
     project.run()
@@ -323,8 +361,8 @@ def test_an_edit_that_rests_on_a_guessed_encoding_is_refused_until_that_is_named
         row for row in filled(project, {"q2": {"correct": "A", "new_question": "Who was Erdős?"}}) if row["correct"]
     ]
     with pytest.raises(InputError, match="has lost characters"):
-        hand_in(project, rows, encoding="cp1252")
-    with pytest.raises(InputError, match=r"column `new_question`: .* is a guess.* --encoding"):
+        hand_in(project, rows, encoding="ascii")
+    with pytest.raises(InputError, match="add --encoding"):
         hand_in(project, rows, encoding="cp1250")
     review(project, "import", "filled.csv", "--reviewer", "first", "--encoding", "cp1250")
     assert [line["text"] for line in journal(project, "decisions")] == ["Who was Erdős?"]

@@ -5,6 +5,7 @@ import json
 from contextlib import chdir
 
 from click.testing import CliRunner
+from PIL import Image, ImageDraw
 
 from benchrefresh.cli import cli
 from benchrefresh.common.items import Signals
@@ -15,6 +16,7 @@ from helpers import ProjectFolder, item, records
 
 AWKWARD_QUESTION = "If x<y and z>w, is List<T> worth $5 and $10?"
 AWKWARD_OPTIONS = ["=1+1", "-2", "1/2", "<b>a</b> &amp; **b** é"]
+PICTURED_QUESTIONS = [*["What colour is <image 1>?"] * 2, "Which colour is in neither <image 1> nor <image 2>?"]
 
 
 def task(options=("right", "wrong 1", "wrong 2", "wrong 3"), key=0, source_id="q", question="Which?"):
@@ -33,6 +35,22 @@ def reviewed_project(root, count=6):
     answers = "id,one,two,three\n" + "".join(f"{row['id']},A,A,A\n" for row in rows)
     (root / "data/answers/panel.csv").write_text(answers)
     project.panel["members"] = [{"answers": "data/answers/panel.csv"}]
+    return project
+
+
+def pictured_project(root):
+    """Two items with the same words about different pictures, one with two pictures, and one with none."""
+    project = reviewed_project(root, count=4)
+    for colour in ("red", "green", "blue"):
+        picture = Image.new("RGBA", (900, 500))
+        ImageDraw.Draw(picture).ellipse((250, 50, 650, 450), colour)
+        picture.save(root / f"data/source/{colour}.png")
+    rows = [row | {"choices": ["red", "green", "blue"], "image_1": None, "image_2": None} for row in records(4)]
+    rows[0] |= {"question": PICTURED_QUESTIONS[0], "image_1": "red.png"}
+    rows[1] |= {"question": PICTURED_QUESTIONS[1], "image_1": "green.png"}
+    rows[2] |= {"question": PICTURED_QUESTIONS[2], "image_1": "green.png", "image_2": "blue.png"}
+    project.set_source(rows)
+    project.params["review"] = {"reviewers": 1}
     return project
 
 

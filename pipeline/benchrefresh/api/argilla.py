@@ -3,11 +3,13 @@
 import re
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from benchrefresh.api.review import Folder, Ids, assignments_in, listed
-from benchrefresh.common.errors import InputError
+from benchrefresh.common.errors import BenchrefreshError, InputError
 from benchrefresh.panel.project import Project
 from benchrefresh.review.argilla.credentials import OWNER, argilla_name, find_argilla, keep_argilla_name
 from benchrefresh.review.assignments import Intake
@@ -78,8 +80,12 @@ def review_serve(
     reviewers: Sequence[str] = (),
     port: int = 6900,
     on_ready: Callable[[Served], object] = print,
+    on_stop: Callable[[dict[str, datetime]], object] = lambda _: None,
 ) -> None:
-    """Runs a local Argilla on 127.0.0.1, with an account for each reviewer, until it is interrupted."""
+    """Runs a local Argilla on 127.0.0.1, with an account for each reviewer, until it is interrupted.
+
+    `on_stop` is then given the reviewers who were active, each with the time of their last answer.
+    """
     from benchrefresh.review.argilla.local_server import serving
 
     project = Project.load(Path(folder))
@@ -87,6 +93,7 @@ def review_serve(
         if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,49}", name):
             raise InputError(f"--reviewer {name}: use lower-case letters, digits, dots, dashes and underscores.")
     with serving(project.root, port, reviewers) as (local, credentials):
+        from benchrefresh.review.argilla.exchange import recent_reviewers
         from benchrefresh.review.argilla.server import connected
 
         with connected(credentials.address) as server:
@@ -94,9 +101,14 @@ def review_serve(
                 if name != OWNER:
                     server.add_reviewer(f"{_kept_name(project)}-review", name, password)
         on_ready(Served(credentials.url, list(credentials.passwords)))
-        while True:
-            local.check()
-            time.sleep(1)
+        try:
+            while True:
+                local.check()
+                time.sleep(1)
+        except KeyboardInterrupt:
+            with suppress(BenchrefreshError), connected(credentials.address) as server:
+                on_stop(recent_reviewers(server))
+            raise
 
 
 def _kept_name(project: Project) -> str:

@@ -69,14 +69,19 @@ def serve(reviewers: tuple[str, ...], port: int) -> None:
     start installs its parts with micromamba.
     """
     from benchrefresh.api.argilla import review_serve
-    from benchrefresh.cli.review_text import served_text
+    from benchrefresh.cli.review_text import served_text, stopping_text
     from benchrefresh.common import progress
 
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
         with progress.shown():
-            review_serve(reviewers=reviewers, port=port, on_ready=lambda served: click.echo(served_text(served)))
+            review_serve(
+                reviewers=reviewers,
+                port=port,
+                on_ready=lambda served: click.echo(served_text(served)),
+                on_stop=lambda active: click.echo(stopping_text(active)),
+            )
     except KeyboardInterrupt:
         click.echo("Argilla has stopped.")
 
@@ -133,7 +138,7 @@ def export(
 
 @review.command("import")
 @click.argument("sheets", metavar="SHEET...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--reviewer", metavar="NAME", help="Who filled in the rows that are not signed.")
+@click.option("--reviewer", metavar="NAME", help="Who filled in the sheet, where it is unsigned or a copy.")
 @click.option("--encoding", metavar="NAME", help="Of text files that are not UTF-8, such as cp1250.")
 def import_sheets(sheets: tuple[Path, ...], reviewer: str | None, encoding: str | None) -> None:
     """Read filled-in sheets or tables of labels, and record what they decide.

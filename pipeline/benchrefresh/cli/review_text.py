@@ -1,6 +1,8 @@
 """What `fix` and the `review` commands report."""
 
 from collections import defaultdict
+from collections.abc import Mapping
+from datetime import datetime
 
 from benchrefresh.api.argilla import Pushed, Served
 from benchrefresh.api.review import Exported, Fixed, Imported
@@ -24,8 +26,17 @@ def served_text(served: Served) -> str:
     return (
         f"Argilla is ready at {served.url}\n"
         f"  Accounts: {', '.join(served.accounts)}. Their passwords are in {CREDENTIALS}.\n"
-        "  In another terminal: benchrefresh review push\n  Ctrl-C stops it, and keeps every response."
+        "  In another terminal: benchrefresh review push\n"
+        "  Ctrl-C stops it, and keeps what was submitted until then. Tell the reviewers first: while it is down,\n"
+        "  Submit in an open page moves on and saves nothing."
     )
+
+
+def stopping_text(active: Mapping[str, datetime]) -> str:
+    if not active:
+        return "Nobody has answered in the last half hour."
+    names = ", ".join(f"{name} (last at {time.astimezone():%H:%M})" for name, time in active.items())
+    return printable(f"Active in the last half hour: {names}. Tell them: what they submit from now on is not saved.")
 
 
 def push_text(pushed: Pushed) -> str:

@@ -66,12 +66,13 @@ class Assignments:
     def states(self) -> dict[Case, ReviewState]:
         """Of every case that has a response. A maintainer's later decision closes it, too."""
         fixed = {each.content_hash: each.time for each in read_decisions(self.root / DECISIONS) if not each.task}
-        return {
-            case: "decided"
-            if case[0] in fixed and fixed[case[0]] > given[-1].time
-            else outcome_of(given, self.settings).state
-            for case, given in self.by_case().items()
-        }
+        decided, states = self._decisions_by_case(), dict[Case, ReviewState]()
+        for case, given in self.by_case().items():
+            state, made = outcome_of(given, self.settings).state, _changes(decided.get(case, ())) - set(REOPEN)
+            if state == "waiting" and made:  # `reviewers` has been raised since
+                state = "cannot_tell" if made == set(CANNOT_TELL) else "decided"
+            states[case] = "decided" if case[0] in fixed and fixed[case[0]] > given[-1].time else state
+        return states
 
     def opinions(self, items: Iterable[Item], applied: Iterable[Decision]) -> list[Opinions]:
         """How reviewers split on each item that they answered. `applied` says where a changed item now is."""
@@ -228,8 +229,8 @@ class Assignments:
 
 def _is_news(response: Response, known: Response | None) -> bool:
     if known is None:
-        return bool(response.changes)
-    said, before = ((each.changes, each.fault, each.note) for each in (response, known))
+        return bool(response.changes or response.to_confirm)
+    said, before = ((each.changes, each.fault, each.note, each.to_confirm) for each in (response, known))
     return said != before and response.time >= known.time
 
 

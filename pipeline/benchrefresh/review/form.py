@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -19,7 +20,9 @@ PROBLEMS: tuple[Fault, ...] = ("unclear_question", "unclear_options")
 # What people type to say that a cell is empty. It must never become a question's text.
 _FILLER = re.compile(r"[-–—./ ]*|n/?a|no|none|null|nan|ok|same|unchanged|no change", re.IGNORECASE)
 _UNSURE = re.compile(r"\?+|can[ _]?(?:no|['’])?t[ _]tell|unsure", re.IGNORECASE)
-_OPTION_LINE = re.compile(r"\s*(?:\(([A-Za-z])\)|([A-Za-z])\s*:|([A-Za-z])[.)](?=\s))\s*(.*)")
+_QUOTED = re.compile(r'"""(.*?)"""[ \t]*$', re.DOTALL | re.MULTILINE)
+_USE_QUOTES = 'For a text with further lines or labels, write `C: """new text"""`.'
+OPTION_LINE = re.compile(r"\s*(?:\(([A-Za-z])\)|([A-Za-z])\s*:|([A-Za-z])[.)](?=\s))\s*(.*)")
 
 
 class BadAnswer(Exception):
@@ -154,17 +157,43 @@ def _option(task: Task, field: str, letter: str) -> str:
 
 def _edits(task: Task, text: str) -> dict[str, str]:
     edits: dict[str, str] = {}
-    for line in filter(str.strip, text.split("\n")):
-        match = _OPTION_LINE.fullmatch(line)
-        if not match or not match[4].strip():
-            raise BadAnswer("new_options", f"cannot read {excerpt(line)}. Write each on one line, as `C: new text`.")
-        letter = (match[1] or match[2] or match[3]).upper()
+    while text.strip():
+        line, _, text = text.lstrip().partition("\n")
+        if not (match := OPTION_LINE.fullmatch(line)):
+            raise BadAnswer("new_options", f"cannot read {excerpt(line)}. Write each as `C: new text`. {_USE_QUOTES}")
+        letter = _letter_in(match)
         if (option := _option(task, "new_options", letter)) in edits:
-            raise BadAnswer("new_options", f"{letter} is there twice. Keep one.")
-        if second := re.search(rf"[;,]\s*([A-{LETTERS[len(task.options) - 1]}]):\s", match[4]):
-            raise BadAnswer("new_options", f"{second[1]} seems to start in {letter}'s line. Give each its own line.")
-        edits[option] = match[4].strip()
+            raise BadAnswer("new_options", f"{letter} is there twice. Keep one. {_USE_QUOTES}")
+        new, text = _one_edit(task, letter, f"{match[4]}\n{text}")
+        if not new.strip():
+            raise BadAnswer("new_options", f"cannot read {excerpt(line)}. Write its new text after the letter.")
+        edits[option] = new.strip()
     return {option: new for option, new in edits.items() if new != task.options[option]}
+
+
+def _one_edit(task: Task, letter: str, text: str) -> tuple[str, str]:
+    """The new text of one option, and what follows it. What the option has already, it may keep: lines and labels."""
+    if quoted := _QUOTED.match(text):
+        return quoted[1], text[quoted.end() :]
+    old = task.item.texts[LETTERS.index(letter)]
+    own = Counter(_letter_in(match) for line in old.split("\n")[1:] if (match := OPTION_LINE.fullmatch(line)))
+    lines, count = text.split("\n"), 1
+    for line in lines[1:] if "\n" in old else ():
+        if (match := OPTION_LINE.fullmatch(line)) and _letter_in(match) in LETTERS[: len(task.options)]:
+            if not own[_letter_in(match)]:
+                break
+            own[_letter_in(match)] -= 1
+        count += 1
+    new = "\n".join(lines[:count])
+    for other in re.findall(rf"[;,] *([A-{LETTERS[len(task.options) - 1]}]):\s", new):
+        if other != letter and f"{other}:" not in old:
+            problem = f"{other} seems to start in {letter}'s line. Give each its own line."
+            raise BadAnswer("new_options", f"{problem} {_USE_QUOTES}")
+    return new, "\n".join(lines[count:])
+
+
+def _letter_in(line: re.Match[str]) -> str:
+    return (line[1] or line[2] or line[3]).upper()
 
 
 def _check_can_be_applied(task: Task, changes: Sequence[Change], field: str) -> None:

@@ -13,6 +13,8 @@ from benchrefresh.common.items import Fault, ReviewState
 from benchrefresh.common.settings.params import ReviewSettings
 from benchrefresh.review.form import CANNOT_TELL, Change
 
+Slot = tuple[str, str, str, bool]
+
 
 @dataclass(frozen=True)
 class Response:
@@ -24,9 +26,11 @@ class Response:
     changes: tuple[Change, ...]  # none if the reviewer took an earlier response back
     fault: Fault | None = None
     note: str | None = None
+    sheet: str | None = None  # a hash of its file's path, which tells a corrected sheet from somebody's copy
+    to_confirm: str | None = None  # a hash of an answer that went back, and counts if it is given again
 
     @property
-    def slot(self) -> tuple[str, str, str, bool]:
+    def slot(self) -> Slot:
         """A later response in the same slot takes this one's place."""
         return self.task, person(self.reviewer), self.via, self.adjudication
 
@@ -43,7 +47,7 @@ def person(name: str) -> str:
     return re.sub(r"[\s._,-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def latest(responses: Iterable[Response]) -> dict[tuple[str, str, str, bool], Response]:
+def latest(responses: Iterable[Response]) -> dict[Slot, Response]:
     return {response.slot: response for response in sorted(responses, key=lambda each: each.time)}
 
 

@@ -1,21 +1,25 @@
-"""Reads a filled-in review sheet, however it was saved, sorted or trimmed."""
+"""Writes a review sheet, and reads a filled-in one, however it was saved, sorted or trimmed."""
 
 import io
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from difflib import SequenceMatcher
 from pathlib import Path
+from typing import Any
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.files import write_bytes, write_csv
+from benchrefresh.common.hashing import digest
 from benchrefresh.common.wording import excerpt
 from benchrefresh.panel.project import TASKS
 from benchrefresh.review.assignments import Handout
 from benchrefresh.review.form import FIELDS, PROBLEMS, BadAnswer, read_form
-from benchrefresh.review.responses import Response, person
+from benchrefresh.review.pictures import contact_sheet
+from benchrefresh.review.responses import Response, Slot, latest, person
 from benchrefresh.review.tasks import Task
 from benchrefresh.review.uploaded_table import SheetRow, UploadedTable
 from benchrefresh.sources.formats.records import Damaged, Shown
@@ -23,34 +27,48 @@ from benchrefresh.sources.formats.records import Damaged, Shown
 # Ids start with a letter, so that no spreadsheet takes one for a number.
 REVIEW_PREFIX, ADJUDICATION_PREFIX = "r-", "j-"
 # The evidence comes last, and is folded away in a workbook, so that reviewers answer before they see the key.
-COLUMNS = ("task", "subject", "question", "options", *FIELDS, "reviewer", "evidence")
-WIDTHS = dict(zip(COLUMNS, (8, 16, 60, 44, 10, 18, 26, 22, 14, 26, 12, 50), strict=True))
+COLUMNS = ("task", "subject", "question", "pictures", "options", *FIELDS, "reviewer", "evidence")
+WIDTHS = dict(zip(COLUMNS, (8, 16, 60, 65, 44, 10, 18, 26, 22, 14, 26, 12, 50), strict=True))
 LONGEST_CELL = 32_767
-LINE_HEIGHT, TALLEST_ROW = 15, 409
+LINE_HEIGHT, TALLEST_ROW = 15, 409  # points
+PICTURE_BOX = 440, 520  # pixels, of which a point has 4/3 and a character of a column's width 7
+EMU = 9525  # a drawing's units in a pixel
+PROBLEMS_SHOWN = 20
+NEW_TEXT = ("new_question", "new_options")
 
 
 def write_sheet(path: Path, handouts: Sequence[Handout], guidelines: str, reviewer: str, adjudication: bool) -> None:
     prefix = ADJUDICATION_PREFIX if adjudication else REVIEW_PREFIX
+    tasks, is_text = [handout.task for handout in handouts], path.suffix.lower() == ".csv"
+    columns = [name for name in COLUMNS if name != "pictures" or any(task.pictures for task in tasks)]
     # Options share one cell and start with their letters, so `1/2` never becomes a date nor `=1+1` a formula.
-    rows = [
-        [prefix + task.id, task.shown_subject, task.shown_question, options_cell(task)]
-        + [""] * len(FIELDS)
-        + [reviewer, evidence]
+    cells = [
+        {"task": prefix + task.id, "subject": task.shown_subject, "question": task.shown_question}
+        | {"pictures": "\n".join(str(each.path) for each in task.pictures if is_text)}
+        | {"options": options_cell(task), "reviewer": reviewer, "evidence": evidence}
         for task, evidence, _ in handouts
     ]
-    if path.suffix.lower() == ".csv":
-        write_csv(path, COLUMNS, rows, encoding="utf-8-sig")  # without the mark, Excel garbles accents
-    elif too_long := [each.task for each, row in zip(handouts, rows, strict=True) if max(map(len, row)) > LONGEST_CELL]:
+    rows = [[each.get(name, "") for name in columns] for each in cells]
+    if is_text:
+        write_csv(path, columns, rows, encoding="utf-8-sig")  # without the mark, Excel garbles accents
+    elif too_long := [task for task, row in zip(tasks, rows, strict=True) if max(map(len, row)) > LONGEST_CELL]:
         raise InputError(f"{too_long[0].source_id} is too long for a workbook's cell. Export to a .csv file.")
     else:
-        write_bytes(path, _workbook(rows, guidelines, fold_evidence=not adjudication))
+        write_bytes(path, _workbook(columns, rows, tasks, guidelines, fold_evidence=not adjudication))
 
 
 def options_cell(task: Task) -> str:
     return "\n".join([*task.shown_options, *(["", task.brief] if task.brief else [])])
 
 
-def _workbook(rows: Sequence[Sequence[str]], guidelines: str, *, fold_evidence: bool) -> bytes:
+def _workbook(
+    columns: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    tasks: Sequence[Task],
+    guidelines: str,
+    *,
+    fold_evidence: bool,
+) -> bytes:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
     from openpyxl.styles import Alignment, Font, PatternFill
@@ -61,8 +79,8 @@ def _workbook(rows: Sequence[Sequence[str]], guidelines: str, *, fold_evidence: 
     sheet = book.worksheets[0]
     sheet.title = "Review"
     wrapped, to_fill = Alignment(wrap_text=True, vertical="top"), PatternFill("solid", fgColor="FFF8E1")
-    for number, row in enumerate([COLUMNS, *rows], start=1):
-        for place, (name, text) in enumerate(zip(COLUMNS, row, strict=True), start=1):
+    for number, row in enumerate([columns, *rows], start=1):
+        for place, (name, text) in enumerate(zip(columns, row, strict=True), start=1):
             cell = sheet.cell(number, place, text or None)
             cell.alignment = wrapped
             if text:
@@ -71,10 +89,13 @@ def _workbook(rows: Sequence[Sequence[str]], guidelines: str, *, fold_evidence: 
                 cell.font = Font(bold=True)
             elif name in FIELDS:
                 cell.fill, cell.number_format = to_fill, "@"
-        shown = zip(COLUMNS[:-1] if fold_evidence else COLUMNS, row, strict=False)
+        shown = zip(columns[:-1] if fold_evidence else columns, row, strict=False)
         lines = max(sum(math.ceil((len(line) + 1) / WIDTHS[name]) for line in text.split("\n")) for name, text in shown)
         sheet.row_dimensions[number].height = min(LINE_HEIGHT * lines + 5, TALLEST_ROW)
-    letters = {name: get_column_letter(place) for place, name in enumerate(COLUMNS, start=1)}
+    letters = {name: get_column_letter(place) for place, name in enumerate(columns, start=1)}
+    for row_index, task in enumerate(tasks, start=1):
+        if task.pictures:
+            _add_pictures(sheet, task, columns.index("pictures"), row_index)
     for name, letter in letters.items():
         sheet.column_dimensions[letter].width = WIDTHS[name]
     sheet.column_dimensions.group(letters["evidence"], hidden=fold_evidence)
@@ -93,14 +114,28 @@ def _workbook(rows: Sequence[Sequence[str]], guidelines: str, *, fold_evidence: 
     return stream.getvalue()
 
 
-PROBLEMS_SHOWN = 20
-NEW_TEXT = ("new_question", "new_options")
+def _add_pictures(sheet: Any, task: Task, column: int, row: int) -> None:
+    """Places count from 0. A picture that lies within one cell moves with it when rows are sorted."""
+    from openpyxl.drawing.image import Image
+    from openpyxl.drawing.spreadsheet_drawing import AnchorMarker, TwoCellAnchor
+
+    content, width, height = contact_sheet(task.pictures)
+    scale = min(PICTURE_BOX[0] / width, PICTURE_BOX[1] / height, 1)
+    corners = (AnchorMarker(column, int(EMU * (2 + width * s)), row, int(EMU * (2 + height * s))) for s in (0, scale))
+    sheet.add_image(Image(io.BytesIO(content)), TwoCellAnchor("oneCell", *corners))
+    dimensions = sheet.row_dimensions[row + 1]
+    dimensions.height = max(dimensions.height, height * scale * 3 / 4 + 8)
 
 
-def read_sheets(sheets: Sequence[UploadedTable], tasks: Mapping[str, Task], reviewer: str | None) -> list[Response]:
-    """Every filled row. If any cell is bad, the error names them all."""
-    now = datetime.now(UTC)
-    responses: dict[tuple[str, str, str, bool], tuple[str, Response]] = {}
+def read_sheets(
+    sheets: Sequence[UploadedTable], tasks: Mapping[str, Task], reviewer: str | None, known: Iterable[Response] = ()
+) -> list[Response]:
+    """Every filled row. If any cell is bad, the error names them all. `known` has the responses on file.
+
+    What else there is to say of a sheet is added to its notes.
+    """
+    now, on_file = datetime.now(UTC), latest(known)
+    responses: dict[Slot, tuple[str, Response]] = {}
     problems = []
     for sheet, row, fields in ((each, *record) for each in sheets for record in _records(each)):
         where = f"{sheet.name}, {row.where}"
@@ -109,15 +144,37 @@ def read_sheets(sheets: Sequence[UploadedTable], tasks: Mapping[str, Task], revi
                 problems.append(f"{where}: {row.problem}.")
             elif any(fields.get(name, "").strip() for name in FIELDS if name != "note"):
                 response = _response(fields, tasks, reviewer, now, sheet.may_lose_characters)
+                response = replace(response, sheet=digest(str(Path(sheet.name).resolve()))[:16])
+                _check_author(response, fields, on_file, is_named=bool(reviewer), is_alone=len(sheets) == 1)
                 first, earlier = responses.setdefault(response.slot, (where, response))
                 if earlier.changes != response.changes:
                     raise BadAnswer("task", f"{first} has another answer to it from {response.reviewer}. Keep one.")
+            elif note := fields.get("note", "").strip():
+                sheet.notes.append(f"{where} has a note and no answer, so it was not imported: {excerpt(note, 200)}")
         except BadAnswer as problem:
             problems.append(f"{where}, column {problem}")
     if problems:
         more = [f"… and {len(problems) - PROBLEMS_SHOWN:,} more."] if len(problems) > PROBLEMS_SHOWN else []
         raise InputError("\n".join([*problems[:PROBLEMS_SHOWN], *more, "Nothing was imported."]))
     return [response for _, response in responses.values()]
+
+
+def _check_author(
+    response: Response, fields: Mapping[str, str], on_file: Mapping[Slot, Response], *, is_named: bool, is_alone: bool
+) -> None:
+    """A copy of a sheet bears the name of whoever it was exported for, and may still hold that person's answers."""
+    signed = " ".join(fields.get("reviewer", "").split())
+    theirs = on_file.get(replace(response, reviewer=signed).slot)
+    if not signed or person(signed) == person(response.reviewer):
+        if not is_named and theirs and theirs.changes != response.changes and theirs.sheet != response.sheet:
+            raise BadAnswer(
+                "reviewer",
+                f"{signed} gave another answer in another file. Say who filled in this one with --reviewer NAME.",
+            )
+    elif not is_alone:
+        raise BadAnswer("reviewer", f"it says {excerpt(signed)}. If {response.reviewer} filled it in, import it alone.")
+    elif theirs and response.note and (theirs.changes, theirs.note) == (response.changes, response.note):
+        raise BadAnswer("note", f"this is {signed}'s own answer and note. Empty the row, or answer it afresh.")
 
 
 def _response(
@@ -142,9 +199,7 @@ def _response(
         if fields.get(column, "").strip() and is_lossy and _lost_characters(fields, task):
             raise BadAnswer(column, "this file's encoding has lost characters. Check it, and save as UTF-8 or .xlsx.")
     signed = " ".join(fields.get("reviewer", "").split())
-    if signed and reviewer and person(signed) != person(reviewer):
-        raise BadAnswer("reviewer", f"it says {excerpt(signed)}, not {excerpt(reviewer)}. Leave out --reviewer.")
-    if not (author := signed or reviewer):
+    if not (author := signed if signed and person(signed) == person(reviewer or signed) else reviewer):
         raise BadAnswer("reviewer", "it is empty. Fill it in, or give --reviewer NAME.")
     return Response(task.id, author, now, "sheet", prefix == ADJUDICATION_PREFIX, *read_form(task, fields))
 

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from benchrefresh.review.audit.queue import Suspect
 
 ADJUDICATION = "review/adjudication.md"
-EARLIER_STANDARD = "ca1324104c784b34"  # a copy that nobody has edited is renewed
+# A copy that nobody has edited is renewed.
+EARLIER_STANDARDS = ("ca1324104c784b34", "d6f1f4bbb3bcbfd7", "fae0d9fb08aa995d")
 
 
 def guidelines_file(adjudication: bool) -> str:
@@ -31,7 +32,7 @@ def guidelines_file(adjudication: bool) -> str:
 
 def guidelines(root: Path, adjudication: bool) -> str:
     path = root / guidelines_file(adjudication)
-    if not path.exists() or bytes_digest(read_text(path).text.encode()).startswith(EARLIER_STANDARD):
+    if not path.exists() or bytes_digest(read_text(path).text.encode()).startswith(EARLIER_STANDARDS):
         write_bytes(path, (files("benchrefresh.review") / path.name).read_bytes())
     return read_text(path).text
 

@@ -18,6 +18,8 @@ from benchrefresh.common.text import read_text
 from benchrefresh.panel.project import ARGILLA
 
 ARGILLA_NAME = "review/argilla-name.txt"
+CREDENTIALS = f"{ARGILLA}/credentials.json"
+OWNER = "owner"
 _ALLOWED = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
 
 
@@ -35,10 +37,6 @@ def argilla_name(root: Path, project_name: str) -> str:
 
 def keep_argilla_name(root: Path, name: str) -> None:
     write_bytes(root / ARGILLA_NAME, f"{name}\n".encode())
-
-
-CREDENTIALS = f"{ARGILLA}/credentials.json"
-OWNER = "owner"
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,27 @@
 """Sends tasks to Argilla, and fetches the responses."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import astuple, replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
 from benchrefresh.common.errors import InputError
+from benchrefresh.common.hashing import digest
 from benchrefresh.common.wording import counted
 from benchrefresh.panel.project import TASKS
+from benchrefresh.review.argilla.carried import Filled, carried_fields
 from benchrefresh.review.argilla.credentials import ARGILLA_NAME
-from benchrefresh.review.argilla.form import TYPESET_FIELDS, answer_of, form_settings, record
+from benchrefresh.review.argilla.form import (
+    CAME_BACK,
+    TYPESET_FIELDS,
+    about,
+    answer_of,
+    fields_of,
+    form_settings,
+    record,
+    with_reason,
+)
 from benchrefresh.review.argilla.server import Json, Server
 from benchrefresh.review.assignments import Assignments, Handout
 from benchrefresh.review.form import FIELDS, BadAnswer
@@ -18,6 +29,11 @@ from benchrefresh.review.responses import Response, latest, needed, person
 from benchrefresh.review.tasks import Task, guidelines, guidelines_file
 
 LONGEST_GUIDELINES = 10_000
+RECENT = timedelta(minutes=30)
+LEFT_OVER = (
+    "it repeats the answer to another item, as happens in the bulk view, which keeps the form after Submit. "
+    "If it was meant for this item, enter it again in the focus view."
+)
 # A dataset asks the same number of people about every record, so items that need one more have their own.
 Round = Literal["review", "further", "adjudication"]
 ROUNDS: tuple[Round, ...] = ("review", "further", "adjudication")
@@ -36,6 +52,7 @@ class ArgillaExchange:
 
     def __init__(self, server: Server, name: str, assignments: Assignments) -> None:
         self._server, self.name, self._assignments = server, name, assignments
+        self._known = latest(assignments.responses)
 
     def push(self, kind: Round, handouts: Sequence[Handout], of_use: Collection[str] | None) -> str | None:
         """Returns the page to review on. Other tasks that are not `of_use` are withdrawn, unless someone has begun."""
@@ -90,38 +107,65 @@ class ArgillaExchange:
                     )
                 elif task:
                     warnings.append(f"a response on {task.source_id} is from a deleted account, and was left unread.")
+        carried = self._carried([each for given in by_person.values() for each in given])
         responses = [
-            self._response(tasks[task_id], reviewer, adjudication, given, warnings)
+            self._response(tasks[task_id], reviewer, adjudication, given, carried, warnings)
             for (task_id, reviewer, adjudication), given in by_person.items()
         ]
         return [*responses, *self._deleted(responses, records, names.values())], warnings
 
+    def _carried(self, given: Sequence[_Given]) -> dict[str, set[str]]:
+        """By the id of each response."""
+        sittings: dict[tuple[str, str], dict[str, Filled]] = defaultdict(dict)
+        for dataset, shown, response in given:
+            task, times = self._assignments.tasks[_task_id(shown)], (response["inserted_at"], response["updated_at"])
+            form = Filled(task, fields_of(response["values"]), *map(_time, times))
+            sittings[dataset["id"], response["user_id"]][response["id"]] = form
+        return {
+            name: fields
+            for forms in sittings.values()
+            for name, fields in zip(forms, carried_fields(list(forms.values())), strict=True)
+        }
+
     def _response(
-        self, task: Task, reviewer: str, adjudication: bool, given: Sequence[_Given], warnings: list[str]
+        self,
+        task: Task,
+        reviewer: str,
+        adjudication: bool,
+        given: Sequence[_Given],
+        carried: Mapping[str, set[str]],
+        warnings: list[str],
     ) -> Response:
         last = max(given, key=lambda each: (each.response["status"] == "submitted", _time(each.response["updated_at"])))
-        head = (task.id, reviewer, _time(last.response["updated_at"]))
+        blank = Response(task.id, reviewer, _time(last.response["updated_at"]), "argilla", adjudication, ())
+        known, stale = self._known.get(blank.slot, blank), carried[last.response["id"]]
+        if last.response["status"] != "submitted":
+            return replace(blank, to_confirm=known.to_confirm)
         try:
-            if last.response["status"] == "submitted":
-                return Response(*head, "argilla", adjudication, *answer_of(task, last.response["values"]))
-        except BadAnswer as problem:
-            where = self._give_back(last, task, f"{reviewer}'s answer came back. {problem}", adjudication)
-            warnings.append(f"{reviewer}'s response on {task.source_id} went back to {where}. {problem}")
-        return Response(*head, "argilla", adjudication, changes=())
+            changes, fault, note = answer_of(task, fields_of(last.response["values"]), last.record["fields"])
+        except BadAnswer as bad:
+            problem = bad
+        else:
+            answer = digest([[astuple(change) for change in changes], fault])[:16]
+            is_known = changes == known.changes or answer == known.to_confirm
+            if not stale or is_known or changes[0].action in ("accept", "cannot_tell"):
+                return replace(blank, changes=changes, fault=fault, note=note)
+            blank, problem = replace(blank, to_confirm=answer), BadAnswer(min(stale), LEFT_OVER)
+        where = self._give_back(last, task, problem, stale)
+        warnings.append(f"{reviewer}'s response on {task.source_id} went back to {where}. {problem}")
+        return blank
 
-    def _give_back(self, given: _Given, task: Task, reason: str, adjudication: bool) -> str:
+    def _give_back(self, given: _Given, task: Task, problem: BadAnswer, stale: set[str]) -> str:
         """Left as submitted, it would count towards the record's completion, and nobody would see the item again."""
-        about = record(Handout(task, ""), adjudication=adjudication, returned=reason)["fields"]["about"]
-        fields = given.record["fields"] | {"about": about}
-        self._server.send(given.dataset, [{"external_id": given.record["external_id"], "fields": fields}])
         values, path = given.response["values"], f"/responses/{given.response['id']}"
-        if any(
-            isinstance(entry.get("value"), str) and entry["value"]
-            for name, entry in values.items()
-            if name != "problem"
-        ):
-            self._server.call("PUT", path, json={"status": "draft", "values": values})
-            return "their drafts, with their text"
+        fields = fields_of(values)
+        if stale or any(text for name, text in fields.items() if name != "correct"):
+            kept = {name: value for name, value in values.items() if name not in stale}
+            note = {"note": {"value": with_reason(fields["note"], problem)}}
+            self._server.call("PUT", path, json={"status": "draft", "values": kept | note})
+            return "their drafts"
+        shown = given.record["fields"] | {"about": about(task, came_back=True)}
+        self._server.send(given.dataset, [{"external_id": given.record["external_id"], "fields": shown}])
         self._server.call("DELETE", path)
         return "their pending items"
 
@@ -132,7 +176,7 @@ class ArgillaExchange:
         seen, since = {each.slot for each in responses}, {}
         for kind, each in sorted(records, key=lambda entry: _time(entry[1]["inserted_at"]), reverse=True):
             since[_task_id(each), kind == "adjudication"] = _time(each["inserted_at"])
-        for slot, known in latest(self._assignments.responses).items():
+        for slot, known in self._known.items():
             is_gone = known.via == "argilla" and known.changes and slot not in seen and known.reviewer in accounts
             if is_gone and since.get((known.task, known.adjudication), known.time) < known.time:
                 yield replace(known, time=known.time + timedelta(microseconds=1), changes=(), fault=None, note=None)
@@ -180,12 +224,20 @@ class ArgillaExchange:
         return self._server.dataset(*self._place(kind))
 
 
+def recent_reviewers(server: Server) -> dict[str, datetime]:
+    """Those who answered in the last half hour, with the time when they last did."""
+    names = {user["id"]: user["username"] for user in server.items("/users")}
+    records = [each for dataset in server.items("/me/datasets") for each in server.records(dataset)]
+    given = [(_time(each["updated_at"]), each["user_id"]) for one in records for each in one.get("responses") or ()]
+    return {names[user]: time for time, user in sorted(given) if user in names and datetime.now(UTC) - time < RECENT}
+
+
 def _keep_notices(records: Sequence[Json], present: Sequence[Json]) -> None:
     """A record that was given back still says why."""
     said = {each["external_id"]: each["fields"].get("about") or "" for each in present}
     for each in records:
-        if (about := said.get(each["external_id"], "")).endswith(each["fields"]["about"]):
-            each["fields"]["about"] = about
+        if CAME_BACK in (earlier := said.get(each["external_id"], "")):
+            each["fields"]["about"] = earlier
 
 
 def _task_id(record: Json) -> str:

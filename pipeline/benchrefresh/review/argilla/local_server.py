@@ -1,4 +1,4 @@
-"""Runs a real Argilla on this machine's loopback address, and stops every part of it afterwards."""
+"""Installs a real Argilla, runs it on this machine's loopback address, and stops every part of it afterwards."""
 
 import ctypes
 import os
@@ -27,6 +27,10 @@ from benchrefresh.review.argilla.credentials import OWNER, Credentials, new_secr
 # OpenSearch does not start on a newer Java, nor Argilla's commands on a newer click.
 CONDA_PACKAGES = ("opensearch=2.19.1", "openjdk=21", "valkey-server", "python=3.11", "pip")
 PIP_PACKAGES = ("argilla-server==2.8.0", "click<8.2")
+HOST = "127.0.0.1"
+NOBODY = 65534
+START_SECONDS, STOP_SECONDS = 600, 20
+PR_SET_PDEATHSIG = 1
 
 
 def is_root() -> bool:
@@ -73,12 +77,6 @@ def _run(command: list[str], log: Path) -> None:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, umask=0o022)
     if done.returncode:
         raise BenchrefreshError(f"installing Argilla failed. See {log}, check the network, and try again.")
-
-
-HOST = "127.0.0.1"
-NOBODY = 65534
-START_SECONDS, STOP_SECONDS = 600, 20
-PR_SET_PDEATHSIG = 1
 
 
 class LocalServer:
