@@ -213,7 +213,7 @@ def test_a_colleagues_copy_of_my_sheet_is_hers_and_leaves_my_answers(project):
     review(project, "import", write_rows(project.root / "mine.csv", mine))
     hers = write_rows(project.root / "hers.csv", filled(project, {"q0": "A", "q2": "C"}))
     write_rows(hers, [row | {"reviewer": "me"} for row in read_csv(hers)])
-    with pytest.raises(InputError, match="me gave another answer in another file.*--reviewer"):
+    with pytest.raises(InputError, match=r"me gave another answer in another file.*--reviewer"):
         review(project, "import", hers)
     with pytest.raises(InputError, match="this is me's own answer"):
         review(project, "import", "mine.csv", "--reviewer", "her")

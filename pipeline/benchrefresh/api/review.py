@@ -144,7 +144,7 @@ def review_import(
                 f"{odd[0].name}: no header row with `task` and `correct`, as a sheet from `review export` has, nor "
                 f"with `{IDS[1]}` or `{IDS[0]}` and `{LABELS[0]}`, as a table of labels has."
             )
-        responses = read_sheets(filled, assignments.tasks, reviewer)
+        responses = read_sheets(filled, assignments.tasks, reviewer, assignments.responses)
         notes = [note for each in files for note in each.notes]
         if not tables:
             return Imported(assignments.take_in(responses), 0, 0, [], notes)

@@ -70,7 +70,7 @@ def _is_formula(inside: str, following: str) -> bool:
 def _is_bare_formula(text: str) -> bool:
     """Options are often TeX with no delimiters, as in `\\frac{1}{2}`. A path or an escape such as `\\n` is not."""
     is_tex = _COMMAND.search(text) and text.count("{") == text.count("}")
-    return bool(is_tex) and not re.search(r"[$%#`\n]|\\[(\[]|[^\W\d_]{3}", _TEX_WORDS.sub(" ", text))
+    return bool(is_tex) and not re.search(r"[$%#`\n]|\\[(\[]|[^\W\d_]{3}|^\w: ", _TEX_WORDS.sub(" ", text))
 
 
 def _unmarked(text: str) -> list[Piece]:

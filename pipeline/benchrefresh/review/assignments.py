@@ -11,16 +11,15 @@ from typing import NamedTuple
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.items import Decision, Item, Opinions, ReviewState
+from benchrefresh.common.journal import append_lines, read_lines
 from benchrefresh.common.settings.params import ReviewSettings
 from benchrefresh.common.wording import printable
 from benchrefresh.panel.project import DECISIONS, RESPONSES, TASKS
 from benchrefresh.review.decisions import (
     AuditBlock,
     DecisionLine,
-    append_lines,
     as_decision,
     read_decisions,
-    read_lines,
 )
 from benchrefresh.review.form import CANNOT_TELL, Change, describe
 from benchrefresh.review.responses import Agreement, Response, agreement, latest, outcome_of, person, standing

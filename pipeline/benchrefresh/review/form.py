@@ -11,8 +11,9 @@ from typing import NamedTuple
 from benchrefresh.common.items import LETTERS, Action, Decision, Fault, Item
 from benchrefresh.common.text import tidy, without_surrogates
 from benchrefresh.common.wording import excerpt
-from benchrefresh.review.ruling import Inapplicable, depends_on_order, outcome
+from benchrefresh.review.ruling import Inapplicable, outcome
 from benchrefresh.review.tasks import Task
+from benchrefresh.sources.options.arrangement import may_move
 
 FIELDS = ("correct", "problem", "new_question", "new_options", "drop_options", "note")
 NONE, UNSURE = "none", "cannot tell"
@@ -88,7 +89,7 @@ def read_form(task: Task, fields: Mapping[str, str]) -> FormAnswer:
         for option, text in texts.items()
         if option != key and option not in edits and (text in right or firsts[text] != option)
     ]
-    if not mended and (len(texts) - len(surplus) < 2 or (surplus and depends_on_order(task.item))):
+    if not mended and (len(texts) - len(surplus) < 2 or (surplus and not may_move(task.item))):
         return FormAnswer(DROP_ITEM, fault or "unclear_options", note)
     if others := [option for option in edits if option != key and texts[option] in right]:
         raise BadAnswer("new_options", f"{task.item.letter_of(others[0])} would be a second correct option. Drop it.")
