@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 
 import pytest
@@ -343,3 +344,17 @@ def test_one_model_in_several_roles_is_warned_of(full_project, server):
     warnings = " ".join(full_project.run().warnings)
     for warning in ("both writer and judge", "the writer is also panel member", "the judge is also panel member"):
         assert warning in warnings
+
+
+@pytest.mark.parametrize(
+    ("key", "fits", "does_not"), [("12", "-7", "7.5"), ("0.25", "10.50", "0.5"), ("0.25", "1.25", "1 + 0.25")]
+)
+def test_the_writer_is_held_to_the_form_of_a_bare_number(server, expander, key, fits, does_not):
+    expand([item(options=[key], open_answer=True)], expander)
+    entry = server.calls[0].body["response_format"]["json_schema"]["schema"]["properties"]["distractors"]["items"]
+    assert [bool(re.search(entry["properties"]["text"]["pattern"], each)) for each in (fits, does_not)] == [True, False]
+
+
+def test_written_numbers_get_no_more_digits_than_an_open_items_key(server, expander):
+    server.script = lambda call: distractors(["8.41421356", "about 3 apples", "5.6499"])
+    assert generated(expand([item(options=["5.65"], open_answer=True)], expander).items[0]) == {"8.41", "3.00"}

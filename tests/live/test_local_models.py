@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -13,6 +14,8 @@ from benchrefresh.common.pictures import picture_of
 from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.models.calls import Generate, Message, Score
 from benchrefresh.models.client import Client
+from benchrefresh.scoring.protocols.open_answers import matches
+from helpers import ProjectFolder
 
 pytestmark = pytest.mark.live
 
@@ -177,3 +180,49 @@ def test_a_vision_model_writes_and_is_scored_on_what_it_sees(ask, seeing):
 def test_a_text_model_is_refused_pictures_before_it_answers_anything(ask, tmp_path):
     with pytest.raises(BenchrefreshError, match=r"reads text alone.*2 calls missing"):
         ask(CAUSAL, [Score("word", (" A",)), Score("word", (" A",), pictures=(drawn("red"),))])
+
+
+def test_a_vision_model_votes_and_beats_itself_without_the_pictures(tmp_path, seeing):
+    project, rows = ProjectFolder(tmp_path / "project"), []
+    colours = ["red", "green", "blue", "yellow"]
+    drawings = [
+        *((colour, "square", "colour", colours) for colour in colours),
+        *(("black", shape, "shape", ["square", "circle"]) for shape in ("square", "circle")),
+    ]
+    for colour, shape, asked, options in drawings:
+        (project.root / f"data/source/{colour}-{shape}.png").write_bytes(drawn(colour, shape).read())
+        answer = options.index(colour if asked == "colour" else shape)
+        rows.append(
+            {
+                "question": f"<image 1> What {asked} is the figure?",
+                "image": f"{colour}-{shape}.png",
+                "choices": options,
+                "answer": "ABCD"[answer],
+            }
+        )
+    project.set_source(rows)
+    model = {"model": f"hf/{seeing}", "max_tokens": 16}
+    project.panel |= {
+        "max_correct": 0,
+        "members": [model | {"name": "sees"}],
+        "without_pictures": [model | {"name": "blind"}],
+    }
+    project.run()
+    right = Counter(vote["member"] for name in ("votes", "observed") for vote in project.rows(name) if vote["correct"])
+    assert right["sees"] >= 5 and right["blind"] <= 2
+
+
+def test_a_local_model_votes_on_open_items_and_its_mistakes_become_options(tmp_path):
+    project = ProjectFolder(tmp_path / "project")
+    sums = [(2, 2), (347, 589), (1234, 4321), (86, 79)]
+    project.set_source([{"question": f"What is {a} times {b}?", "answer": str(a * b)} for a, b in sums])
+    project.params["expand"] = {"model": f"hf/{CAUSAL}", "options": 3, "attempts": 1}
+    project.panel |= {"sees": "original", "max_correct": 0, "members": [{"model": f"hf/{CAUSAL}", "max_tokens": 120}]}
+    project.run()
+    rows = project.by_id()
+    wrong = [vote for vote in project.rows("votes") if vote["status"] == "answered" and not vote["correct"]]
+    assert wrong
+    for vote in wrong:
+        row = rows[vote["source_id"]]
+        assert row["hard"]
+        assert matches(vote["text"], row["options"][row["option_origins"].index("harvested")])

@@ -63,13 +63,12 @@ def test_it_writes_judges_and_votes(ollama, tmp_path):
     project = ProjectFolder(tmp_path / "project")
     project.set_source(SOURCE)
     project.params |= {
-        "defaults": 2,
         "expand": ollama | {"options": 4, "attempts": 1, "max_tokens": 400, "validation": 0, "temperature": 0.0},
         "verify": ollama | {"rounds": 0, "max_tokens": 400},
     }
     # The source's two options give the member the same easy prompt, whatever the writer made.
     member = ollama | {"name": "tiny", "protocol": "mmlu-helm", "shots": 0}  # under `chat` it gives no letter
-    project.panel |= {"sees": "original", "max_correct": 0, "reader_version": 2, "members": [member]}
+    project.panel |= {"sees": "original", "max_correct": 0, "members": [member]}
     project.run()
     rows, votes = project.rows("full"), project.rows("votes")
     assert [row["options"][row["answer_index"]] for row in rows] == ["Paris", "Jupiter"]

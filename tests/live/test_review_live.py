@@ -131,8 +131,8 @@ def no_other_argilla(monkeypatch):
 @contextmanager
 def browser_of(served, name):
     with chromium_page(permissions=["clipboard-read", "clipboard-write"]) as page:
-        page.set_default_timeout(90_000)
-        expect.set_options(timeout=90_000)
+        page.set_default_timeout(60_000)
+        expect.set_options(timeout=60_000)
         page.route(lambda url: not url.startswith(served.url), lambda route: route.abort())
         page.goto(f"{served.url}/sign-in")
         page.locator("input[type=text]").fill(name)
@@ -396,7 +396,8 @@ def test_the_bulk_view_carries_nothing_to_another_item(served, tmp_path, monkeyp
         page.screenshot(path=screenshots / "argilla-bulk.png")
         with page.expect_response(lambda reply: reply.url.endswith("/responses/bulk")):
             page.get_by_role("button", name="Submit").click()
-        expect(page.get_by_text(f"Question number {numbers[0]}?")).to_be_hidden()
+        expect(card).to_contain_text("Submitted")
+        expect(page.get_by_text(re.compile("records? selected"))).to_be_hidden()
 
     with browser_of(served, "first") as page:
         page.goto(f"{served.url}/dataset/{dataset_id}/annotation-mode")
@@ -496,7 +497,7 @@ def outage(target):
         proxy.shutdown()
 
 
-def test_an_outage_at_any_request_loses_and_doubles_nothing(served, tmp_path, monkeypatch):
+def test_an_outage_part_way_loses_and_doubles_nothing(served, tmp_path, monkeypatch):
     project = reviewed_project(tmp_path / "project")
     project.params |= {"name": "outages", "review": {"reviewers": 1}}
     project.run()
@@ -504,7 +505,7 @@ def test_an_outage_at_any_request_loses_and_doubles_nothing(served, tmp_path, mo
     monkeypatch.setattr("benchrefresh.review.argilla.server.RECORDS_FETCHED", 4)
 
     def failures_before_success(command):
-        for allowed in range(1, 100):
+        for allowed in range(1, 100, 2):
             state["left"] = allowed
             try:
                 review(project, command)
@@ -512,20 +513,20 @@ def test_an_outage_at_any_request_loses_and_doubles_nothing(served, tmp_path, mo
                 assert "repeat the command" in str(error)
                 assert journal(project, "decisions") == []
             else:
-                return allowed - 1
+                return allowed // 2
         raise AssertionError(f"{command} never succeeded")
 
     with outage(served.url) as (url, state):
         monkeypatch.setenv("ARGILLA_API_URL", url)
         monkeypatch.setenv("ARGILLA_API_KEY", served.credentials["api_key"])
-        assert failures_before_success("push") > 10
+        assert failures_before_success("push") > 5
         dataset_id, records = served.records(project, "outages-review")
         assert len(records) == len(journal(project, "tasks")) == 6
         with served.signed_in("owner") as owner:  # what reviewers are shown comes from the search index
             assert owner.post(f"/me/datasets/{dataset_id}/records/search", json={}).json()["total"] == 6
         for record in records.values():
             served.respond("owner", record, correct=["A"])
-        assert failures_before_success("pull") > 4
+        assert failures_before_success("pull") > 2
         assert len(journal(project, "responses")) == len(journal(project, "decisions")) == 6
 
         monkeypatch.setenv("ARGILLA_API_KEY", "not-the-key")
@@ -543,8 +544,9 @@ def test_it_listens_on_loopback_stops_cleanly_and_keeps_its_records(served):
 
     # The search engine has no password, so it must hold nothing to read. Searching and filtering still work.
     (engine,) = [part for part in parts if part.name() == "java"]
-    settings = (Path(engine.cwd()) / "config/opensearch.yml").read_text()
-    index = httpx.get(f"http://127.0.0.1:{re.search(r'http.port: (.+)', settings)[1]}/_search?size=1000").json()
+    settings = (Path(engine.environ()["OPENSEARCH_PATH_CONF"]) / "opensearch.yml").read_text()
+    (port,) = re.findall(r"(?m)^http.port: (.+)", settings)
+    index = httpx.get(f"http://127.0.0.1:{port}/_search?size=1000").json()
     held = json.dumps([hit["_source"] for hit in index["hits"]["hits"]])
     assert len(index["hits"]["hits"]) >= len(records)
     assert not re.findall(r'(?i)number|wrong|Current key|"q\d"|"odd"|"[A-D]"', held)

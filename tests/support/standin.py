@@ -98,6 +98,8 @@ def usual_reply(call):
         return distractors(f"made up {number(call.prompt, n)}" for n in range(call.data["wanted"]))
     if call.role == "judge":
         return verdicts(call, lambda text: "right" in text)
+    if not call.options:
+        return "Answer: right" if call.model.startswith("strong") else "Answer: 7"
     if call.model.startswith("strong"):
         return f"Answer: {call.letter_of('right')}"
     if call.model.startswith("weak"):

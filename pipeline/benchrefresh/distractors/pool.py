@@ -8,7 +8,7 @@ from benchrefresh.common.items import Item
 from benchrefresh.common.wording import CONTROL_CHARACTERS
 from benchrefresh.distractors.candidates import Candidate, Description, Refusal
 from benchrefresh.distractors.choice import plan_for
-from benchrefresh.distractors.harvest import WrongAnswer
+from benchrefresh.distractors.harvest import WrongAnswer, like_key
 from benchrefresh.distractors.structured import CallResult
 from benchrefresh.distractors.writer import Offer, WriterRequest, Written
 from benchrefresh.sources.options.equivalence import passes_for, plain_form
@@ -145,6 +145,8 @@ class Pool:
 
     def _screened(self, offer: Offer) -> Candidate:
         text = in_style(offer.text, self.item.texts)
+        if self.item.open_answer:
+            text = like_key(text, self.item.key_text)
         refusal = objection(text, self.item, [*self.usable, *self.barred])
         if refusal is None and text != offer.text:  # added zeros would hide that 3.1 is 3.14 rounded
             refusal = objection(offer.text, self.item, ())

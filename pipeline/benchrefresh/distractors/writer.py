@@ -11,12 +11,21 @@ from benchrefresh.common.text import without_surrogates
 from benchrefresh.distractors.candidates import DESCRIPTION, Description, read_description
 from benchrefresh.distractors.choice import OptionMix
 from benchrefresh.distractors.prompts import load_prompt
-from benchrefresh.distractors.structured import TEXT, TOKENS_TO_WRITE, CallResult, JsonQuery, ask_json, list_schema
+from benchrefresh.distractors.structured import (
+    TEXT,
+    TOKENS_TO_WRITE,
+    CallResult,
+    JsonQuery,
+    Schema,
+    ask_json,
+    list_schema,
+)
 from benchrefresh.models.calls import Generate, Message, Reply
 from benchrefresh.models.client import Client
 
 LONGEST_MISTAKE = 300
 SIDES = {"length": ("shorter", "longer"), "value": ("smaller", "greater")}
+_BARE_NUMBER = re.compile(r"-?[0-9]{1,20}(?:\.([0-9]+))?")
 _LIST_LINE = re.compile(r"^[ \t]*(?:\d{1,2}[.)]|[-*•])[ \t]+(.+)$", re.MULTILINE)
 # What JSON makes of \times, \text, \nu and the like when the model forgets to double the backslash.
 _LOST_BACKSLASH = re.compile(r"[\t\f\b\r](?=[a-z])|\n(?=(?:u|eq?|abla)\b)")
@@ -116,8 +125,16 @@ def _query(order: WriterRequest) -> JsonQuery:
         "spread": order.spread,
         "wanted": order.wanted,
     }
-    fields = {**DESCRIPTION, "distractors": list_schema(order.wanted, mistake=TEXT, text=TEXT)}
+    fields = {**DESCRIPTION, "distractors": list_schema(order.wanted, mistake=TEXT, text=_option_schema(item))}
     return JsonQuery(data, fields, item.pictures, order.attempt, likeliest=order.is_check)
+
+
+def _option_schema(item: Item) -> Schema:
+    """With no options to show it their style, a writer answers a bare number with sums, words or other digits."""
+    if not (item.open_answer and (number := _BARE_NUMBER.fullmatch(item.key_text))):
+        return TEXT
+    decimals = f"[.][0-9]{{{len(number[1])}}}" if number[1] else ""
+    return TEXT | {"pattern": f"^-?[0-9]{{1,20}}{decimals}$"}
 
 
 def _taken(order: WriterRequest) -> list[str]:

@@ -112,7 +112,7 @@ class Batches:
                 else:
                     self.backend.server_limits = fitted
             # A batch cannot try a step before it keeps it, so a model that has answered loses only the first.
-            elif (part := plainer_schema(sent, failure)) and (part == "list_lengths" or not is_proven):
+            elif (part := plainer_schema(sent, failure)) and (part == "constraints" or not is_proven):
                 self.backend.server_limits = server_limits._replace(refused=server_limits.refused | {part})
             else:
                 left[key] = failure

@@ -52,7 +52,6 @@ class Task:
     source_question: str | None = None
     expanded: bool = False
     alike: tuple[str, ...] = ()
-    nearest: float = 0.0
     unreviewed: tuple[str, ...] = ()  # where the key was confirmed earlier, the ids of the options added since
     pictures: tuple[Picture, ...] = ()
     requested: bool = False  # asked for by its id, not drawn from the queue

@@ -12,8 +12,9 @@ from benchrefresh.models.costs import most_input_tokens
 
 SMALLEST_BUDGET = 64  # a prompt that leaves less room than this for its reply is too long
 _JSON = r"response_format|response_(?:json_)?schema|json[_ ](?:schema|object|mode)|structured output"
-# A schema gets plainer in these steps: without the lengths of its lists, as bare JSON, and as words in the prompt.
-SCHEMA_PARTS = ("list_lengths", "json_schema", "json_object")
+# A schema gets plainer in these steps: without its constraints, as bare JSON, and as words in the prompt.
+SCHEMA_PARTS = ("constraints", "json_schema", "json_object")
+_CONSTRAINTS = ("minItems", "maxItems", "pattern")
 # How errors name each part of a request that can be done without.
 _NAMED_BY = {
     name: re.compile(pattern, re.IGNORECASE)
@@ -61,8 +62,8 @@ class FittedRequest(NamedTuple):
         if not isinstance(request := self.request, Generate):
             return []
         json_part = "json_object" if "json_schema" in self.refused else "json_schema"
-        if json_part == "json_schema" and request.schema != _without_lengths(request.schema):
-            json_part = "list_lengths"
+        if json_part == "json_schema" and request.schema != _unconstrained(request.schema):
+            json_part = "constraints"
         present = {
             "budget_name": True,
             "temperature": request.temperature is not None,
@@ -73,10 +74,10 @@ class FittedRequest(NamedTuple):
         return [name for name, there in present.items() if there and name not in self.refused]
 
 
-def _without_lengths(schema: Any) -> Any:
+def _unconstrained(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
-    return {name: _without_lengths(value) for name, value in schema.items() if name not in ("minItems", "maxItems")}
+    return {name: _unconstrained(value) for name, value in schema.items() if name not in _CONSTRAINTS}
 
 
 def word(request: Request, server_limits: ServerLimits, budget: int | None = None) -> FittedRequest:
@@ -91,7 +92,7 @@ def word(request: Request, server_limits: ServerLimits, budget: int | None = Non
         messages = (Message("system", "\n\n".join([*head, rule])), *messages[len(head) :])
     if "system" in refused and messages[0].role == "system":
         messages = (replace(messages[1], content=f"{messages[0].content}\n\n{messages[1].content}"), *messages[2:])
-    schema = _without_lengths(request.schema) if "list_lengths" in refused else request.schema
+    schema = _unconstrained(request.schema) if "constraints" in refused else request.schema
     request = replace(
         request,
         messages=messages,

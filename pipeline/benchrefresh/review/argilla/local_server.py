@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 
 from benchrefresh.common import progress
 from benchrefresh.common.errors import BenchrefreshError, InputError
+from benchrefresh.common.files import user_cache
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.telemetry import SWITCHES
 from benchrefresh.panel.project import ARGILLA
@@ -42,7 +43,7 @@ def cache_folder() -> Path:
         return Path(chosen).resolve()
     if is_root():  # OpenSearch then runs as `nobody`, who cannot enter root's home
         return Path("/var/cache/benchrefresh")
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "benchrefresh"
+    return user_cache()
 
 
 def installed_argilla() -> Path:
