@@ -15,10 +15,11 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from harness import MMLU, StandIn
+from helpers import readable_text
 from manual import REPOSITORY, environment, script
 from standin import distractors, verdicts
 
-NEW_MEMBER = "gpt-6.1-terra"
+NEW_MEMBER = "gemini-3.5-flash-lite"
 SHOWN = ("question", "options", "answer")
 
 
@@ -43,7 +44,8 @@ def models():
     return reply
 
 
-def check(published, calls):
+def check(project, calls):
+    published = project / "published"
     old, new = (
         {row["question_id"]: row for row in pq.read_table(published / version / "full.parquet").to_pylist()}
         for version in ("v1.0", "v1.1")
@@ -63,6 +65,10 @@ def check(published, calls):
     print(f"{len(untouched)} untouched items, of which {len(moved)} differ")
 
     paid = [new[n]["question"] for n in found["added"] | found["edited"]]
+    private = pq.read_table(project / "data/private/full.parquet").to_pylist()
+    paid += [
+        row["question"] for row in private if "global_facts" in row["source_id"] or row["review_status"] == "corrected"
+    ]
     others = [call for call in calls if call.model != NEW_MEMBER]
     questions = [call.prompt if call.role == "voter" else call.data["question"] for call in others]
     needless = [asked for asked in questions if not any(question in asked for question in paid)]
@@ -75,7 +81,12 @@ def check(published, calls):
         for kind in found
     }
     print("the changelog agrees:", listed == found)
-    if moved or needless or listed != found or not all(found.values()):
+    tracked = subprocess.check_output(["git", "ls-files"], cwd=project, text=True).splitlines()
+    files = [*(project / name for name in tracked), *published.rglob("*"), *(project.parent / "storage").rglob("*")]
+    text = "".join(readable_text(path) for path in files if path.is_file())
+    leaked = [row["source_id"] for row in private if row["question"] in text and len(row["question"]) > 30]
+    print(f"{len(leaked)} of {len(private)} held-out questions are in git, the default remote or a version")
+    if leaked or moved or needless or listed != found or not all(found.values()):
         sys.exit("The guide does not keep its promise.")
 
 
@@ -88,7 +99,7 @@ def main(folder):
         server.take_calls()
         commands = f"set -e\nexport DVC_NO_ANALYTICS=1\ngit clone {second}"
         subprocess.run(["bash", "-c", commands], cwd=folder / "quiz", env=environment(server), check=True)
-        check(folder / "colleague" / "published", server.calls)
+        check(folder / "colleague", server.calls)
 
 
 if __name__ == "__main__":

@@ -41,11 +41,11 @@ def make(commit, folder):
     with tempfile.TemporaryDirectory() as code:
         subprocess.run(["git", "archive", "-o", f"{code}/code.tar", commit], cwd=Path(__file__).parents[1], check=True)
         shutil.unpack_archive(f"{code}/code.tar", code, filter="data")
-        env = {"PYTHONPATH": f"{code}/pipeline:{code}/tests"}
+        env = {"PYTHONPATH": f"{code}/pipeline:{code}/tests:{code}/tests/support"}
         print(f"made by {commit}: {measure(sys.executable, '-c', MAKE, folder, MMLU.resolve(), cwd=code, env=env)}")
 
 
-def main(commit="8a701b6", kept=None):
+def main(commit="6c1f243", kept=None):
     with tempfile.TemporaryDirectory() as scratch:
         old, new = Path(kept or f"{scratch}/old"), Path(scratch) / "new"
         if not old.exists():
