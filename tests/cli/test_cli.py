@@ -81,3 +81,10 @@ def test_a_prefect_server_that_is_down_is_named(project):
 
 def test_the_public_api_is_whole():
     assert all(getattr(benchrefresh, name) for name in benchrefresh.__all__)
+
+
+def test_a_run_goes_past_a_proxy_for_its_own_loopback_calls(project):
+    project.save()
+    proxy = dict.fromkeys(("HTTP_PROXY", "http_proxy"), f"http://127.0.0.1:{unused_port()}")
+    result = command("benchrefresh", "run", cwd=project.root, env=proxy | {"NO_PROXY": "", "no_proxy": ""})
+    assert (result.returncode, len(project.rows("full"))) == (0, 6), result.stderr

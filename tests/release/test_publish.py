@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ import threading
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from aiohttp import web
 from click.testing import CliRunner
 from ruamel.yaml import YAML
 
@@ -33,14 +35,14 @@ def released(project, server):
 
 
 @pytest.fixture
-def shelf(tmp_path):
-    return tmp_path / "shelf"
+def versions(tmp_path):
+    return tmp_path / "versions"
 
 
 @pytest.fixture
-def to_shelf(released, shelf):
+def to_folder(released, versions):
     def publish(version, *flags, release=released.release):
-        arguments = ["publish", str(release), "--folder", str(shelf), "--version", version, *flags]
+        arguments = ["publish", str(release), "--folder", str(versions), "--version", version, *flags]
         return CliRunner().invoke(cli, arguments, catch_exceptions=False).output
 
     return publish
@@ -66,78 +68,80 @@ def drop_an_item(project):
     project.run()
 
 
-def test_a_published_folder_is_a_release_with_its_version_credit_and_id_map(released, to_shelf, shelf):
-    assert "Published 6 items, 5 of them hard" in to_shelf("v1.0")
-    assert ReleaseContents.read(shelf / "v1.0").full.to_pylist() == released.rows("full")
-    card = (shelf / "v1.0" / "README.md").read_text()
+def test_a_published_folder_is_a_release_with_its_version_credit_and_id_map(released, to_folder, versions):
+    assert "Published 6 items, 5 of them hard" in to_folder("v1.0")
+    assert ReleaseContents.read(versions / "v1.0").full.to_pylist() == released.rows("full")
+    card = (versions / "v1.0" / "README.md").read_text()
     assert YAML(typ="safe").load(card.split("---\n")[1])["license"] == "cc-by-4.0"
     for part in ("version v1.0", r"Model-written \<sample\>", "not comparable with scores on the source", "| chat"):
         assert part in card
     assert "provisional" not in card
-    mapped = {row["source_id"]: row["question_id"] for row in pq.read_table(shelf / "v1.0/id_map.parquet").to_pylist()}
+    mapped = {
+        row["source_id"]: row["question_id"] for row in pq.read_table(versions / "v1.0/id_map.parquet").to_pylist()
+    }
     numbers = {name: row["question_id"] for name, row in released.by_id().items()}
     assert mapped == numbers | {"q6": numbers["q0"]}
 
 
-def test_a_dry_run_lists_the_files_and_writes_nothing(to_shelf, shelf):
-    assert "id_map.parquet" in to_shelf("v1", "--dry-run")
-    assert not shelf.exists()
+def test_a_dry_run_lists_the_files_and_writes_nothing(to_folder, versions):
+    assert "id_map.parquet" in to_folder("v1", "--dry-run")
+    assert not versions.exists()
 
 
-def test_a_version_is_never_overwritten_but_publishing_it_again_is_harmless(released, to_shelf, shelf):
-    to_shelf("v1")
-    before = snapshot(shelf)
-    assert "already holds this release" in to_shelf("v1")
-    assert "already holds this release" in to_shelf("v1", release=shelf / "v1")
+def test_a_version_is_never_overwritten_but_publishing_it_again_is_harmless(released, to_folder, versions):
+    to_folder("v1")
+    before = snapshot(versions)
+    assert "already holds this release" in to_folder("v1")
+    assert "already holds this release" in to_folder("v1", release=versions / "v1")
     drop_an_item(released)
     for name in ("v1", "V1"):
         with pytest.raises(InputError, match="never overwritten"):
-            to_shelf(name)
-    assert snapshot(shelf) == before
-    assert "Published 5 items" in to_shelf("v2")
+            to_folder(name)
+    assert snapshot(versions) == before
+    assert "Published 5 items" in to_folder("v2")
 
 
-def test_a_published_panel_cannot_change_under_its_name(released, to_shelf):
-    to_shelf("v1")
+def test_a_published_panel_cannot_change_under_its_name(released, to_folder):
+    to_folder("v1")
     released.panel["max_correct"] = 3
     released.run()
     with pytest.raises(InputError, match="panel `v1` was published"):
-        to_shelf("v2")
+        to_folder("v2")
 
 
 @pytest.mark.parametrize("name", ["../v1", "main", "a b", "v1.", "v1..2", "v1.lock", "v" * 65])
 def test_a_version_that_could_not_be_a_tag_or_a_folder_is_refused(name):
     with pytest.raises(InputError, match="cannot name a version"):
-        CliRunner().invoke(cli, ["publish", "--folder", "shelf", "--version", name], catch_exceptions=False)
+        CliRunner().invoke(cli, ["publish", "--folder", "versions", "--version", name], catch_exceptions=False)
 
 
-def test_pending_findings_need_provisional_and_the_pages_say_so(released, to_shelf, shelf):
+def test_pending_findings_need_provisional_and_the_pages_say_so(released, to_folder, versions):
     released.set_source([*records(5), records(6)[5] | {"answer": "D"}])
     released.run()
     with pytest.raises(InputError, match="1 flagged item still awaits review"):
-        to_shelf("v1")
-    to_shelf("v1", "--provisional")
+        to_folder("v1")
+    to_folder("v1", "--provisional")
     for page in ("README.md", "report.html"):
-        assert "This version is provisional" in (shelf / "v1" / page).read_text()
+        assert "This version is provisional" in (versions / "v1" / page).read_text()
 
 
-def test_a_missing_licence_is_warned_of_and_none_is_claimed(released, to_shelf, shelf):
+def test_a_missing_licence_is_warned_of_and_none_is_claimed(released, to_folder, versions):
     del released.params["sources"][0]["license"]
     released.run()
-    assert "states no `license`" in to_shelf("v1")
-    assert "license:" not in (shelf / "v1" / "README.md").read_text()
+    assert "states no `license`" in to_folder("v1")
+    assert "license:" not in (versions / "v1" / "README.md").read_text()
 
 
-def test_a_change_to_any_file_is_refused_by_name(released, to_shelf, shelf):
+def test_a_change_to_any_file_is_refused_by_name(released, to_folder, versions):
     for name, content in snapshot(released.release).items():
         (released.release / name).write_bytes(content + b"!")
         with pytest.raises(InputError, match=name):
-            to_shelf("v1")
+            to_folder("v1")
         (released.release / name).write_bytes(content)
-    assert not shelf.exists()
+    assert not versions.exists()
 
 
-def test_an_edit_with_a_matching_hash_is_refused_if_the_release_contradicts_itself(released, to_shelf, tmp_path):
+def test_an_edit_with_a_matching_hash_is_refused_if_the_release_contradicts_itself(released, to_folder, tmp_path):
     def unmarked(table):
         return table.set_column(table.column_names.index("hard"), "hard", pa.array([False] * table.num_rows))
 
@@ -148,14 +152,14 @@ def test_an_edit_with_a_matching_hash_is_refused_if_the_release_contradicts_itse
         manifest["files"][name] = file_digest(copy / name)
         (copy / "manifest.json").write_text(json.dumps(manifest))
         with pytest.raises(InputError, match=f"{name}: .*hard"):
-            to_shelf("v1", release=copy)
+            to_folder("v1", release=copy)
 
 
-def test_the_hub_gets_the_same_files_as_a_folder_and_keeps_each_version(released, to_hub, hub, to_shelf, shelf):
+def test_the_hub_gets_the_same_files_as_a_folder_and_keeps_each_version(released, to_hub, hub, to_folder, versions):
     assert (to_hub("v1", "--dry-run").returncode, hub.head) == (0, None)
     assert to_hub("v1", "--private").returncode == 0
-    to_shelf("v1")
-    first = {".gitattributes": hub.files()[".gitattributes"], **snapshot(shelf / "v1")}
+    to_folder("v1")
+    first = {".gitattributes": hub.files()[".gitattributes"], **snapshot(versions / "v1")}
     assert (hub.files("v1"), hub.private) == (first, True)
     assert not any(TOKEN.encode() in content for content in first.values())
     assert "already holds" in to_hub("v1").stdout
@@ -220,10 +224,26 @@ def test_a_commit_by_someone_else_meanwhile_is_not_overwritten(to_hub, hub):
     assert (hub.files(), hub.tags) == ({"theirs": b""}, {})
 
 
-def test_the_wrong_repository_or_token_is_refused_with_its_mend(to_hub, hub):
+def test_the_wrong_repository_or_token_is_refused_with_what_to_do(to_hub, hub):
     denied = to_hub("v1", HF_TOKEN="hf_other_token")
     assert (denied.returncode, "Set HF_TOKEN" in denied.stderr, "hf_other" in denied.stderr) == (2, True, False)
     hub.add_commit({"train.csv": b"a,b"})
     assert "is public already" in to_hub("v1", "--private").stderr
     assert "such as train.csv" in to_hub("v1").stderr
     assert len(hub.commits) == 1
+
+
+def test_the_hubs_own_reason_is_shown_with_no_advice_that_cannot_help(to_hub, hub):
+    full = web.json_response({"error": "Private repository storage limit reached"}, status=403)
+    hub.script = lambda step: full if step == "batch" else None
+    said = to_hub("v1").stderr
+    assert ("storage limit reached" in said, "HF_TOKEN" in said, "again" in said) == (True, False, False)
+
+
+def test_a_gated_datasets_terms_stay_on_its_card(to_hub, hub):
+    hub.add_commit({"README.md": b"---\nextra_gated_prompt: Do not train on it.\nlanguage: [de]\n---\nOld text"})
+    assert to_hub("v1").returncode == 0
+    card = hub.files("v1")["README.md"]
+    keys = YAML(typ="safe").load(card.split(b"---")[1])
+    assert (keys["extra_gated_prompt"], keys["language"], "configs" in keys) == ("Do not train on it.", ["de"], True)
+    assert json.loads(hub.files("v1")["manifest.json"])["files"]["README.md"] == hashlib.sha256(card).hexdigest()

@@ -1,6 +1,7 @@
 """Publishing a release."""
 
 import os
+import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,13 +18,19 @@ from benchrefresh.common.settings.loading import load_settings
 from benchrefresh.common.settings.params import Params
 from benchrefresh.panel.project import CACHE, PARAMS, PRIVATE, PUBLISHED_PRIVATE, Project
 from benchrefresh.release.contents import ReleaseContents
-from benchrefresh.release.folder import MANIFEST, read_manifest, stored_files, stored_size
+from benchrefresh.release.folder import MANIFEST, read_manifest, stored_files, stored_size, write_files
 from benchrefresh.release.manifest import Manifest
 from benchrefresh.release.opening import release_folder
 from benchrefresh.release.publishing.destination import Destination, LocalFolder, Version
 from benchrefresh.release.publishing.edition import Edition, check_name, edition, is_due, latest_of, with_card_keys
 from benchrefresh.release.publishing.leaks import refuse_private_text
-from benchrefresh.release.publishing.versions import VERSIONS, PublishedVersion, published_versions
+from benchrefresh.release.publishing.versions import (
+    VERSIONS,
+    PublishedVersion,
+    local_copy,
+    published_versions,
+    version_folder,
+)
 from benchrefresh.sources.record import add_sides, read_sides
 from benchrefresh.stages.previous import copy_tables, records_of, tables_in
 from benchrefresh.stages.runner.privacy import has_private, share_project
@@ -79,6 +86,11 @@ def publish(
             destination.put(version, ready.files)
         if project:
             _record(project, source, version, destination.name(version))
+        if project and hub and due:
+            copy = local_copy(project.root, f"{hub}@{version}")
+            shutil.rmtree(copy.parent, ignore_errors=True)
+            write_files(copy.with_suffix(".new"), ready.files)
+            copy.with_suffix(".new").rename(copy)
     return Publication(
         version,
         destination.address(version),
@@ -126,7 +138,7 @@ def _followed(
         own = [each.where for each in published_versions(project.root) if each.version == follows.version]
         for name in filter(None, (project.params.previous, *own)):
             with suppress(InputError):
-                if read_manifest(place := release_folder(name, project.root)).as_previous == follows:
+                if read_manifest(place := version_folder(project.root, name)).as_previous == follows:
                     return place
     raise InputError(
         f"{source} follows {follows.version or 'an earlier version'}, and the changelog needs that one. Name it with "

@@ -10,9 +10,8 @@ import click
 
 from benchrefresh import __version__
 from benchrefresh.cli import evaluation_commands, panel_commands, project_commands, review_commands, source_commands
-from benchrefresh.cli import panel_commands as audit_command
-from benchrefresh.cli import project_commands as publish_command
 from benchrefresh.common.errors import BenchrefreshError
+from benchrefresh.common.telemetry import bypass_proxy_on_loopback
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -31,10 +30,10 @@ for command in (
     *source_commands.COMMANDS,
     *panel_commands.COMMANDS,
     *evaluation_commands.COMMANDS,
-    audit_command.audit,
+    panel_commands.audit,
     review_commands.fix,
     review_commands.review,
-    publish_command.publish,
+    project_commands.publish,
 ):
     cli.add_command(command)
 
@@ -46,6 +45,7 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")  # a Windows console cannot encode every character
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     gc.set_threshold(100_000)  # a run builds millions of small objects, and none of them form cycles
+    bypass_proxy_on_loopback()
     try:
         cli.main(prog_name="benchrefresh")
     except BenchrefreshError as error:

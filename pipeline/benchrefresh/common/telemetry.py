@@ -1,4 +1,4 @@
-"""Switches off the usage reports of the libraries that benchrefresh uses."""
+"""Keeps the libraries that benchrefresh uses from sending usage reports, and local calls from going to a proxy."""
 
 import os
 
@@ -19,3 +19,10 @@ def switch_off() -> None:
     """Must run before those libraries are imported, since some read the environment only then."""
     for name, value in SWITCHES.items():
         os.environ.setdefault(name, value)
+
+
+def bypass_proxy_on_loopback() -> None:
+    for name in ("NO_PROXY", "no_proxy"):
+        hosts = (os.environ.get(name) or os.environ.get(name.swapcase(), "")).split(",")
+        if "*" not in hosts:
+            os.environ[name] = ",".join(dict.fromkeys(filter(None, [*hosts, "127.0.0.1", "localhost"])))

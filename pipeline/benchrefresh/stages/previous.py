@@ -16,8 +16,14 @@ from benchrefresh.panel.project import Project
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.folder import LOCK, MANIFEST, altered_files, last_whole, read_manifest
 from benchrefresh.release.manifest import Manifest
-from benchrefresh.release.opening import is_on_the_hub, open_release, release_folder
-from benchrefresh.release.publishing.versions import VERSIONS, PublishedVersion, own_previous, previous_name
+from benchrefresh.release.opening import is_on_the_hub, open_release
+from benchrefresh.release.publishing.versions import (
+    VERSIONS,
+    PublishedVersion,
+    own_previous,
+    previous_name,
+    version_folder,
+)
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.inputs import PROMPTS, if_there
 from benchrefresh.stages.stage import Input
@@ -89,7 +95,7 @@ def _previous(project: Project) -> ReleaseContents | None:
 def previous_folder(project: Project) -> Path | None:
     if not (name := previous_name(project.root, project.params)):
         return None
-    folder, where = release_folder(name, project.root), f"{project.root / layout.PARAMS}: previous"
+    folder, where = version_folder(project.root, name), f"{project.root / layout.PARAMS}: previous"
     outputs = (layout.RELEASE, layout.PRIVATE, layout.PILOT)
     if any(folder.resolve() == (project.root / output).resolve() for output in outputs):
         raise InputError(f"{where}: every run writes {name} again. Name a version that `benchrefresh publish` made.")

@@ -4,8 +4,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from benchrefresh.common.hashing import digest
 from benchrefresh.common.journal import read_lines
 from benchrefresh.common.settings.params import Params
+from benchrefresh.panel.project import CACHE
+from benchrefresh.release.opening import release_folder
 from benchrefresh.sources.record import RECORD
 
 VERSIONS = f"{RECORD}/versions.jsonl"
@@ -37,3 +40,13 @@ def own_previous(root: Path, params: Params) -> PublishedVersion | None:
 def previous_name(root: Path, params: Params) -> str | None:
     own = own_previous(root, params)
     return own.where if own else params.previous
+
+
+def local_copy(root: Path, name: str) -> Path:
+    """Where `publish` leaves what it sent to the Hub, so that the next run needs no download."""
+    return root / CACHE / "published" / digest(name)[:12]
+
+
+def version_folder(root: Path, name: str) -> Path:
+    copy = local_copy(root, name)
+    return copy if copy.is_dir() else release_folder(name, root)

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from benchrefresh.common import progress, telemetry
 from benchrefresh.common.errors import BenchrefreshError, InputError
+from benchrefresh.common.telemetry import bypass_proxy_on_loopback
 
 # Prefect's own temporary server migrates a database in the user's home for up to 20 seconds, dies with the run on
 # Ctrl-C before the run can report that, and outlives a run that is killed. This one does none of these.
@@ -90,9 +91,7 @@ def run_flow(run: "Runner", dask_address: str | None = None) -> None:
     run.check()
     progress.say("starting Prefect", "dim")
     telemetry.switch_off()
-    for name in ("NO_PROXY", "no_proxy"):  # a proxy cannot reach this machine's loopback address
-        hosts = (os.environ.get(name) or os.environ.get(name.swapcase(), "")).split(",")
-        os.environ[name] = ",".join(dict.fromkeys(filter(None, [*hosts, "127.0.0.1", "localhost"])))
+    bypass_proxy_on_loopback()
     # The run prints its own progress and errors. A Prefect server still gets the full log.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     from prefect.settings import PREFECT_API_URL, PREFECT_LOGGING_TO_API_ENABLED, temporary_settings
