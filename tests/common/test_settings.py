@@ -22,7 +22,11 @@ from benchrefresh import InputError, status
         ({}, {"members": [{"answrs": "x"}]}, r"members\[0\]: .*Did you mean `answers`"),
         ({}, {"members": [{"answers": "nowhere"}]}, "no such file or folder"),
         ({}, {"members": [{"model": "hf/x"}, {"model": "hf/x"}]}, "2 members are called"),
-        ({}, {"members": [{"model": "gemini/x", "protocol": "mmlu-original"}]}, "Give this member `protocol: chat`"),
+        (
+            {},
+            {"max_correct": 0, "members": [{"model": "gemini/x", "protocol": "mmlu-original"}]},
+            "Give this member `protocol: chat`",
+        ),
     ],
 )
 def test_bad_settings_stop_the_run_before_any_call(full_project, server, params, panel, message):

@@ -103,7 +103,7 @@ def test_a_version_is_never_overwritten_but_publishing_it_again_is_harmless(rele
 
 def test_a_published_panel_cannot_change_under_its_name(released, to_folder):
     to_folder("v1")
-    released.panel["max_correct"] = 3
+    released.panel["max_correct"] = 1
     released.run()
     with pytest.raises(InputError, match="panel `v1` was published"):
         to_folder("v2")

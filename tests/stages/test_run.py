@@ -141,7 +141,7 @@ def test_every_record_has_one_fate(project):
 
 def test_keys_spread_and_removing_an_item_moves_no_other(project, server):
     project.params["expand"] = server.model("openai/writer")
-    project.panel["members"] = project.panel["members"][:1]
+    project.panel |= {"members": project.panel["members"][:1], "max_correct": 0}
     anonymous = [{name: value for name, value in row.items() if name != "id"} for row in records(200)]
     project.set_source(anonymous)
     project.run()

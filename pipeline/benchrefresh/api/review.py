@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.items import Item
+from benchrefresh.common.journal import append_lines
 from benchrefresh.common.wording import suggestion
 from benchrefresh.panel.project import DECISIONS, Project
 from benchrefresh.review.assignments import Assignments, Handout, Intake
-from benchrefresh.review.decisions import DecisionLine, append_lines
+from benchrefresh.review.decisions import DecisionLine
 from benchrefresh.review.fixing import FixRequest, fix_lines
 from benchrefresh.review.form import Change, describe
 from benchrefresh.review.labels import IDS, LABELS, LabelReader, UnusedRow, is_label_table

@@ -1,4 +1,4 @@
-"""An item, and its history, for the terminal."""
+"""What `run`, `status` and `explain` print."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,8 +9,10 @@ from benchrefresh.common.findings import plain_name
 from benchrefresh.common.items import LETTERS, Decision, Item, Option, Vote
 from benchrefresh.common.wording import counted, dollars, excerpt, printable
 from benchrefresh.panel.project import QUEUE
+from benchrefresh.release.core import EXCLUSIONS
 from benchrefresh.release.folder import read_manifest
 from benchrefresh.release.opening import open_release
+from benchrefresh.scoring.marking import is_right
 from benchrefresh.stages.runner.last_run import History
 from benchrefresh.stages.runner.summary import Summary
 
@@ -21,7 +23,6 @@ FATES = {
     "dropped": "dropped",
     "refused": "refused",
     "other_split": "left out",
-    "held_out": "held out, in the private release",
 }
 
 
@@ -36,6 +37,7 @@ def item_lines(item: Item) -> list[str]:
 def _remarks(option: Option, key: str) -> str:
     remarks = [
         option.origin != "source" and (f"written by {option.writer}" if option.writer else option.origin),
+        option.given_by and f"the answer of {', '.join(option.given_by)}",
         option.mistake and f"mistake: {option.mistake}",
         option.replaces and f"replaces {excerpt(option.replaces)}",
         option.verdict == "approved" and "the judge approves",
@@ -50,7 +52,10 @@ def history_text(history: History) -> str:
     name = f"{history.source_id}" + (f" (question_id {known.question_id})" if known else "")
     lines = [f"{name}: {FATES.get(history.fate, history.fate)}", f"  {history.reason}"]
     lines += [f"  {history.rule}"] * bool(history.votes)
-    lines += ["  It is as the previous version published it."] * history.carried
+    lines += ["  It is in the core subset."] * history.core
+    lines += [f"  Not in core: {EXCLUSIONS[each].lower()}." for each in [history.core_exclusion] if each]
+    lines += ["  It is held out: keep what follows private."] * history.held_out
+    lines += ["  Its options are as an earlier release had them."] * history.carried
     lines += ["  It was too easy to expand."] * (history.too_easy_to_expand and not history.carried)
     topic = f", {known.subject}" if known and known.subject else ""
     sections = {
@@ -61,9 +66,7 @@ def history_text(history: History) -> str:
         "Votes": [_vote(vote, history) for vote in history.votes],
         "Decisions": [_decision(each) for each in history.decisions],
         "Decisions that no longer apply": [_decision(each) for each in history.lapsed],
-        "Audit": [
-            f"{each.score:.0%} chance of a fault: {each.reason}" for each in [history.suspicion] if each and each.fault
-        ],
+        "Audit": [f"score {each.score:.2f}: {each.reason}" for each in [history.suspicion] if each and each.fault],
     }
     for title, body in sections.items():
         if text := "\n".join(body):
@@ -81,12 +84,14 @@ def _candidates(history: History) -> Iterator[str]:
 
 def _vote(vote: Vote, history: History) -> str:
     item = history.item
+    if vote.text and item and vote.status == "answered":
+        return f"{vote.member}: {excerpt(vote.text)}, {'right' if is_right(item, vote.option) else 'wrong'}"
     if vote.option is None or item is None:
         said: Iterable[str] = (f" ({gap.said})" for gap in history.gaps if gap.member == vote.member)
         return f"{vote.member}: no answer, {vote.status}{''.join(said)}"
     if vote.option not in {option.id for option in item.options}:
         return f"{vote.member}: an option that has since been replaced, wrong"
-    return f"{vote.member}: {item.letter_of(vote.option)}, {'right' if vote.option == item.key else 'wrong'}"
+    return f"{vote.member}: {item.letter_of(vote.option)}, {'right' if is_right(item, vote.option) else 'wrong'}"
 
 
 def _decision(decision: Decision) -> str:
@@ -102,7 +107,6 @@ SET_ASIDE = {
     "dropped": "dropped by reviewers",
     "refused": "refused",
     "other_split": "in other splits",
-    "held_out": "held out",
 }
 
 
@@ -117,9 +121,12 @@ def summary_text(summary: Summary, folder: Path, *, just_ran: bool) -> str:
     lines = [
         f"{summary.name}: release in {summary.release} is {'OUT OF DATE' if summary.outdated else 'up to date'}",
         *(f"  - {reason}" for reason in summary.outdated),
-        f"  Source    {counted(counts['source_records'], 'record')}" + (f" ({aside})" if aside else ""),
+        f"  Source    {counted(counts['source_records'], 'record')}"
+        + (f" ({aside})" if aside else "")
+        + (f", and {counts['held_out']:,} held out" if counts.get("held_out") else ""),
         f"  Full      {counted(counts['full'], 'item')}",
         f"  Hard      {counted(counts['hard'], 'item')}{undecided}",
+        *([f"  Core      {counted(counts['core'], 'item')}"] if "core" in counts else []),
         f"  Options   {counts['generated_options']:,} generated, {counts['withheld_options']:,} withheld by the judge",
         f"  Panel     {counted(counts['members'], 'member')}, {counted(counts['missing_votes'], 'vote')} missing",
         *_review_lines(summary.release),

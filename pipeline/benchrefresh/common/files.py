@@ -109,11 +109,6 @@ def json_lines(rows: Iterable[object]) -> bytes:
     return b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
 
 
-def write_json_lines(path: Path, rows: Iterable[object]) -> None:
-    with replacing(path) as file:
-        file.writelines(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
-
-
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str = "utf-8") -> None:
     write_bytes(path, csv_bytes(header, rows, encoding))
 

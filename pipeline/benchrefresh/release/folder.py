@@ -153,11 +153,6 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(f"{path}: missing or damaged. {MEND}") from None
 
 
-def verified_files(folder: Path) -> tuple[Manifest, dict[str, bytes]]:
-    manifest, files = stored_files(folder)
-    return manifest, {name: stored_bytes(content) for name, content in files.items()}
-
-
 def stored_files(folder: Path) -> tuple[Manifest, dict[str, Stored]]:
     """The manifest, and the files that matched its hashes."""
     if not (folder / MANIFEST).is_file():

@@ -48,8 +48,8 @@ def draw(
 ) -> Drawn:
     """Draws lots among the source's items that have no side yet, so that no vote, decision or seed has a say.
 
-    Items that would give each other away stay together: `twins`, any that holds the question of another, and `kin`,
-    by `question_id`. Such a group is private if one of it is, and else public if one is, or is `shipped` as a shot.
+    Items that would give each other away stay together: `twins`, any that has the question or a picture of another,
+    and `kin`, by `question_id`. Such a group is private if one of it is, and else public if one is, or is `shipped`.
     """
     if all(item.question_id in sides for item in source):
         return Drawn({}, [])
@@ -102,17 +102,21 @@ def _groups(items: Sequence[Item], released: Iterable[Item], twins: Iterable[tup
     """A label for each item. The first `own` are the source's, which `released` and `twins` name."""
     rows = {item.source_id: row for row, item in enumerate(items[:own])}
     saying: dict[str, set[int]] = defaultdict(set)
+    showing: dict[str, set[int]] = defaultdict(set)
     questions = set()
     for row, item in (*enumerate(items), *((rows[item.source_id], item) for item in released)):
         question, *options = (" ".join(text.casefold().split()) for text in (item.question, *item.original.texts))
         questions.add(question)
         for text in (question, *options):
             saying[text].add(row)
+        for picture in item.pictures:
+            showing[picture.sha256].add(row)
     alike: dict[str, int] = {}
     links = [
         *((alike.setdefault(item.original.content_hash, row), row) for row, item in enumerate(items)),
         *((rows[one], rows[other]) for one, other in twins if one in rows and other in rows),
     ]
+    links += [link for found in showing.values() if len(found) <= MOST_SHARING for link in pairwise(found)]
     for texts in _holders(questions, saying):
         if len(found := set().union(*(saying[text] for text in texts))) <= MOST_SHARING:
             links += pairwise(found)

@@ -10,8 +10,7 @@ from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import Action, Basis, Decision, Fault, Signals, content_hash
-from benchrefresh.common.journal import append_lines as append_lines
-from benchrefresh.common.journal import read_lines as read_lines
+from benchrefresh.common.journal import append_lines, read_lines
 from benchrefresh.common.settings.loading import Settings
 from benchrefresh.common.text import tidy
 from benchrefresh.panel.project import DECISIONS, TASKS

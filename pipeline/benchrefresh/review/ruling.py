@@ -336,10 +336,6 @@ def outcome(decisions: Sequence[Decision]) -> Item:
     return Corrections(item, [replace(each, basis=alone, replaces=()) for each in decisions]).imposed_on(item)
 
 
-def depends_on_order(item: Item) -> bool:
-    return any(names_places(item, place) for place in range(len(item.options)))
-
-
 def _content(decision: Decision) -> object:
     basis = decision.basis
     return decision.content_hash, basis and (basis.source_question, basis.source_options)

@@ -1,12 +1,10 @@
 """Makes the validation split: worked examples from the sources' dev items."""
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from benchrefresh.common.items import Item
 from benchrefresh.distractors.examples import Examples, worked_examples
 from benchrefresh.distractors.expansion import Expander
 from benchrefresh.release.contents import VALIDATION, ReleaseContents
+from benchrefresh.release.parquet import read_table
 from benchrefresh.release.source_table import SOURCE, released_items
 from benchrefresh.sources.checks.linting import lint
 from benchrefresh.sources.options.references import with_recurrence
@@ -38,6 +36,8 @@ def _examples(context: Context) -> Examples:
     sound = [item for item in linted.items if item.source_id not in faulty]
     marked = with_recurrence([*ingested.items, *sound])[len(ingested.items) :]
     earlier = _examples_in(kept or (previous_release(context) if params.fresh_options != "all" else None))
+    own = {(item.question, item.cot_content) for item in ingested.validation}  # a release carries these beside them
+    earlier = [item for item in earlier if (item.question, item.cot_content) not in own]
     if kept and settings.validation == then["expand"].get("validation"):  # what was passed over is not tried again
         done, chosen = set(kept.full["category"].to_pylist()), {item.question for item in earlier}
         marked = [item for item in marked if item.category not in done or item.question in chosen]
@@ -47,7 +47,7 @@ def _examples(context: Context) -> Examples:
 def _examples_in(release: ReleaseContents | None) -> list[Item]:
     if release is None or VALIDATION not in release.extras:
         return []
-    return released_items(pq.read_table(pa.BufferReader(release.extras[VALIDATION])), SOURCE.empty_table())
+    return released_items(read_table(release.extras[VALIDATION]), SOURCE.empty_table())
 
 
 EXAMPLES = Stage(

@@ -29,6 +29,7 @@ from benchrefresh.sources.account import shown
 from benchrefresh.sources.benchmark import read_sources
 from benchrefresh.sources.checks.duplicates import split_overlaps
 from benchrefresh.sources.checks.report import key_skew
+from benchrefresh.sources.formats.files import telling_name
 from benchrefresh.sources.formats.records import choose_split, shot_split
 from benchrefresh.sources.record import Record, Wording, add_sides
 from benchrefresh.stages.context import PICTURES, Context
@@ -94,7 +95,7 @@ def ingest(sources: Sequence[SourceSettings], root: Path) -> Ingested:
 
 def source_name(source: SourceSettings) -> str:
     """As the release credits it."""
-    return source.name or source.dataset or Path(str(source.path)).name
+    return source.name or source.dataset or telling_name(str(source.path))
 
 
 def without_open_answers(ingested: Ingested) -> Ingested:

@@ -30,6 +30,7 @@ from benchrefresh.stages.stage import Input
 
 # These keys of `expand` and `verify` change no option and no verdict.
 _BESIDE_THE_POINT = TRANSPORT_KEYS | {"shortcuts", "only", "validation", "probe"}
+_SUBSETS = ("hard.parquet", "core.parquet")
 _CHOICES = "choices.txt"
 
 
@@ -154,11 +155,15 @@ def tables_in(folder: Path) -> ReleaseContents:
             f"{folder / altered[0]} is not as it was written, and holds options that were paid for. Restore it, or "
             f"delete {folder} to have them written again."
         )
-    return ReleaseContents.of(manifest, {name: (folder / name).read_bytes() for name in needed})
+    return ReleaseContents.of(manifest, {name: folder / name for name in needed})
 
 
 def _needed(manifest: Manifest) -> dict[str, str]:
-    return {name: hashed for name, hashed in manifest.files.items() if name == LOCK or name.endswith(".parquet")}
+    return {
+        name: hashed
+        for name, hashed in manifest.files.items()
+        if name == LOCK or (name.endswith(".parquet") and name not in _SUBSETS)
+    }
 
 
 def copy_tables(folder: Path, target: Path) -> None:

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from benchrefresh.common.settings.params import Params
 from benchrefresh.panel.project import Project
-
-if TYPE_CHECKING:
-    from benchrefresh.stages.context import Context
 
 R = TypeVar("R")
 
@@ -33,7 +30,7 @@ def always(_: Params) -> bool:
 class Stage(Generic[R]):
     name: str
     summary: str
-    perform: Callable[["Context"], R]
+    perform: Callable[[Any], R]  # takes a `Context`
     result: type[R]  # a dataclass of lists
     after: tuple["Stage[Any]", ...] = ()  # the stages whose results it reads
     reads: tuple[Input, ...] = ()
@@ -41,7 +38,7 @@ class Stage(Generic[R]):
     writes: tuple[str, ...] = ()  # besides its work folder
     used: Callable[[Params], bool] = always  # if not, its result is empty
     in_pilot: bool = True  # False where its cost does not go by the number of items
-    guess: Callable[["Context"], R] | None = None  # the result that a plan goes on with while replies are missing
+    guess: Callable[[Any], R] | None = None  # the result that a plan goes on with while replies are missing
 
 
 def up_to(*stages: Stage[Any]) -> tuple[Stage[Any], ...]:

@@ -9,25 +9,36 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.settings.loading import yaml_text
-from benchrefresh.common.wording import counted, excerpt
-from benchrefresh.release.contents import CARD, CHANGELOG, ID_MAP, PAPER, REPORT, ReleaseContents, parquet_bytes
-from benchrefresh.release.folder import MANIFEST, MEND, Stored, stored_bytes, verified_files, with_manifest
+from benchrefresh.common.wording import excerpt
+from benchrefresh.release.card import OWN_KEYS
+from benchrefresh.release.contents import (
+    CARD,
+    CHANGELOG,
+    ID_MAP,
+    NEWS,
+    PAGES,
+    ReleaseContents,
+    parquet_bytes,
+)
+from benchrefresh.release.folder import MANIFEST, MEND, Stored, stored_bytes, stored_files, with_manifest
 from benchrefresh.release.manifest import Manifest, Published
+from benchrefresh.release.news import news_file
+from benchrefresh.release.parquet import read_table
 from benchrefresh.release.pilot_record import PILOT_RECORD
 from benchrefresh.release.publishing.changelog import changelog
 from benchrefresh.release.publishing.destination import Destination, Version
+from benchrefresh.release.review_record import why_provisional
 from benchrefresh.release.totals import totals
-from benchrefresh.release.writing import release_pages
+from benchrefresh.release.writing import pages_of
 
 # Publishing adds these, or writes them again, so they are no part of a release's hash.
-ADDED = (CARD, REPORT, CHANGELOG, ID_MAP, PAPER)
+ADDED = (*PAGES, CHANGELOG, NEWS, ID_MAP)
 
 
 class Edition(NamedTuple):
@@ -38,30 +49,31 @@ class Edition(NamedTuple):
 
 def edition(folder: Path, version: str, *, provisional: bool, previous: Path | None = None) -> Edition:
     """`previous` is the version that the changelog is written against."""
-    manifest, files = verified_files(folder)
+    manifest, files = stored_files(folder)
     if (folder / PILOT_RECORD).exists():
         raise InputError(f"{folder} is a pilot, with only some of the items. Run with no --limit, and publish that.")
     contents = ReleaseContents.of(manifest, files)
-    _check_consistent(folder, contents, files.get("hard.parquet"))
-    if (pending := manifest.counts["pending_review"]) and not provisional:
+    _check_consistent(folder, contents, files)
+    if not provisional and (why := why_provisional(manifest)):
         raise InputError(
-            f"{folder}: {counted(pending, 'flagged item still awaits', 'flagged items still await')} review. Settle "
-            "them with `benchrefresh review` and run again, or add --provisional, which says so on the dataset card."
+            f"{folder}: {why}. Review with `benchrefresh review` and run again, or add --provisional, which says so "
+            "on the dataset card."
         )
     data = {name: hashed for name, hashed in manifest.files.items() if not name.startswith(ADDED)}
     stated = {key: value for key, value in manifest.record().items() if key not in ("format", "files", "published")}
     published = Published(version=version, provisional=provisional, release=digest([stated, data]))
     if not (manifest.published and manifest.published.version == version):
-        files.pop(CHANGELOG, None)
+        files = {name: content for name, content in files.items() if name not in (CHANGELOG, NEWS)}
     if previous:
-        before, its_files = verified_files(previous)
+        before, its_files = stored_files(previous)
         if not (before.published and before.published.version == version):  # this very version, once more
             entries = stored_bytes(its_files.get(CHANGELOG, b""))
-            files[CHANGELOG] = changelog(ReleaseContents.of(before, its_files), contents, version, entries)
+            earlier = ReleaseContents.of(before, its_files)
+            files |= {CHANGELOG: changelog(earlier, contents, version, entries), NEWS: news_file(earlier, contents)}
             manifest = manifest.changed(previous=before.as_previous)
-    extras = {**contents.extras, **{name: stored_bytes(files[name]) for name in files.keys() & {CHANGELOG}}}
+    extras = {**contents.extras, **{name: stored_bytes(files[name]) for name in files.keys() & {CHANGELOG, NEWS}}}
     contents = replace(contents, manifest=manifest.changed(published=published), extras=extras)
-    files |= {**release_pages(contents), ID_MAP: parquet_bytes(id_map(contents), manifest.canary)}
+    files |= {**pages_of(contents), ID_MAP: parquet_bytes(id_map(contents), manifest.canary)}
     warnings = [
         f"the card states no {' or '.join(lacking)} for {source.name}. Add {' and '.join(lacking)} to that source in "
         "params.yaml, and run again."
@@ -79,14 +91,15 @@ def id_map(contents: ReleaseContents) -> pa.Table:
     return pa.table({"source_id": ledger["source_id"], "question_id": question_ids, "fate": ledger["fate"]})
 
 
-def _check_consistent(folder: Path, contents: ReleaseContents, hard_file: Stored | None) -> None:
+def _check_consistent(folder: Path, contents: ReleaseContents, files: Mapping[str, Stored]) -> None:
     """Catches an edit that was followed by new hashes in the manifest."""
     hard = contents.rule.split(contents.matrix).hard
     if not np.array_equal(hard, contents.is_hard):
         raise InputError(f"{folder / 'full.parquet'}: `hard` does not follow from the votes and the panel. {MEND}")
-    stated = pq.ParquetFile(pa.BufferReader(hard_file)).read() if hard_file else None
-    if stated is None or not stated.equals(contents.hard.select(stated.column_names)):
-        raise InputError(f"{folder / 'hard.parquet'}: not the hard items of full.parquet. {MEND}")
+    for name in ("hard", "core") if contents.has_core else ("hard",):
+        stated = read_table(files[f"{name}.parquet"]) if f"{name}.parquet" in files else None
+        if stated is None or not stated.equals(getattr(contents, name).select(stated.column_names)):
+            raise InputError(f"{folder / name}.parquet: not the {name} items of full.parquet. {MEND}")
     if contents.manifest.counts != totals(contents):
         raise InputError(f"{folder / 'manifest.json'}: its counts are not those of the tables. {MEND}")
 
@@ -136,7 +149,7 @@ def with_card_keys(edition: Edition, card: bytes) -> Edition:
         return edition
     try:
         own, there = (YAML(typ="safe").load(each[1]) or {} for each in (ours, theirs))
-        kept = {key: value for key, value in there.items() if key not in own}
+        kept = {key: value for key, value in there.items() if key not in own and key not in OWN_KEYS}
     except (YAMLError, AttributeError):
         raise InputError("the card that is on the Hub has front matter that is not YAML. Correct it there.") from None
     if not kept:

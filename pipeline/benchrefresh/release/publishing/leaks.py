@@ -1,5 +1,6 @@
 """The last net: searches what is about to be published for the questions of held-out items."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -15,6 +16,8 @@ from benchrefresh.sources.identity import words
 
 WINDOW = 16  # words
 FEWEST_LETTERS = 12  # a shorter question turns up by chance
+
+_PICTURE = re.compile(rb"base64,[\w+/=]+")
 
 Window = tuple[str, ...]
 
@@ -50,7 +53,7 @@ def _found(windows: Iterable[Window], texts: Iterable[str]) -> Iterator[Window]:
 
 def _texts(name: str, content: Stored) -> Iterator[str]:
     if not name.endswith(".parquet"):
-        yield stored_bytes(content).decode(errors="replace").replace("\\n", " ")
+        yield _PICTURE.sub(b"", stored_bytes(content)).decode(errors="replace").replace("\\n", " ")
         return
     with opened(content) as file:
         table = pq.ParquetFile(file)

@@ -15,6 +15,7 @@ from benchrefresh.panel.project import Project
 from benchrefresh.release.lock import Lock
 from benchrefresh.release.tables import ReleaseTables
 from benchrefresh.review.audit.queue import Suspect
+from benchrefresh.sources.record import private_ids
 from benchrefresh.stages.audit import AUDIT
 from benchrefresh.stages.carry import CARRY
 from benchrefresh.stages.catalogue import STAGES
@@ -86,9 +87,12 @@ class History:
     fate: str  # as in the ledger
     reason: str  # for a released item, why it is or is not hard
     rule: str
+    core: bool
+    core_exclusion: str | None  # for a hard item that is not in the core subset
+    held_out: bool
     as_read: Item | None  # None for a record that could not be read
     item: Item | None  # as released or held; None where it got no further than the source
-    carried: bool  # from the previous version
+    carried: bool  # as an earlier release had it
     too_easy_to_expand: bool
     findings: list[Finding]
     candidates: list[Candidate]  # what the writer offered
@@ -118,8 +122,10 @@ def history_of(project: Project, given: str | int) -> History:
     folder = last.folder(SELECT)
     if not (lock := Lock.last_in(folder)):
         raise stale_work(folder)
-    ledger = ReleaseTables.read(folder).ledger
-    (entry,) = ledger.filter(pc.equal(ledger["source_id"], source_id)).to_pylist()
+    tables = ReleaseTables.read(folder)
+    (entry,), rows = (
+        each.filter(pc.equal(each["source_id"], source_id)).to_pylist() for each in (tables.ledger, tables.full)
+    )
     ingested, settled, voted = last.result(INGEST), last.result(DECIDE), last.result(VOTE)
     return History(
         source_id=source_id,
@@ -127,6 +133,9 @@ def history_of(project: Project, given: str | int) -> History:
         fate=entry["fate"],
         reason=entry["reason"],
         rule=lock.rule.sentence(len(lock.members)),
+        core=any(row["core"] for row in rows),
+        core_exclusion=rows[0]["core_exclusion"] if rows else None,
+        held_out=not private_ids(project.root).isdisjoint(item.question_id for item in own(ingested.items)),
         as_read=next(iter(own(ingested.items, ingested.shots, ingested.validation)), None),
         item=next(iter(own(settled.items, settled.held, last.rows(LINT, "held"))), None),
         carried=bool(own(last.rows(CARRY, "items"))),
