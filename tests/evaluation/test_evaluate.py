@@ -1,8 +1,10 @@
 import json
+import shutil
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from aiohttp import web
 from scipy.stats import binomtest
@@ -313,3 +315,18 @@ def test_a_range_of_scores_stands_beside_its_noise():
     assert alike.noise == pytest.approx(0.195, abs=0.02)  # 3.9 standard errors of 0.05
     unlike = Spread.of(np.array([[1.0] * 100, [0.0] * 100]))
     assert unlike.range == 1 and unlike.noise < 0.1
+
+
+@pytest.mark.parametrize("archive", sorted(Path(__file__).parents[1].glob("stored/*.zip")), ids=lambda path: path.stem)
+def test_a_release_of_an_earlier_reader_is_evaluated_scored_and_checked(archive, server, tmp_path, monkeypatch):
+    shutil.unpack_archive(archive, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    server.script = lambda call: "Answer: " + (call.letter_of("right") if call.options else "7")
+    results = benchrefresh.evaluate(
+        "data/release", [server.model("openai/new")], protocols=["chat", "open"], outputs=["results.json"]
+    )
+    assert results.cells[0].full.accuracy > 0.5 and results.cells[0].scores["core"] is None and results.open_drops
+    assert benchrefresh.score("results.json", release="data/release").accuracy == results.cells[0].full.accuracy
+    expected = json.loads(Path("data/release/conformance/kit.json").read_text())["expected"]["chat"]["items"]
+    table = pd.DataFrame({"source_id": name, "answer": each["answer"]} for name, each in expected.items())
+    assert benchrefresh.check_conformance("data/release", table).conforms

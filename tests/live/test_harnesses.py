@@ -17,7 +17,7 @@ from benchrefresh.release.conformance.reference import Reference
 from benchrefresh.release.conformance.server import CannedModel, serving
 from helpers import read_csv, succeed, write_jsonl
 from measured_release import as_json, case_of, letter, record
-from standin import Said
+from standin import Said, last_turn
 
 HARNESSES = os.environ.get("BENCHREFRESH_HARNESSES")
 pytestmark = [
@@ -174,7 +174,7 @@ def test_inspect_sends_pictures_and_asks_without_options_and_lm_eval_refuses(pro
     def script(call):
         if "Reference answer" in call.prompt:
             return "Yes" if "crimson" in call.prompt else "No"
-        colour = seen[call.pictures[0]]
+        colour = seen[call.pictures[-1]] if len(call.pictures) == 1 else "red"
         said = {"red": "crimson", "green": "pink"}.get(colour, colour)
         return f"Answer: {call.letter_of(colour) if call.options else said}"
 
@@ -184,11 +184,12 @@ def test_inspect_sends_pictures_and_asks_without_options_and_lm_eval_refuses(pro
     project.panel |= {"max_correct": 0, "members": [served := server.model("openai/kit")]}
     project.run()
     monkeypatch.chdir(tmp_path)
-    ours = sorted(str(call.body["messages"][0]["content"][0]) for call in server.take_calls())
+    ours = sorted(last_turn(call.body) for call in server.take_calls() if len(call.pictures) == 1)
     assert inspect(project.release, "full", "chat", served["base_url"])[0] == 1
-    assert sorted(str(call.body["messages"][0]["content"][0]) for call in server.take_calls()) == ours
-    monkeypatch.setenv("OPENAI_BASE_URL", served["base_url"])
-    assert inspect(project.release, "full", "open", served["base_url"], "-T", "matcher=openai/kit")[0] == 0.75
+    assert sorted(last_turn(call.body) for call in server.take_calls()) == ours
+    monkeypatch.setenv("KIT_BASE_URL", served["base_url"])
+    monkeypatch.setenv("KIT_API_KEY", "none")
+    assert inspect(project.release, "full", "open", served["base_url"], "-T", "matcher=openai-api/kit/kit")[0] == 0.75
     with pytest.raises(AssertionError, match="has pictures, which this task cannot send"):
         lm_eval(project.release, ["chat_full"], "out", *chat_api(served["base_url"]))
     assert not (project.release / "eval.yaml").exists()

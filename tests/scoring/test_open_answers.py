@@ -145,3 +145,11 @@ def test_math_visions_answers_join_its_items_with_pictures():
     assert (
         sum(is_right(by_id[vote.source_id], vote.option) == marks[vote.source_id] for vote in votes if vote.text) == 126
     )
+
+
+def test_a_column_of_words_beside_numeric_keys_is_no_member(tmp_path):
+    (tmp_path / "answers.csv").write_text("question,m,checked by\n2\u00a0+ 2?,4,Ana", encoding="utf-8")
+    by_id = {each.source_id: each for each in ITEMS}
+    with pytest.raises(InputError, match="column `checked by` does not hold"):
+        read_answers(tmp_path / "answers.csv").votes(ITEMS, by_id)
+    assert read_answers(tmp_path / "answers.csv", ["m"]).votes(ITEMS, by_id)[0].option == ITEMS[0].key

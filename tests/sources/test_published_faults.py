@@ -148,11 +148,6 @@ def test_unread_columns_are_kept(read):
     assert read([sound()[0] | {"level": 3, "tags": ["x"]}]).extra_columns == [("quiz:0", {"level": 3, "tags": ["x"]})]
 
 
-def test_a_source_is_named_by_what_tells():
-    paths = ("../data/mmlu/test", "data/source/test.csv", "data/source/arc/data/dev.jsonl", "/x/gpqa.csv")
-    assert list(map(telling_name, paths)) == ["mmlu/test", "test.csv", "arc/data/dev.jsonl", "gpqa.csv"]
-
-
 def test_a_copy_in_other_accents_or_spaces_is_a_duplicate(read):
     row = {"question": "Où est le café ?", "options": ["à Paris", "à Nice"], "answer": "A"}
     copy = json.loads(unicodedata.normalize("NFD", json.dumps(row, ensure_ascii=False)).replace(" ?", "\u00a0?"))
@@ -169,3 +164,8 @@ def test_labels_out_of_order_in_an_unlabelled_file_are_doubted(read):
     odd = {"question": "A mammal?", "options": ["(A)trout", "(C)otter", "(B)newt"], "answer": "C"}
     assert "labelled A, C, B" in read([*sound(form="{text}"), odd]).findings[0].detail
     assert read([odd]).items[0].key_text == "otter"
+
+
+def test_a_source_is_named_by_what_tells():
+    paths = ("../data/mmlu/test", "data/source/test.csv", "data/source/arc/data/dev.jsonl", "/x/gpqa.csv")
+    assert list(map(telling_name, paths)) == ["mmlu/test", "test.csv", "arc/data/dev.jsonl", "gpqa.csv"]

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypedDict
 
 from benchrefresh.common import progress
 from benchrefresh.common.errors import InputError
-from benchrefresh.common.files import Output, check_output, csv_bytes, json_lines
+from benchrefresh.common.files import Output, csv_bytes, json_lines
 from benchrefresh.common.settings.source import KeyFormat
 from benchrefresh.release.tables import ItemRow, item_row
 from benchrefresh.scoring.logs import as_tables
@@ -118,11 +118,6 @@ def read_source(source: Source, *, show_progress: bool = False, **settings: Any)
     """Every split, or the one that `split` names. `settings` are the keys of a source in params.yaml."""
     content = _every_split(source, settings, show_progress)
     return content.only(settings["split"]) if settings.get("split") else content
-
-
-def check_source_output(output: str | PathLike[str] | None, source: Source) -> None:
-    if output is not None:
-        check_output(Path(output), *([Path(source)] if isinstance(source, str | PathLike) else []))
 
 
 def _every_split(source: Source, settings: Mapping[str, Any], show_progress: bool, depth: int = 4) -> SourceContent:

@@ -34,11 +34,7 @@ class Exam:
         contents = ReleaseContents.read(folder)
         manifest, items = contents.manifest, contents.items
         hard = set(contents.hard["source_id"].to_pylist())
-
-        def flagged(column: str) -> set[str]:
-            flags = contents.full[column].to_pylist() if column in contents.full.column_names else []
-            return {item.source_id for item, flag in zip(items, flags, strict=False) if flag}
-
+        flags = zip(items, contents.full["stands_alone"].to_pylist(), strict=True)  # None in an earlier release
         measurement = Measurement.in_release(contents.extras)
         held_out = replace(measurement.held_out, fitting=drawn(measurement.held_out.fitting, limit))
         return cls(
@@ -52,8 +48,8 @@ class Exam:
             len(items),
             drawn(items, limit),
             {item.source_id: item for item in contents.source_items},
-            {"hard": hard, "core": flagged("core")},
-            flagged("stands_alone") or {item.source_id for item in items if stands_alone(item)},
+            {"hard": hard, "core": set(contents.core["source_id"].to_pylist())},
+            {item.source_id for item, flag in flags if flag or (flag is None and stands_alone(item))},
             {name for member in contents.members for name in (member.name, member.model) if name},
             replace(measurement, held_out=held_out),
         )

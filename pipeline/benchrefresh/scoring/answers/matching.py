@@ -38,7 +38,7 @@ class Matcher:
         for item in source.values():
             self.ids[own_id := self._own_id(item)] += 1
             self.ids[own_id, item.subject] += 1
-            self.option_orders[question := without_marks(item.question)].add(item.texts)
+            self.option_orders[question := as_quoted(item.question)].add(item.texts)
             self._pictures[question].add(item.pictures)
         self._question_ids = {str(item.question_id) for item in released.values()}
         self._by_content: dict[str, list[Match]] = defaultdict(list)
@@ -55,7 +55,7 @@ class Matcher:
             if shown:
                 self._by_content[content_hash(question, shown)].append(Match(row, shown))
             else:
-                self._by_question[without_marks(question)].append(row)
+                self._by_question[as_quoted(question)].append(row)
         if row.fingerprint:
             self._by_fingerprint[row.fingerprint.content_hash].append(row)
         elif self.goes_by_question_id(row):
@@ -95,16 +95,16 @@ class Matcher:
 
     def _has_its_pictures(self, row: AnswerRow, item: Item) -> bool:
         """Where the same words are asked about several pictures, only an id tells the items apart."""
-        return len(self._pictures[without_marks(item.question)]) < 2 or row.own_id == item.source_id
+        return len(self._pictures[as_quoted(item.question)]) < 2 or row.own_id == item.source_id
 
     def _retyped(self, item: Item) -> list[Match]:
         """Rows that differ from the item only as files do: in composed accents, no-break spaces, and marks."""
-        texts = {_as_typed(text): text for text in item.texts}
+        texts = {as_quoted(text): text for text in item.texts}
         if not self._by_content or len(texts) < len(item.texts):
             return []
-        key = content_hash(_as_typed(item.question), texts)
+        key = content_hash(as_quoted(item.question), texts)
         return [
-            Match(row, tuple(texts[_as_typed(text)] for text in shown)) for row, shown in self._by_typing.get(key, ())
+            Match(row, tuple(texts[as_quoted(text)] for text in shown)) for row, shown in self._by_typing.get(key, ())
         ]
 
     @cached_property
@@ -112,7 +112,7 @@ class Matcher:
         found: dict[str, list[Match]] = defaultdict(list)
         for row in self._rows:
             for question, shown in row.wordings:
-                found[content_hash(_as_typed(question), map(_as_typed, shown))].append(Match(row, shown))
+                found[content_hash(as_quoted(question), map(as_quoted, shown))].append(Match(row, shown))
         return found
 
     def _fingerprinted(self, item: Item) -> Iterator[Match]:
@@ -135,7 +135,7 @@ class Matcher:
         if own_id != item.source_id:
             rows += self._by_id.get(item.source_id, ())
         rows += self._by_question_id.get(str(forms.released.question_id), ())
-        question = without_marks(item.question)
+        question = as_quoted(item.question)
         return rows + [
             row
             for row in self._by_question.get(question, ())
@@ -144,5 +144,6 @@ class Matcher:
         ]
 
 
-def _as_typed(text: str) -> str:
+def as_quoted(text: str) -> str:
+    """The same for an item's text and for a log's copy of it."""
     return as_typed(without_marks(text))

@@ -7,12 +7,11 @@ from pathlib import Path
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.hashing import digest, file_digest
 from benchrefresh.common.items import Item, Vote, VoteStatus
-from benchrefresh.common.pictures import without_marks
 from benchrefresh.common.settings.panel import AnswerFormat, Order, RecordedMembers
 from benchrefresh.common.wording import counted
 from benchrefresh.scoring.answers.bare_rows import BareRows, is_named_as_key, is_the_key, refuse_shifted_rows
 from benchrefresh.scoring.answers.cells import Choice
-from benchrefresh.scoring.answers.matching import Forms, Match, Matcher
+from benchrefresh.scoring.answers.matching import Forms, Match, Matcher, as_quoted
 from benchrefresh.scoring.answers.reading import Answers, AnswerSet, read_rows
 from benchrefresh.scoring.answers.rows import AnswerRow
 from benchrefresh.scoring.answers.tables import TableSettings, holds_numbers
@@ -172,6 +171,10 @@ def option_named(item: Item, forms: Sequence[str]) -> Answer:
     return Answer("unparsed")
 
 
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
+
+
 def answers_hash(path: Path, entry: RecordedMembers) -> str:
     """Of the files, and of the settings that say how their letters are read."""
     base = path if path.is_dir() else path.parent
@@ -244,10 +247,12 @@ class RecordedAnswers:
                 row.choices[model] = row.read_reply(row.options)
                 self.protocols[model].add(f"default reader v{READER_VERSION}")
 
-    def refuse_unreadable(self, open_rows: Collection[AnswerRow] = ()) -> None:
-        """`open_rows` are those to open items, where any text is an answer."""
+    def refuse_unreadable(self, open_rows: Collection[Match] = ()) -> None:
+        """`open_rows` are those to open items. There a column of words is no model's only if the keys are numbers."""
         for model in self.models:
-            if any(row.texts.get(model) for row in open_rows):
+            given = [(texts[0], key) for row, (key,) in open_rows if (texts := row.texts.get(model))]
+            alike = sum(_has_digit(text) or not _has_digit(key) for text, key in given)
+            if alike > LEAST_SHARE_OF_ANSWERS * len(given) or (given and model not in self._found.columns):
                 continue
             rows = [row for row in self._found.rows if model in row.choices]
             if model in self._found.numeric:
@@ -303,7 +308,7 @@ class RecordedAnswers:
                 "option order, set the member's `order: release`. Otherwise check that they are for this source."
             )
         if any(row.texts for row in self._found.rows):
-            self.refuse_unreadable({row for found in matches.values() for row, shown in found if len(shown) == 1})
+            self.refuse_unreadable([each for found in matches.values() for each in found if len(each.shown) == 1])
         self._leave_out_keys(forms, matches)
         join = Join(self.path, self.models)
         votes = [vote for name in seen for vote in join.votes_on(forms[name], matches[name])]
@@ -350,7 +355,7 @@ class RecordedAnswers:
         unmatched: list[AnswerRow] = []
         for row in self._found.rows:
             if row not in used and (row.own_id or row.wordings) and (row.own_id, *row.choices) not in answered:
-                is_known = any(without_marks(question) in matcher.option_orders for question, _ in row.wordings)
+                is_known = any(as_quoted(question) in matcher.option_orders for question, _ in row.wordings)
                 is_stale = is_known or matcher.ids[row.own_id] == 1 or matcher.goes_by_question_id(row)
                 (stale if is_stale else unmatched).append(row)
         self.unused = len(stale) + len(unmatched)

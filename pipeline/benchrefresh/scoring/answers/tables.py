@@ -44,7 +44,7 @@ FEWEST_OF_ONE_TOKEN = 10
 _RESULT_FILE = re.compile(r"model_outputs_(.+?)(?:_(\d+)[-_]?shots?.*)?")
 _ITEM_COLUMN = re.compile(
     r"hard|filtered|canary|reviewstatus|contenthash|option(?:pull|[a-z]{2,}s)|core(?:exclusion)?|standsalone"
-    r"|level|difficulty|year|(?:answer|question)?type|source|subfield|theorem|comment"
+    r"|level|difficulty|year|(?:answer|question)?type|source|subfield|theorem|comments?|notes?|remarks?"
 )
 _NUMBER = re.compile(r"(-?\d\d?)(?:\.0)?")
 
