@@ -4,7 +4,6 @@ import csv
 import filecmp
 import io
 import os
-import re
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -17,11 +16,6 @@ from benchrefresh.common.errors import InputError
 from benchrefresh.common.hashing import bytes_digest, digest, file_digest
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-# What people wrote or paid for in a project, as against what a run can write again.
-PROJECT_OWN = (
-    *("params.yaml", "dvc.yaml", "panels", "prompts", "protocols", "review"),
-    *("data/source", "data/answers", "data/replies"),
-)
 
 
 class Output:
@@ -49,30 +43,6 @@ class Output:
 
 def user_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "benchrefresh"
-
-
-def check_output(path: Path, *inputs: Path) -> None:
-    """Refuses an output that would take the place of one of the command's `inputs`, or of anything irreplaceable."""
-    if path.is_file() and path.stat().st_size and (what := _irreplaceable(path.resolve(), inputs)):
-        raise InputError(f"{path} is {what}, so it was not overwritten. Name another output file.")
-
-
-def _irreplaceable(path: Path, inputs: Iterable[Path]) -> str | None:
-    if any(each.exists() and (path.samefile(each) or path.is_relative_to(each.resolve())) for each in inputs):
-        return "an input of this command"
-    with path.open("rb") as file:
-        first_line = file.readline(4096).replace(b"\0", b"")
-    if first_line.startswith(b"SQLite format"):
-        return "a reply store or another database"
-    if re.search(rb"\breviewer\b", first_line) or first_line.startswith(b"PK"):
-        return "a workbook, an archive or a file of reviewers' work"
-    for folder in path.parents:
-        if (folder / "params.yaml").is_file() and any(path.is_relative_to(folder / own) for own in PROJECT_OWN):
-            return f"part of the project in {folder}"
-        if (folder / "panel.lock.yaml").is_file() and (folder / "manifest.json").is_file():
-            listed = orjson.dumps(path.relative_to(folder).as_posix()) in (folder / "manifest.json").read_bytes()
-            return f"part of the release in {folder}" if listed else None
-    return None
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from benchrefresh.release.manifest import file_inputs
 from benchrefresh.review.decisions import read_decisions
 from benchrefresh.scoring.protocols.members import protocol_of
 from benchrefresh.sources.benchmark import source_path
-from benchrefresh.sources.formats.files import data_files, source_files
+from benchrefresh.sources.formats.files import data_files, source_files, telling_name
 from benchrefresh.sources.record import ANSWERED, ITEMS, SIDES
 from benchrefresh.stages.stage import Input
 
@@ -35,7 +35,11 @@ def _source_files(project: Project) -> object:
 
 def _sources(project: Project) -> list[dict[str, Any]]:
     return [
-        (file_inputs(source_path(source.path, project.root)) if source.path else {})
+        (
+            file_inputs(source_path(source.path, project.root)) | {"name": telling_name(source.path)}
+            if source.path
+            else {}
+        )
         | stated(source, without={"path"}, exclude_none=True)
         for source in project.params.sources
     ]
