@@ -27,7 +27,7 @@ DATA = Path(__file__).parents[2] / "shared" / "data"
 # A model on one CPU core reads and writes a few tokens a second.
 LONGEST_QUESTION, LONGEST_OPTION = 200, 40
 TUNED_ON = 28
-PROMPTS = ["writer-2", "judge-2"]
+ROLES = ["writer", "judge"]
 
 
 def mmlu_items(count):
@@ -73,11 +73,11 @@ def generated(item):
     return [option for option in item.options if option.origin == "generated"]
 
 
-def measure_writer(version, model, client, items, judged):
+def measure_writer(model, client, items, judged):
     expander = Expander(ExpandSettings(**model), client, seed=0)
     result = expand(items, expander)
     calls = sum(len(each.replies) for each in expander.pools.values())
-    print(f"\nwriter-{version}: {calls} calls, {len(result.candidates)} candidates")
+    print(f"\nwriter: {calls} calls, {len(result.candidates)} candidates")
     print("  refused:", dict(Counter(str(each.refusal) for each in result.candidates if each.refusal)))
     if judged:
         result = verify(result.items, Judge(VerifySettings(**model), client), expander)
@@ -89,7 +89,7 @@ def measure_writer(version, model, client, items, judged):
         print("    ", [(option.text, option.mistake) for option in generated(item)])
 
 
-def measure_judge(version, model, client, labelled):
+def measure_judge(model, client, labelled):
     judge = Judge(VerifySettings(**model), client)
     seen = Counter()
     for (item, marked), ruling in zip(labelled, judge.judge([item for item, _ in labelled]), strict=True):
@@ -97,7 +97,7 @@ def measure_judge(version, model, client, labelled):
         for option, (verdict, *_) in zip(item.options, ruling.judgements, strict=True):
             seen["key" if option.id == item.key else "right too" if option.text in marked else "wrong", verdict] += 1
     caught, false_alarms = seen["right too", "doubted"], seen["wrong", "doubted"]
-    print(f"\njudge-{version}: {len(labelled)} items")
+    print(f"\njudge: {len(labelled)} items")
     print("  precision:", share(caught, caught + false_alarms))
     print("  recall:", share(caught, sum(len(marked) for _, marked in labelled)))
     print("  all verdicts:", dict(seen))
@@ -108,7 +108,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--url", required=True)
     parser.add_argument("--model", required=True)
-    parser.add_argument("--prompts", nargs="+", choices=PROMPTS, default=PROMPTS)
+    parser.add_argument("--roles", nargs="+", choices=ROLES, default=ROLES)
     parser.add_argument("--items", type=int, default=20, help="for the writer; the judge gets twice as many")
     parser.add_argument("--concurrency", type=int, default=4)
     parser.add_argument("--judged", action="store_true", help="count the places that are filled after the judge")
@@ -118,13 +118,10 @@ def main():
     client = Client(given.folder / "replies.sqlite", given.folder)
     model = {"model": f"openai/{given.model}", "base_url": given.url, "concurrency": given.concurrency}
     model |= {"max_tokens": 800, "timeout": 3600.0}
-    for prompt in given.prompts:
-        role, version = prompt[:-2], int(prompt[-1])
-        if role == "writer":
-            items = mmlu_items(given.items)
-            measure_writer(version, model, client, items, given.judged)
-        else:
-            measure_judge(version, model, client, labelled_items(2 * given.items))
+    if "writer" in given.roles:
+        measure_writer(model, client, mmlu_items(given.items), given.judged)
+    if "judge" in given.roles:
+        measure_judge(model, client, labelled_items(2 * given.items))
 
 
 if __name__ == "__main__":

@@ -396,7 +396,7 @@ def test_the_bulk_view_carries_nothing_to_another_item(served, tmp_path, monkeyp
         page.screenshot(path=screenshots / "argilla-bulk.png")
         with page.expect_response(lambda reply: reply.url.endswith("/responses/bulk")):
             page.get_by_role("button", name="Submit").click()
-        expect(card).to_contain_text("Submitted")
+        expect(card).to_contain_text("submitted")
         expect(page.get_by_text(re.compile("records? selected"))).to_be_hidden()
 
     with browser_of(served, "first") as page:

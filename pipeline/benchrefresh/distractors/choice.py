@@ -20,6 +20,10 @@ from benchrefresh.sources.options.traits import Floats, Traits, leading_number, 
 
 Sets = NDArray[np.int64]  # a row of option numbers for each set, with the key first
 WEIGHTS = "critic.json"
+MOST_SETS = 84
+# In log-odds, for each option that is on the other side of the key than planned.
+OFF_PLAN_COST = 1.0
+CRITIC_WEIGHT, MOST_CRITIC_WEIGHT = 0.4, 1.5  # where the key looks like any other option, and where it stands out
 
 
 def comparisons(texts: Sequence[str], seen: Traits, sets: Sets) -> NDArray[np.float32]:
@@ -66,11 +70,6 @@ def _weights() -> tuple[Floats, Floats, Floats]:
     return np.array(stored["hidden"]), np.array(stored["bias"]), np.array(stored["output"])
 
 
-MOST_SETS = 84
-# In log-odds, for each option that is on the other side of the key than planned.
-OFF_PLAN_COST = 1.0
-
-
 class OptionMix(NamedTuple):
     """Where an item's new options should fall beside its key."""
 
@@ -115,7 +114,10 @@ def choose(item: Item, candidates: Sequence[str], size: int) -> list[str]:
     if needed <= 0 or len(candidates) <= needed:
         return list(candidates[: max(needed, 0)])
     texts, sets, costs = alternatives(item, candidates, needed)
-    costs += conspicuousness(texts, traits(texts, item.question), sets)
+    standing_out = conspicuousness(texts, traits(texts, item.question), sets)
+    # Hiding a key that does not stand out in this pool would make it the one that looks least like a key.
+    usual = np.average(standing_out, weights=np.exp(-costs))
+    costs += np.clip(CRITIC_WEIGHT + usual, 0, MOST_CRITIC_WEIGHT) * standing_out
     # Always taking the cheapest set would be a pattern of its own, so sets are drawn by their cost.
     draws = random.Random(f"choice {item.original.content_hash}")
     luck = [math.log(-math.log(draws.random() or 0.5)) for _ in sets]
