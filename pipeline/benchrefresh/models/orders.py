@@ -27,11 +27,6 @@ def make_backend(settings: ModelSettings, root: Path) -> Backend:
     return backend
 
 
-def identity_of(settings: ModelSettings, root: Path) -> str:
-    """The name that the reply store files a model's replies under. Needs no network, key, SDK or torch."""
-    return make_backend(settings, root).identity
-
-
 @dataclass
 class Order:
     label: str

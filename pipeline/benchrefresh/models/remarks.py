@@ -1,11 +1,10 @@
 """What a run has to say about a model's replies, whether it wrote, judged or voted."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from itertools import islice
 
 from benchrefresh.common.wording import counted
-from benchrefresh.models.calls import Reply
 from benchrefresh.models.names import served_instead
 
 MOST_NAMED = 100
@@ -17,16 +16,6 @@ _WENT_WITHOUT = {
     "max_tokens": "had replies cut off short of `max_tokens`, to fit its server's limit. Raise that limit, and run "
     "with --retry-gaps.",
 }
-
-
-def reply_notes(label: str, model: str, replies: Iterable[tuple[str, Reply]]) -> list[str]:
-    """`replies` pairs each reply with the id of its item."""
-    pairs = list(replies)
-    return [
-        *gap_notes(label, {name: reply.said for name, reply in pairs if reply.is_gap}),
-        *dropped_notes(label, {each for _, reply in pairs for each in reply.dropped}),
-        *served_notes(label, model, {reply.served_model for _, reply in pairs} - {""}),
-    ]
 
 
 def gap_notes(label: str, words_by_item: Mapping[str, str]) -> list[str]:

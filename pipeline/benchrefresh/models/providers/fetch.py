@@ -136,12 +136,12 @@ class Fetch:
                     failed.append(call)
             if failed and not answered:
                 self.caller.stop(f"{failed[0].failure.explained()} No call with a picture has worked. {CANNOT_SEE}")
-            elif answered and (control := control_for(answered)):
+            if control := control_for(answered) if answered else None:
                 call = Call(request_key(self.backend.identity, control), control, is_repeat=True)
                 # A server that objects to one more picture is not ignoring them.
                 if await self._with_retries(call) and was_dropped(answered[0][1], rows[-1][1].input_tokens):
                     self.caller.stop(f"its server takes pictures, and counts no tokens for them. {CANNOT_SEE}")
-            if answered and not self.caller.stopped.is_set():
+            if answered and not (control and self.caller.stopped.is_set()):
                 self.backend.server_limits = self.backend.server_limits._replace(sees=True)
         finally:
             self.keep = keep

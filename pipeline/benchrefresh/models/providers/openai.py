@@ -104,30 +104,43 @@ class OpenAIBackend(HostedBackend):
         import httpx2
         import openai
 
-        transport = openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=self.settings.concurrency))
-        client = openai.AsyncOpenAI(**self._client_settings(), http_client=transport)
-        # These tell the provider about this machine, and each costs time on every call.
-        reports = [name for name in client.default_headers if name.lower().startswith("x-stainless-")]
-        reports += ["x-stainless-retry-count", "x-stainless-read-timeout"]
-        options: openai.RequestOptions = {"headers": dict.fromkeys(reports, openai.omit)}
-        # The SDK makes a deep copy of each option that is left at its default.
-        options |= {"params": {}, "max_retries": 0, "timeout": self.settings.timeout, "security": {"bearer_auth": True}}
+        http = openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=self.settings.concurrency))
+        client = openai.AsyncOpenAI(**self._client_settings(), http_client=http)
+        # Calls differ only in their bodies, and the SDK spends a third of a call's CPU on building the rest again.
+        # The x-stainless headers would tell the provider about this machine.
+        headers = httpx2.Headers(client.auth_headers)
+        headers.update(
+            {
+                name: value
+                for name, value in client.default_headers.items()
+                if isinstance(value, str) and not name.lower().startswith("x-stainless-")
+            }
+        )
+        chat, completion = (
+            http.build_request(
+                "POST",
+                self.endpoint.address + path,
+                params=self.endpoint.query or None,
+                headers=headers,
+                timeout=self.settings.timeout,
+            )
+            for path in ("/chat/completions", "/completions")
+        )
 
         async def send(sent: FittedRequest) -> str:
-            address = self.endpoint.address + (
-                "/completions" if isinstance(sent.request, Score) else "/chat/completions"
+            blank, content = completion if isinstance(sent.request, Score) else chat, orjson.dumps(self.body(sent))
+            request = httpx2.Request(
+                "POST", blank.url, headers=blank.headers, content=content, extensions=blank.extensions
             )
+            request.headers["Content-Length"] = str(len(content))
             try:
-                # The typed methods spend more CPU on checking a request than on sending it.
-                response = await client.post(
-                    address, content=orjson.dumps(self.body(sent)), cast_to=httpx2.Response, options=options
-                )
-            except openai.APIStatusError as error:
-                failed = error.response
-                raise self.endpoint.http_failure(failed.status_code, failed.text, failed.headers) from None
-            except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
+                response = await http.send(request)
+            except (httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
                 raise self.endpoint.unreachable(error) from None
-            return response.content.decode(errors="replace")  # JSON is UTF-8, and asking the headers is slow
+            text = response.content.decode(errors="replace")  # JSON is UTF-8, and asking the headers is slow
+            if not response.is_success:
+                raise self.endpoint.http_failure(response.status_code, text, response.headers)
+            return text
 
         async with client:
             yield send

@@ -193,12 +193,6 @@ class ReplyStore:
         row = self.connection.execute(query, (model,)).fetchone()
         return None if row is None else str(row[0])
 
-    def count_of(self, name: str) -> int:
-        """The replies and gaps of the model that settings call `name`, at any address and with any `reasoning`."""
-        query = "SELECT count(*) FROM replies WHERE model >= ? AND model < ? AND finish NOT IN (?, ?)"
-        start = "hf/folder" if name.startswith(("hf/.", "hf//", "hf/~")) else name  # a folder goes by its bytes
-        return int(self.connection.execute(query, (f"{start}@", f"{start}A", UNUSED, STRUCK)).fetchone()[0])
-
     def sample(self, model: str, since: float, count: int) -> list[str]:
         """The smallest hashes among the requests that the model answered after `since`."""
         query = "SELECT DISTINCT request FROM replies WHERE model = ? AND received > ? ORDER BY request LIMIT ?"
