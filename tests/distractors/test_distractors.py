@@ -17,9 +17,10 @@ from benchrefresh.distractors.examples import worked_examples
 from benchrefresh.distractors.expansion import Expander, expand
 from benchrefresh.distractors.judge import Judge
 from benchrefresh.distractors.replacement import Replacer, unpicked
-from benchrefresh.distractors.tally import role_notes, tally, yield_notes
+from benchrefresh.distractors.tally import tally, yield_notes
 from benchrefresh.distractors.verification import verify
 from benchrefresh.models.client import Client
+from benchrefresh.models.names import role_notes
 from helpers import item, records, write_jsonl
 from standin import distractors, http_error, solving, usual_reply, verdicts
 

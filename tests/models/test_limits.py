@@ -5,15 +5,14 @@ import json
 
 import pytest
 from aiohttp import web
-from benchrefresh.stages.runner.planning import make_plan
 
+import benchrefresh
 from benchrefresh import BenchrefreshError, InputError
 from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.models.calls import Generate, Message, RateLimited
 from benchrefresh.models.client import Client
 from benchrefresh.models.providers import caller as throttle
 from benchrefresh.models.providers.hosted import find_endpoint
-from benchrefresh.panel.project import Project
 from helpers import prompts, records, succeed
 from standin import Said, http_error
 
@@ -187,7 +186,7 @@ def test_a_budget_needs_prices(tmp_path, server):
 def test_a_plan_counts_the_calls_that_the_run_then_makes(full_project, server):
     def planned():
         full_project.save()
-        return [(line.stage, line.stored, line.calls) for line in make_plan(Project.load(full_project.root)).estimates]
+        return [(line.stage, line.stored, line.calls) for line in benchrefresh.plan(full_project.root).estimates]
 
     full_project.panel["members"][0]["price"] = PRICE
     assert planned() == [("expand", 0, 6), ("verify", 0, 6), *[("vote", 0, 6)] * 3]

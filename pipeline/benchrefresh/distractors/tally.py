@@ -1,7 +1,7 @@
 """How the writer and the judge did, in figures and in warnings."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from benchrefresh.common.findings import FindingKind
@@ -12,7 +12,7 @@ from benchrefresh.common.wording import counted
 from benchrefresh.distractors.candidates import is_new
 from benchrefresh.distractors.expansion import Expanded
 from benchrefresh.distractors.verification import FEWEST_OPTIONS, Verified
-from benchrefresh.models.names import same_model
+from benchrefresh.models.names import role_notes as role_notes
 
 # Good writers fill nearly every place, so a share below this points at the model or the prompt.
 FEW_FILLED = 0.8
@@ -94,19 +94,3 @@ def shared_model_notes(params: Params, panel: Panel, recorded_members: Iterable[
     writer, judge = (each.model if each else None for each in (params.expand, params.verify))
     models = {name: name for name in recorded_members} | {member.label: member.model for member in panel.live}
     return role_notes(writer, judge, models)
-
-
-def role_notes(writer: str | None, judge: str | None, models: Mapping[str, str]) -> list[str]:
-    """`models` has each panel member's model, by the member's name."""
-    notes = []
-    if writer and judge and same_model(writer, judge):
-        notes.append(f"{writer} is both writer and judge, so it may approve its own mistakes.")
-    if member := _member_like(writer, models):
-        notes.append(f"the writer is also panel member {member}, which may know its own distractors.")
-    if writer and (member := _member_like(judge, models)):
-        notes.append(f"the judge is also panel member {member}, and withholds the distractors that would tempt it.")
-    return notes
-
-
-def _member_like(model: str | None, models: Mapping[str, str]) -> str | None:
-    return next((name for name, other in models.items() if model and same_model(model, other)), None)

@@ -1,7 +1,7 @@
 """What a model's name tells."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 _GEMINI = re.compile(r"gemini-(?:(\d+(?:\.\d+)?)(-flash-lite)?|[a-z-]+-latest)")
@@ -40,3 +40,19 @@ def ignores_temperature(name: str) -> bool:
     if not (match := _GEMINI.search(name.lower())):
         return False
     return match[1] is None or float(match[1]) >= (3.5 if match[2] else 3.6)
+
+
+def role_notes(writer: str | None, judge: str | None, models: Mapping[str, str]) -> list[str]:
+    """`models` has each panel member's model, by the member's name."""
+    notes = []
+    if writer and judge and same_model(writer, judge):
+        notes.append(f"{writer} is both writer and judge, so it may approve its own mistakes.")
+    if member := _member_like(writer, models):
+        notes.append(f"the writer is also panel member {member}, which may know its own distractors.")
+    if writer and (member := _member_like(judge, models)):
+        notes.append(f"the judge is also panel member {member}, and withholds the distractors that would tempt it.")
+    return notes
+
+
+def _member_like(model: str | None, models: Mapping[str, str]) -> str | None:
+    return next((name for name, other in models.items() if model and same_model(model, other)), None)
