@@ -12,7 +12,6 @@ from benchrefresh.panel.analysis.irt import hardest
 from benchrefresh.panel.analysis.matrix import VoteMatrix
 from benchrefresh.panel.analysis.scores import adjusted_scores
 from benchrefresh.panel.rules import solve_rule
-from benchrefresh.release.tables import items_table, votes_table
 from benchrefresh.scoring.answers.recorded import read_answers
 from benchrefresh.sources.benchmark import read_alone
 from harness import SHARED
@@ -30,8 +29,7 @@ def mmlu_pro_votes():
     items = read_alone(SHARED / "mmlu_pro" / "items.parquet", {}).items
     answers = read_answers(SHARED / "mmlu_pro" / "answers.csv")
     votes = answers.votes(items, {item.source_id: item for item in items})
-    table = votes_table(votes, items, items, dict.fromkeys(answers.models, ""), unsolved=["unparsed"])
-    return VoteMatrix.of(items_table(items, pending=()), table, answers.models)
+    return VoteMatrix.of_votes(items, votes, answers.models)
 
 
 def report(matrix, selection, draws):

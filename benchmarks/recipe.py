@@ -1,37 +1,86 @@
 """Runs docs/guides/build.md, MMLU-Pro's recipe as one project: python benchmarks/recipe.py [FOLDER]
 
-MMLU is filtered by its ten recorded models, and TheoremQA and SciBench join with no vote. The writer is a stand-in
-that replays MMLU-Pro's real distractors. For an item that MMLU-Pro lacks it varies the key's number, or borrows other
-items' options. The judge is a stand-in that knows the keys. So this shows routing and cost, and not quality.
+Every model is a stand-in. The writer replays MMLU-Pro's real distractors; for an item that MMLU-Pro lacks it varies the
+key's number, or borrows other items' options. The judge knows the keys. The members replay eight models' recorded
+answers to MMLU, and to the open items that MMLU-Pro took. So this shows routing, cost and thinning, and not quality.
 """
 
 import csv
 import json
-import os
 import random
 import re
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections import Counter, defaultdict
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from harness import BIN, SHARED, StandIn
+from benchrefresh import ingest
+from core import show, two_panels
+from harness import SHARED, StandIn
 from helpers import read_csv
-from manual import REPOSITORY, script
-from standin import distractors, verdicts
+from manual import REPOSITORY, environment, script
+from standin import distractors, number, verdicts
 
 NUMBER = re.compile(r"\d+(?:\.\d+)?")
+MODELS = ("terra", "luna", "mini", "lite")
 
 
 def plain(text):
     return " ".join(text.split())
 
 
+class Members:
+    def __init__(self):
+        self.letters, self.open = defaultdict(list), {}
+        for path in (SHARED / "mmlu_answers").glob("*.csv"):
+            for row in read_csv(path):
+                letters = [
+                    row[name].strip() for name in sorted(row) if name not in ("question", "choices", "answer", "")
+                ]
+                self.letters[plain(row["question"])[:40]].append((plain(row["question"]), row["choices"], letters))
+        for name in ("theoremqa_test.json", "scibench"):
+            with warnings.catch_warnings(action="ignore"):  # the run gives them again
+                self.open |= {
+                    plain(row["question"]): row["options"][0] for row in ingest(SHARED / "open_answer" / name)
+                }
+        answers, (names, _) = (
+            {row["question_id"]: row for row in read_csv(SHARED / "mmlu_pro" / "answers.csv")},
+            two_panels(),
+        )
+        self.given = {}
+        for row in pq.read_table(SHARED / "mmlu_pro" / "items.parquet").to_pylist():
+            if key := self.open.get(plain(row["question"])):
+                texts = dict(zip("ABCDEFGHIJ", row["options"], strict=False)) | {row["answer"]: key}
+                self.given[plain(row["question"])] = [
+                    texts.get(answers[str(row["question_id"])][name]) for name in names
+                ]
+
+    def __call__(self, call):
+        settings = json.dumps({key: value for key, value in call.body.items() if key not in ("messages", "contents")})
+        seat = 2 * next(n for n, name in enumerate(MODELS) if f"-{name}" in call.model) + ("high" in settings.lower())
+        prompt, options = plain(call.prompt), call.options
+        for length in (40, *range(1, 40)) if options else ():
+            rows = [row for row in self.letters.get(prompt[:length], ()) if prompt.startswith(row[0])]
+            if rows:
+                _, _, letters = max(
+                    rows, key=lambda row: (len(row[0]), sum(text in row[1] for text in options.values()))
+                )
+                return f"Answer: {letters[seat] or 'none'}"
+        question = max((each for each in self.open if each in prompt), key=len, default=None)
+        if question is None:
+            return "Answer: A"
+        draws, key = random.Random(number(question, seat)), self.open[question]
+        made_up = key if draws.random() < 0.45 else NUMBER.sub(lambda found: varied(found[0], draws), key, count=1)
+        return f"Answer: {self.given.get(question, [None] * 8)[seat] or made_up}"
+
+
 class Replay:
     def __init__(self):
+        self.members = Members()
         added = {int(row["question_id"]): row["added"] for row in read_csv(SHARED / "mmlu_pro" / "lineage.csv")}
         self.real = defaultdict(list)
         for row in pq.read_table(SHARED / "mmlu_pro" / "items.parquet").to_pylist():
@@ -46,6 +95,9 @@ class Replay:
         self.calls = Counter()
 
     def __call__(self, call):
+        if any(f"-{name}" in call.model for name in MODELS):
+            self.calls["member"] += 1
+            return self.members(call)
         data = call.data
         options = data["options"]
         self.asked.add((data["question"], frozenset(options.values() if isinstance(options, dict) else options)))
@@ -99,7 +151,22 @@ def report(release, replay):
     ]
     replayed = sum(text in map(str.strip, replay.real.get(plain(question), ())) for question, text in new)
     print(f"{len(full):,} items, {len(hard):,} of them hard, in {len({row['category'] for row in hard})} categories")
-    print("hard items with no vote:", sum(not row["filtered"] for row in hard))
+    print(
+        "hard items by source:",
+        dict(
+            Counter(
+                row["source"]
+                for row in pq.read_table(release / "ledger.parquet").to_pylist()
+                if (row["reason"] or "").startswith("hard")
+            )
+        ),
+    )
+    print(
+        "undecided:",
+        len(full) - len(hard) - len(easy),
+        "harvested options:",
+        sum(row["option_origins"].count("harvested") for row in full),
+    )
     print("hard items by options:", dict(Counter(len(row["options"]) for row in hard).most_common()))
     print(f"{len(new):,} generated options, {replayed:,} of them MMLU-Pro's; calls: {dict(replay.calls)}")
     print(f"easy items that the writer or the judge saw: {len(paid_for)} of {len(easy):,}")
@@ -119,21 +186,15 @@ def report(release, replay):
 def main(folder):
     with StandIn(keep_calls=False) as server:
         server.script = replay = Replay()
-        environment = os.environ | {
-            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
-            "DATA": str(SHARED),
-            "OPENAI_BASE_URL": server.model("openai/")["base_url"],
-            "GOOGLE_GEMINI_BASE_URL": server.model("gemini/")["base_url"],
-            "OPENAI_API_KEY": "stand-in-key",
-            "GEMINI_API_KEY": "stand-in-key",
+        variables = environment(server) | {
             "PREFECT_HOME": f"{folder}/prefect",
             "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "600",
         }
-        # MMLU-Pro's own distractors give keys away, as docs/shortcuts.md shows, so the gate may only warn.
-        commands = script(REPOSITORY / "docs/guides/build.md").replace("expand:\n", "expand:\n  shortcuts: warn\n")
+        commands = script(REPOSITORY / "docs/guides/build.md")
         folder.mkdir(exist_ok=True)
-        subprocess.run(["bash", "-c", commands], cwd=folder, env=environment, check=True)
+        subprocess.run(["bash", "-c", commands], cwd=folder, env=variables, check=True)
         report(folder / "mmlu-next" / "data" / "release", replay)
+        show(folder / "mmlu-next" / "data" / "release", sets=("hard", "core"))
 
 
 if __name__ == "__main__":

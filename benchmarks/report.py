@@ -23,7 +23,12 @@ SEARCH = """query => {
 def mmlu_report(folder, count=None):
     project = mmlu_project(folder)
     project.params["name"] = "mmlu-refresh"
-    project.params["sources"][0] |= {"name": "MMLU", "categories": "mmlu"}
+    project.params["sources"][0] |= {
+        "name": "MMLU",
+        "categories": "mmlu",
+        "credit": "Hendrycks et al.",
+        "license": "MIT",
+    }
     if count:
         project.set_source(ingest(MMLU)[:count])
         project.params["sources"] = ["data/source/items.jsonl"]

@@ -4,7 +4,7 @@ python benchmarks/stop_early.py
 """
 
 from benchrefresh.common.settings.panel import Panel
-from benchrefresh.panel.live import OpenItems
+from benchrefresh.panel.live import UndecidedItems
 from benchrefresh.scoring.answers.recorded import read_answers
 from benchrefresh.sources.benchmark import read_alone
 from harness import MMLU, SHARED
@@ -17,7 +17,7 @@ def main():
         (vote.member, vote.source_id): vote for vote in recorded.votes(items, {each.source_id: each for each in items})
     }
     for threshold in (0, 2, 5):
-        verdicts = OpenItems(items, Panel(max_correct=threshold, members=[{"answers": "."}]), len(recorded.models))
+        verdicts = UndecidedItems(items, Panel(max_correct=threshold, members=[{"answers": "."}]), len(recorded.models))
         calls = 0
         for member in recorded.models:
             asked, _ = verdicts.next_wave(1)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
@@ -12,8 +13,8 @@ from benchrefresh.common.settings.loading import yaml_text
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.folder import read_manifest
 from benchrefresh.release.publishing.edition import refuse_changed_panel
-from benchrefresh.release.writing import release_pages
-from helpers import command, snapshot, write_jsonl
+from benchrefresh.release.writing import pages_of
+from helpers import command, read_csv, snapshot, write_jsonl
 from measured_release import invoke
 from panels import MODELS, answers_in, hard_ids, manifest, table, varied_project, write_answers
 
@@ -214,7 +215,7 @@ def test_a_run_warns_of_a_changed_panel_and_publishing_refuses_it(tmp_path):
 def test_the_same_request_gives_the_same_bytes_and_keeps_extra_files(alone, tmp_path):
     contents = ReleaseContents.read(alone)
     contents.extras["kit/notes/a.txt"] = b"kept"
-    contents.write(alone, release_pages)
+    contents.write(alone, pages_of)
     for name in ("one", "two"):
         benchrefresh.derive(alone, tmp_path / name, target_size=1000)
     assert snapshot(tmp_path / "one") == snapshot(tmp_path / "two")
@@ -286,3 +287,52 @@ def edit_manifest(folder, **changes):
 def test_the_command_fails_with_status_2_and_no_traceback(alone, tmp_path):
     result = command("benchrefresh", "derive", alone, "--max-correct", "half", "-o", tmp_path / "new")
     assert (result.returncode, "Traceback" in result.stderr, "such as 50%" in result.stderr) == (2, False, True)
+
+
+def test_observers_join_a_frozen_subset_and_only_new_ones_are_asked(project, server, tmp_path):
+    project.panel["observers"] = [server.model("openai/weak-3")]
+    project.run()
+    server.take_calls()
+    recorded = write_jsonl(tmp_path / "old.jsonl", [{"source_id": f"q{n}", "old": "AB"[n % 2]} for n in range(6)])
+    observers = [*project.panel["observers"], server.model("openai/strong-2"), {"answers": str(recorded)}]
+    panel = panel_file(tmp_path, "v1", **project.panel | {"observers": observers})
+    benchrefresh.derive(project.release, tmp_path / "new", panel=panel, ask=True, replies=tmp_path / "replies.sqlite")
+    assert {call.model for call in server.calls} == {"strong-2"}
+    scores = {row["Observer"]: row["Hard (%)"] for row in read_csv(tmp_path / "new/tables/observers.csv")}
+    assert scores == {"openai/strong-2": "100.0", "openai/weak-3": "0.0", "old": "50.0"}
+    assert (lock(tmp_path / "new")["panel"], table(tmp_path / "new", "full")) == ("v1", project.rows("full"))
+
+
+def test_open_answers_select_audit_and_derive(project, server, tmp_path):
+    project.set_source(
+        {"id": f"q{n}", "question": f"What is {n} times 7, plus 1?", "answer": str(7 * n + 1)} for n in range(4)
+    )
+    given = {"q0": "1 1.0 2", "q1": "9 9.0 9", "q2": "3 4 15", "q3": "22 22 22"}
+    rows = [{"source_id": name, **dict(zip("abc", each.split(), strict=True))} for name, each in given.items()]
+    answers = write_jsonl(project.root / "data/answers/open.jsonl", rows)
+    project.panel |= {
+        "sees": "original",
+        "members": [{"answers": "data/answers/open.jsonl", "models": ["a", "b", "c"]}],
+    }
+    project.params["expand"] = server.model("openai/writer")
+    project.run()
+    assert {row["source_id"]: row["core_exclusion"] for row in project.rows("hard")} == {"q1": "suspect", "q2": None}
+    assert "harvested from the wrong answers of a, b, c" in (project.release / "README.md").read_text()
+    assert {row["Options shown"] for row in read_csv(project.release / "tables/scores.csv")} == {"none"}
+    item = next(each for each in ReleaseContents.read(project.release).items if each.source_id == "q1")
+    assert {each.text: each.given_by for each in item.options if each.given_by} == {"9": ("a", "b", "c")}
+
+    more = write_jsonl(tmp_path / "more.jsonl", [{"source_id": f"q{n}", "d": str(15 * n - 15)} for n in range(4)])
+    benchrefresh.derive(project.release, tmp_path / "new", answers=[more], without=["a"])
+    assert {row["source_id"] for row in table(tmp_path / "new", "hard")} == {"q0", "q1"}
+    source = project.root / "data/source/items.jsonl"
+    found = benchrefresh.audit(source, answers)
+    assert (found.flagged, found.items[0]["answer"], found.items[0]["suggested_answer"]) == (1, "8", "9")
+    assert benchrefresh.saturation(source, answers)["best_score"] == 0.5
+
+
+def test_a_release_from_before_core_gets_one(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored/format-1.zip", tmp_path)
+    counts = benchrefresh.derive(tmp_path / "data/release", tmp_path / "new")
+    assert counts["core"] == sum(row["review_status"] != "pending" for row in table(tmp_path / "new", "hard")) > 0
+    assert benchrefresh.diff(tmp_path / "data/release", tmp_path / "new")["entered_core"] == []

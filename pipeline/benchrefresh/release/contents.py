@@ -9,6 +9,7 @@ from typing import Self
 
 import pyarrow as pa
 
+from benchrefresh.common.hashing import build
 from benchrefresh.common.items import Item, Vote
 from benchrefresh.panel.analysis.matrix import Flags, VoteMatrix
 from benchrefresh.panel.members import Member
@@ -49,6 +50,7 @@ class ReleaseContents:
     observed: pa.Table = field(default_factory=OBSERVED.empty_table)  # the votes of those who select nothing
     extras: Mapping[str, bytes] = field(default_factory=dict)  # the files that no panel changes, by path
     as_read: Sequence[tuple[pa.Table, Stored]] = field(default=(), repr=False)  # spares compressing them again
+    last_report: Stored = field(default=b"", repr=False)  # spares typesetting its formulas again
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -64,7 +66,8 @@ class ReleaseContents:
         tables, lock = upgraded(read, manifest, Lock.of(stored_bytes(files[LOCK])))
         extras = {name: stored_bytes(content) for name, content in files.items() if not name.startswith(_MADE)}
         as_read = [(read[name], encoded[name]) for name in read]
-        return cls(**tables, as_read=as_read, lock=lock, manifest=manifest, extras=extras)
+        report = files.get(REPORT, b"") if manifest.build == build() else b""
+        return cls(**tables, as_read=as_read, last_report=report, lock=lock, manifest=manifest, extras=extras)
 
     def write(self, folder: Path, render: Callable[[Self], Mapping[str, Stored]]) -> None:
         """Replaces the folder all at once. `render` gives the pages, and runs while the tables are compressed."""

@@ -1,5 +1,7 @@
 """A release's Parquet files. Pictures pass through a few at a time, so memory does not grow with them."""
 
+import atexit
+import shutil
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -81,8 +83,8 @@ def unpack_pictures(content: Stored) -> None:
                 # Its name comes from someone else's file, and others will trust it.
                 if bytes_digest(stored) != picture.sha256 or not picture.media_type.removeprefix("image/").isalpha():
                     raise InputError("a picture in the release differs from its hash. Download the release again.")
-                (Path(_scratch().name) / picture.name).write_bytes(stored)
-            look_in(Path(_scratch().name))
+                (_scratch() / picture.name).write_bytes(stored)
+            look_in(_scratch())
 
 
 def _is_at_hand(picture: Picture) -> bool:
@@ -94,10 +96,13 @@ def _is_at_hand(picture: Picture) -> bool:
 
 def scratch_file() -> Path:
     """Gone when the process ends, at the latest."""
-    with tempfile.NamedTemporaryFile(dir=_scratch().name, delete=False) as file:
+    with tempfile.NamedTemporaryFile(dir=_scratch(), delete=False) as file:
         return Path(file.name)
 
 
 @cache
-def _scratch() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="benchrefresh-release-")
+def _scratch() -> Path:
+    """Two threads may make one each, so neither may go before the process does."""
+    folder = tempfile.mkdtemp(prefix="benchrefresh-release-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)

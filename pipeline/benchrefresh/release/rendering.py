@@ -6,6 +6,7 @@ from typing import Any
 
 import jinja2
 
+from benchrefresh.common.hashing import build
 from benchrefresh.common.wording import counted
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -24,7 +25,9 @@ def _environment(package: str) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
-        optimized=False,  # a template is seldom used twice
+        bytecode_cache=jinja2.FileSystemBytecodeCache(
+            pattern=f"benchrefresh-{build()}-%s"
+        ),  # a fifth of `derive`'s time
     )
     environment.filters |= {
         "number": "{:,}".format,

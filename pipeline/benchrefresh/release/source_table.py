@@ -6,16 +6,13 @@ With `full.parquet` it gives both sets of items back whole, for the next version
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import pyarrow as pa
 
 from benchrefresh.common.items import Decision, Item, Option, source_options
 from benchrefresh.common.pictures import Picture
 from benchrefresh.release.tables import PICTURES, with_column
-
-if TYPE_CHECKING:
-    from benchrefresh.release.contents import ReleaseContents
 
 _TEXT = pa.string()
 _RETIRED = pa.struct({
@@ -53,8 +50,16 @@ def source_table(ingested: Sequence[Item], released: Iterable[Item], applied: It
     return pa.Table.from_pylist(rows, SOURCE)
 
 
+class _Published(Protocol):
+    @property
+    def items(self) -> list[Item]: ...
+
+    @property
+    def source(self) -> pa.Table: ...
+
+
 def with_history(
-    source: pa.Table, items: Iterable[Item], applied: Iterable[Decision], published: Sequence["ReleaseContents"]
+    source: pa.Table, items: Iterable[Item], applied: Iterable[Decision], published: Sequence[_Published]
 ) -> pa.Table:
     """Marks the items on which a bare letter, or a row number, has meant more than one thing."""
     now = {item.source_id: item for item in items}

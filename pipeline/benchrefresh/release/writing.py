@@ -10,7 +10,7 @@ from benchrefresh.release.card import card
 from benchrefresh.release.contents import CARD, VALIDATION, ReleaseContents
 from benchrefresh.release.core import choose_core, published_core
 from benchrefresh.release.figures import Figures
-from benchrefresh.release.folder import Stored, stored_bytes
+from benchrefresh.release.folder import Stored
 from benchrefresh.release.paper_tables import paper_files, paper_tables
 from benchrefresh.release.parquet import parquet_bytes, read_table
 from benchrefresh.release.report.page import report_files
@@ -63,10 +63,6 @@ def _with_examples(contents: ReleaseContents) -> ReleaseContents:
     return replace(
         contents, extras={name: each for name, each in extras.items() if name != VALIDATION or examples.num_rows}
     )
-
-
-def release_pages(contents: ReleaseContents) -> dict[str, bytes]:
-    return {name: stored_bytes(content) for name, content in pages_of(contents).items()}
 
 
 def pages_of(contents: ReleaseContents) -> dict[str, Stored]:

@@ -15,7 +15,7 @@ from benchrefresh.distractors.shortcuts.estimates import Floats, Integers, hits,
 Flags = NDArray[np.bool_]
 
 FEWEST_TO_THIN = 100
-TOLERANCE = 0.018  # what the logit may still expect to score over chance. Less would cost many more items
+TOLERANCE = 0.025  # what the logit may still expect to score over chance. Less would cost many more items
 CAPS = np.linspace(0, 1, 41)  # as quantiles of an item's chances, from the top
 RIDGE, NEWTON_STEPS = 0.1, 25
 

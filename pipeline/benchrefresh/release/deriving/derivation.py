@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import pyarrow as pa
 from pydantic import ValidationError
 
 from benchrefresh import __version__
@@ -14,7 +15,7 @@ from benchrefresh.common.hashing import digest
 from benchrefresh.common.settings.loading import problems
 from benchrefresh.common.settings.panel import Selection
 from benchrefresh.common.wording import counted
-from benchrefresh.distractors.tally import role_notes
+from benchrefresh.models.names import role_notes
 from benchrefresh.panel.members import models_of
 from benchrefresh.panel.rules import fixed_rule, solve_rule
 from benchrefresh.release.contents import ReleaseContents
@@ -24,7 +25,7 @@ from benchrefresh.release.folder import MANIFEST, read_manifest, recover
 from benchrefresh.release.lock import Lock, changed_under_its_name, panel_changes
 from benchrefresh.release.manifest import Derivation, PanelIdentity
 from benchrefresh.release.selection import select, selection_notes
-from benchrefresh.release.tables import recounted
+from benchrefresh.release.tables import among, recounted
 from benchrefresh.release.totals import passed_over
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def derive(parent: ReleaseContents, request: DeriveRequest, client: "Client | No
         from benchrefresh.release.deriving import new_members
 
         if request.panel:
-            file = new_members.from_panel_file(parent, request.panel, request.project, asking=client is not None)
+            file = new_members.from_panel_file(parent, request.panel, request.project, client)
             panel_votes, selection = file.panel_votes, file.panel
         for answers in request.answers:
             panel_votes = new_members.with_answers(panel_votes, parent, answers)
@@ -97,8 +98,16 @@ def derive(parent: ReleaseContents, request: DeriveRequest, client: "Client | No
         )
     if file and client and (lacking := [member for member in lacking if member.label in names]):
         solve_rule(selection, parent.matrix)  # a rule that is refused should cost nothing
-        newcomers = file.panel.model_copy(update={"members": lacking})
+        newcomers = file.panel.of([*lacking])
         panel_votes = PanelVotes.joined([panel_votes, new_members.asked(parent, newcomers, file.protocols, client)])
+    observers, observed, remarks = parent.lock.observers, parent.observed, list(panel_votes.remarks)
+    if file and file.panel.observers:
+        found = new_members.observers_of(parent, file, client)
+        added = recounted(found.votes, ()).append_column("role", pa.repeat("observers", found.votes.num_rows))
+        observed = pa.concat_tables(
+            [observed.filter(among(observed["role"], ["without_pictures"])), added.cast(observed.schema)]
+        )
+        observers, remarks = tuple(found.members), [*remarks, *found.remarks]
     votes = recounted(panel_votes.votes, selection.unsolved)
     chosen = select(parent.full, votes, parent.ledger, panel_votes.names, panel_votes.sees, selection)
     lock = replace(
@@ -107,12 +116,13 @@ def derive(parent: ReleaseContents, request: DeriveRequest, client: "Client | No
         selection=selection,
         rule=chosen.rule,
         members=tuple(panel_votes.members),
-        observers=tuple(each for each in parent.lock.observers if each.name not in panel_votes.names),
+        observers=tuple(each for each in observers if each.name not in panel_votes.names),
     )
     lineage = [*(parent.manifest.derived_from or ()), parent.lock.identity]
-    remarks = list(panel_votes.remarks)
     lock = replace(lock, panel=_panel_name(lock, parent.lock, lineage, request, remarks))
-    contents = reselected(parent, replace(parent, full=chosen.full, votes=votes, ledger=chosen.ledger, lock=lock))
+    contents = reselected(
+        parent, replace(parent, full=chosen.full, votes=votes, ledger=chosen.ledger, lock=lock, observed=observed)
+    )
     official = parent.manifest.published or parent.manifest.derivation
     earlier = parent.manifest.derivation.changes if parent.manifest.derivation and not parent.manifest.published else []
     inputs = parent.manifest.inputs

@@ -1,7 +1,8 @@
 """Finds votes for the members of a panel file: stored in the release, in recorded answers, or by asking."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,14 +14,14 @@ from benchrefresh.common.settings.loading import load_settings
 from benchrefresh.common.settings.panel import OWN_PROTOCOLS, PANELS, LiveMember, Panel, RecordedMembers
 from benchrefresh.common.wording import counted, suggestion
 from benchrefresh.models.client import Client
-from benchrefresh.panel.live import Voted, as_seen, live_votes
+from benchrefresh.panel.live import Voted, as_seen, live_votes, matched
 from benchrefresh.panel.members import Member
 from benchrefresh.panel.recorded import read_member, recorded_members
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.deriving.panel_votes import PanelVotes
 from benchrefresh.release.lock import Sees
 from benchrefresh.release.manifest import file_inputs
-from benchrefresh.release.tables import flags, votes_table
+from benchrefresh.release.tables import among, flags, votes_table
 from benchrefresh.scoring.answers.reading import Answers
 from benchrefresh.scoring.answers.recorded import RecordedAnswers, answers_hash, read_answers
 from benchrefresh.scoring.protocols.documents import MEASUREMENT
@@ -37,9 +38,10 @@ class PanelFile(NamedTuple):
     panel_votes: PanelVotes  # the members whose votes are at hand
     lacking: list[LiveMember]  # those that have yet to vote
     protocols: Mapping[str, Protocol]
+    roots: Sequence[Path]  # that its paths may start from
 
 
-def from_panel_file(parent: ReleaseContents, file: Path, project: Path | None, *, asking: bool) -> PanelFile:
+def from_panel_file(parent: ReleaseContents, file: Path, project: Path | None, client: Client | None) -> PanelFile:
     if file.name.endswith(".lock.yaml") or file.suffix == ".parquet":
         raise InputError(
             f"{file}: this is part of a release, not a panel file. Name the release's folder, or write a panel file "
@@ -52,17 +54,39 @@ def from_panel_file(parent: ReleaseContents, file: Path, project: Path | None, *
     # The release's votes serve a panel that sees otherwise only where the two views are one.
     stored = parent.members if panel.sees == parent.lock.sees or _one_view(parent.full) else []
     try:
-        parts = [_recorded(entry, parent, stored, roots, panel) for entry in panel.recorded]
-        known = _protocols(parent, shipped, roots[0]) if panel.live else {}
-        lacking = [member for member in panel.live if asking and member.label not in parent.lock.names]
+        parts = [_recorded(entry, parent, stored, roots, panel, client) for entry in panel.recorded]
+        known = _protocols(parent, shipped, roots[0]) if panel.of(panel.entries).live else {}
+        lacking = [member for member in panel.live if client and member.label not in parent.lock.names]
         live = [
             _live(each, protocol_of(panel, each, known), parent, stored) for each in panel.live if each not in lacking
         ]
         return PanelFile(
-            panel, PanelVotes.joined([*parts, PanelVotes.stored(parent, live, panel.sees)]), lacking, known
+            panel, PanelVotes.joined([*parts, PanelVotes.stored(parent, live, panel.sees)]), lacking, known, roots
         )
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
+
+
+def observers_of(parent: ReleaseContents, file: PanelFile, client: Client | None) -> PanelVotes:
+    """The file's observers, found as its members are. A new live one is shown the options as released."""
+    panel, stored = file.panel.of(file.panel.observers), parent.lock.observers
+    votes = parent.observed.filter(among(parent.observed["role"], ["observers"])).drop_columns(["role"])
+    others = replace(parent, votes=votes, lock=replace(parent.lock, members=stored))
+    lacking = [member for member in panel.live if client and member.label not in others.lock.names]
+    known = [
+        _live(each, protocol_of(panel, each, file.protocols), others, stored)
+        for each in panel.live
+        if each not in lacking
+    ]
+    parts = [_recorded(entry, others, stored, file.roots, panel, client) for entry in panel.recorded]
+    parts.append(PanelVotes.stored(others, known, panel.sees))
+    if client and lacking:
+        parts.append(
+            asked(others, panel.of([*lacking]).model_copy(update={"sees": "expanded"}), file.protocols, client)
+        )
+    return PanelVotes.joined(
+        [replace(part, members=[replace(each, sees=each.sees or part.sees) for each in part.members]) for part in parts]
+    )
 
 
 def with_answers(panel_votes: PanelVotes, parent: ReleaseContents, answers: "Answers") -> PanelVotes:
@@ -104,15 +128,20 @@ def _live(member: LiveMember, protocol: Protocol, parent: ReleaseContents, store
 
 
 def _no_votes(who: str, parent: ReleaseContents, stored: Sequence[Member], mend: str) -> InputError:
-    if not stored:
+    if parent.members and not stored:
         sees = parent.lock.sees
         return InputError(f"{who}: the release's votes are on the {sees} options. Set `sees: {sees}`.")
-    names = ", ".join(each.name for each in stored)
-    return InputError(f"{who}: the release has no votes for it, only for {names}. {mend}")
+    others = f", only for {', '.join(each.name for each in stored)}" if stored else ""
+    return InputError(f"{who}: the release has no votes for it{others}. {mend}")
 
 
 def _recorded(
-    entry: RecordedMembers, parent: ReleaseContents, stored: Sequence[Member], roots: Sequence[Path], panel: Panel
+    entry: RecordedMembers,
+    parent: ReleaseContents,
+    stored: Sequence[Member],
+    roots: Sequence[Path],
+    panel: Panel,
+    client: Client | None,
 ) -> PanelVotes:
     """Stored votes stand in for files that are unchanged, or not at hand."""
     sees = panel.sees
@@ -123,7 +152,8 @@ def _recorded(
         found = _all_wanted(entry, [each for each in same if each.protocol["name"].endswith(entry.protocol or "")])
         if found:
             return PanelVotes.stored(parent, found, sees)
-        return listed_answers(entry, path, parent, panel)
+        match = partial(matched, panel=panel, client=client) if client else None
+        return _joined(entry, read_member(entry, path), parent, sees, match)
     named = [each for each in stored if each.answers == paths[0].name]
     if found := _all_wanted(entry, named):
         remark = f"there is no {entry.answers} here, so the release's own votes from {paths[0].name} were used."
@@ -153,11 +183,13 @@ def given_answers(given: Answers, parent: ReleaseContents, sees: Sees) -> PanelV
     return _joined(RecordedMembers(answers=str(answers.path)), answers, parent, sees)
 
 
-def listed_answers(entry: RecordedMembers, path: Path, parent: ReleaseContents, panel: Panel) -> PanelVotes:
-    return _joined(entry, read_member(entry, path), parent, panel.sees)
-
-
-def _joined(entry: RecordedMembers, answers: RecordedAnswers, parent: ReleaseContents, sees: Sees) -> PanelVotes:
+def _joined(
+    entry: RecordedMembers,
+    answers: RecordedAnswers,
+    parent: ReleaseContents,
+    sees: Sees,
+    match: Callable[[Voted, list[Item]], Voted] | None = None,
+) -> PanelVotes:
     """Nothing says which version bare letters were given to, so they count only where all versions agree."""
     items, path, source = [item for item in parent.items if item.filtered], answers.path, parent.source
     seen = [item.original for item in items] if sees == "original" else items
@@ -181,7 +213,9 @@ def _joined(entry: RecordedMembers, answers: RecordedAnswers, parent: ReleaseCon
     votes = [replace(vote, status="missing", option=None) if vote.source_id in doubtful else vote for vote in votes]
     if all(vote.status == "missing" for vote in votes):
         raise InputError(f"{path}: no answer is to an item of this release as its panel saw it ({sees} options).")
-    members = recorded_members(entry, answers)
+    voted = Voted(votes, recorded_members(entry, answers))
+    voted = match(voted, seen) if match else voted
+    votes, members = voted.votes, voted.members
     table = votes_table(votes, items, seen, {member.name: member.protocol_label for member in members}, unsolved=())
     remark = (
         f"{path.name}: the letters for {counted(len(doubtful), 'item')} are not counted, since their options have "
@@ -197,8 +231,6 @@ def asked(parent: ReleaseContents, panel: Panel, protocols: Mapping[str, Protoco
         if reason := why_unable(member, protocol_of(panel, member, protocols)):
             raise InputError(f"member `{member.label}`: {reason} Give this member `protocol: chat`.")
     seen = as_seen([item for item in parent.items if item.filtered], panel)
-    if bare := next((item for item in seen if len(item.options) < 2), None):
-        raise InputError(f"{bare.source_id} had an open answer, and so no options of its own. Set `sees: expanded`.")
     held_out = replace(Measurement.in_release(parent.extras).held_out, worked=())
     voted = live_votes(seen, held_out, panel.model_copy(update={"stop_early": False}), protocols, client, Voted())
     labels = {member.name: member.protocol_label for member in voted.members}

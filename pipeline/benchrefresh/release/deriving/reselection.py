@@ -23,7 +23,9 @@ def reselected(parent: ReleaseContents, contents: ReleaseContents) -> ReleaseCon
     rows = pc.index_in(audit["source_id"], value_set=full["source_id"])
     if not parent.has_core:
         from benchrefresh.distractors.shortcuts.guessers import OptionScores
+        from benchrefresh.sources.options.arrangement import stands_alone
 
+        full = with_column(full, "stands_alone", pa.array(list(map(stands_alone, contents.items))))
         scores = list(map(OptionScores(contents.items).of, contents.items))
         audit = with_column(audit, "blind_scores", pa.array(scores, audit["blind_scores"].type).take(rows))
     # What was published holds for as long as an item's votes do.

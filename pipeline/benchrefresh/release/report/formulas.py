@@ -1,14 +1,15 @@
 """Typesets formulas as MathML, in a form that the page's script can build with no markup."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from latex2mathml.converter import convert_to_element
+import orjson
 
 from benchrefresh.common.markup import pieces
 
+TYPESET_TAG = b'<script type="application/json" id="typeset">'
 LONGEST_FORMULA = 4000
 # Those that only shape a formula. A link, a style or a colour would let an item's text do more than be read.
 ATTRIBUTES = {
@@ -27,21 +28,29 @@ _CHARACTER = re.compile(r"&#x(?!0D[89A-F])([0-9A-F]{5});")  # as the converter w
 Node = list[Any]  # a tag, its attributes, and its children, which are texts or nodes
 
 
-def typeset(texts: Iterable[str]) -> dict[str, Any]:
-    """For the page's script: each text that holds a formula or code, in pieces, and each formula's tree."""
+def typeset(texts: Iterable[str], earlier: bytes = b"", new: Collection[str] = ()) -> dict[str, Any]:
+    """For the page's script: each text that holds a formula or code, in pieces, and each formula's tree.
+
+    `earlier` is a report that had all the texts but the `new` ones. Typesetting again would be most of `derive`'s time.
+    """
+    stored = earlier.partition(TYPESET_TAG)[2].partition(b"</script>")[0]
+    known = {name: dict(pairs) for name, pairs in orjson.loads(stored or b'{"marked": [], "formulas": []}').items()}
     marked, formulas = {}, {}
     for text in dict.fromkeys(texts):
-        parts = pieces(text)
-        if any(part.kind != "text" for part in parts):
-            marked[text] = [part.source if part.kind == "text" else tuple(part) for part in parts]
-            for part in parts:
-                if part.kind in ("formula", "display") and part.text not in formulas:
-                    formulas[part.text] = _formula(part.text)
+        parts = known["marked"].get(text, ())
+        if not stored or text in new:
+            parts = [each.source if each.kind == "text" else [*each] for each in pieces(text)]
+        for kind, latex, _ in (part for part in parts if not isinstance(part, str)):
+            marked[text] = parts
+            if kind in ("formula", "display") and latex not in formulas:
+                formulas[latex] = known["formulas"][latex] if latex in known["formulas"] else _formula(latex)
     return {"marked": list(marked.items()), "formulas": list(formulas.items())}
 
 
 def _formula(latex: str) -> Node | None:
     """None where it cannot be typeset faithfully. It is then shown as it was written."""
+    from latex2mathml.converter import convert_to_element
+
     has_lost_rows = "&" in latex and "\\\\" not in latex and _LONE_BACKSLASH.search(latex)
     if len(latex) > LONGEST_FORMULA or _NOT_TYPESET.search(latex) or has_lost_rows:
         return None

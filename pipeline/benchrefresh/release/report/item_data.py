@@ -15,8 +15,9 @@ from benchrefresh.common.wording import excerpt
 from benchrefresh.panel.analysis.matrix import UNLISTED, places
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.core import EXCLUSIONS
+from benchrefresh.release.folder import stored_bytes
 from benchrefresh.release.paper_tables import FAULTS
-from benchrefresh.release.report.formulas import typeset
+from benchrefresh.release.report.formulas import ATTRIBUTES, typeset
 from benchrefresh.release.tables import beside, option_counts
 
 # Browsers cannot hold much more in one page.
@@ -80,7 +81,8 @@ def _shared_start(one: list[str], other: list[str]) -> int:
 
 def item_data(
     contents: ReleaseContents, errata: Sequence[Mapping[str, Any]], news: Mapping[str, Any] | None, pictures: object
-) -> bytes:
+) -> tuple[bytes, bytes]:
+    """The items, and their formulas."""
     full, matrix = contents.full.slice(0, MOST_ITEMS), contents.matrix
     audit = beside(contents.audit.select(["source_id", "score", "reason"]), full)
     doubts = pc.if_else(pc.equal(full["review_status"], "pending"), audit["reason"], None)
@@ -116,12 +118,14 @@ def item_data(
         "pictures": pictures,
         "findings": _by_id(_findings(contents.findings)),
         "errata": _by_id((each["source_id"], each) for each in errata),
-        **typeset(
-            text
-            for column in texts
-            for text in column.filter(pc.match_substring_regex(column, MAY_HOLD_MARKUP)).to_pylist()
-        ),
     }
+    marked = (column.filter(pc.match_substring_regex(column, MAY_HOLD_MARKUP)).to_pylist() for column in texts)
+    earlier, new = stored_bytes(contents.last_report), set(doubts.to_pylist())
+    formulas = typeset((text for column in marked for text in column), earlier, new)
+    return _in_a_script(data | {"attributes": sorted(ATTRIBUTES)}), _in_a_script(formulas)
+
+
+def _in_a_script(data: object) -> bytes:
     return orjson.dumps(data).replace(b"<", rb"\u003c")
 
 

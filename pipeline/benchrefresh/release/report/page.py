@@ -19,6 +19,7 @@ from benchrefresh.release.figures import Figures
 from benchrefresh.release.folder import Stored
 from benchrefresh.release.paper_tables import Table
 from benchrefresh.release.rendering import render
+from benchrefresh.release.report.formulas import TYPESET_TAG
 from benchrefresh.release.report.item_data import MOST_ITEMS, item_data, reviewed_errata
 from benchrefresh.release.report.pictures import picture_packs
 from benchrefresh.release.tables import option_counts
@@ -109,5 +110,6 @@ def report_files(figures: Figures, tables: Mapping[str, Table]) -> dict[str, Sto
         most_items=MOST_ITEMS,
     )
     # The items go in as bytes: as one Python string, they would take four times the memory.
-    head, tag, tail = page.partition(ITEM_DATA_TAG)
-    return {REPORT: b"".join([head, tag, item_data(contents, errata, news, pictures.data), tail]), **pictures.files}
+    head, _, tail = page.partition(ITEM_DATA_TAG)
+    items, formulas = item_data(contents, errata, news, pictures.data)
+    return {REPORT: b"".join([head, TYPESET_TAG, formulas, b"</script>", ITEM_DATA_TAG, items, tail]), **pictures.files}

@@ -1,8 +1,8 @@
 "use strict";
 // Every text goes into the page as a text node, never as markup.
-const data = JSON.parse(document.getElementById("item-data").textContent);
+const [data, typeset] = ["item-data", "typeset"].map((id) => JSON.parse(document.getElementById(id).textContent));
 const { items, members, noAnswer, exclusions, news, pictures } = data;
-const [findings, errata, marked, formulas] = [data.findings, data.errata, data.marked, data.formulas].map((pairs) => new Map(pairs));
+const [findings, errata, marked, formulas] = [data.findings, data.errata, typeset.marked, typeset.formulas].map((pairs) => new Map(pairs));
 const PAGE_SIZE = 20;
 const LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 const ITEM_LINK = "#item=";
@@ -53,7 +53,7 @@ function mathNode(node) {
   if (typeof node === "string") return node;
   const [name, attributes, ...children] = node;
   const made = document.createElementNS("http://www.w3.org/1998/Math/MathML", name);
-  for (const [key, value] of Object.entries(attributes)) made.setAttribute(key, value);
+  for (const key of data.attributes) if (key in attributes) made.setAttribute(key, attributes[key]);
   made.append(...children.map(mathNode));
   return made;
 }
@@ -185,8 +185,8 @@ function folded(text) {
 
 function searchText(record) {
   const kinds = (findings.get(record.source_id) ?? []).flatMap(([kind, name]) => [kind, name]);
-  const { source_id, question_id, question, options, fate, core_exclusion } = record;
-  return folded([source_id, question_id, question, ...(options ?? []), ...kinds, FATES[fate], core_exclusion].join("\n"));
+  const { source_id, question, options, fate, core_exclusion } = record;
+  return folded([source_id, question, ...(options ?? []), ...kinds, FATES[fate], core_exclusion].join("\n"));
 }
 
 function filter() {
