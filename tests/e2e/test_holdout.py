@@ -52,6 +52,7 @@ def test_git_tracks_nothing_of_them_after_review(holding):
     holding.decide(holding.private()[1], "edit_question", text=holding.private()[1]["question"] + " Think.")
     holding.run()
     holding.publish("v1")
+    benchrefresh.derive(holding.root / "data/private", holding.root / "stricter", max_correct=0)
     assert leaks(secrets(holding), tracked(holding)) == set()
     assert [row["review_status"] for row in holding.private()[:2]] == ["accepted", "corrected"]
     assert public["question"] in (holding.root / "review/decisions.jsonl").read_text()

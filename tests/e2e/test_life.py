@@ -117,7 +117,7 @@ class Life:
         for item in (each for each in self.items if not each.is_dropped):
             row = rows[item.name]
             item.question_id = item.question_id or row["question_id"]
-            if item.is_private is None and (project.params["holdout"] or item.name in private):
+            if item.is_private is None and any(each.is_private for each in self.ever) | bool(private):
                 item.is_private = item.name in private
             assert (row["question_id"], item.name in private) == (item.question_id, bool(item.is_private))
             assert row["options"][row["answer_index"]] == item.key

@@ -100,3 +100,8 @@ def save_aside(path: Path, content: bytes, folder: Path) -> str:
     copy = folder / f"{path.stem}-{bytes_digest(content)[:8]}{path.suffix}"
     write_bytes(copy, content)
     return f"{path} had been edited, and was written anew. The edited file is now {copy}."
+
+
+def keep_from_git(folder: Path) -> None:
+    """Wherever the folder is moved or copied."""
+    write_bytes(folder / ".gitignore", b"*\n")

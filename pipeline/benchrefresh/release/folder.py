@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from benchrefresh.common import progress
 from benchrefresh.common.errors import InputError, refuse_newer
-from benchrefresh.common.files import json_bytes, save_aside
+from benchrefresh.common.files import json_bytes, keep_from_git, save_aside
 from benchrefresh.common.hashing import bytes_digest, file_digest
 from benchrefresh.release.manifest import FORMAT_VERSION, Manifest
 
@@ -72,6 +72,8 @@ def write_release(folder: Path, files: Mapping[str, Stored], manifest: Manifest)
         for name in _strangers(folder, files):
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(folder / name, draft / name, follow_symlinks=False)
+        if manifest.private:
+            keep_from_git(draft)
         if folder.exists():
             folder.rename(previous)
         draft.rename(folder)
@@ -115,7 +117,7 @@ def remove_release(folder: Path) -> None:
     if not (folder / MANIFEST).is_file():
         return
     _save_edits(folder, _edited(folder))
-    for name in (*read_manifest(folder).files, MANIFEST):
+    for name in (*read_manifest(folder).files, MANIFEST, ".gitignore"):
         (folder / name).unlink(missing_ok=True)
     for path in sorted((folder, *folder.rglob("*")), reverse=True):
         if path.is_dir() and not path.is_symlink() and not any(path.iterdir()):

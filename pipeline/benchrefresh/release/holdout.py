@@ -68,7 +68,7 @@ def draw(
             waiting[min(group, key=_lot).category].append(group)
     for category, candidates in waiting.items():
         private += _drawn(candidates, share or 0, f"{category}{len(sides) or ''}")
-    new: dict[int, Side] = {item.question_id: "public" for item in source if share}
+    new: dict[int, Side] = {item.question_id: "public" for item in source}
     new |= {item.question_id: "private" for item in private}
     count = sum((sides.get(item.question_id) or new.get(item.question_id)) == "private" for item in source)
     notes = _notes(share, count, len(source)) if share else []

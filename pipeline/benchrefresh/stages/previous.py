@@ -115,7 +115,8 @@ def previous_folder(project: Project) -> Path | None:
 
 def _private_folder(project: Project) -> Path | None:
     """The held-out side as it stood at the last publication. With no copy from then, the last run's stands in."""
-    if not previous_name(project.root, project.params):
+    public = previous_folder(project)
+    if not (public and read_manifest(public).counts.get("held_out")):
         return None
     folders = (project.root / name for name in (layout.PUBLISHED_PRIVATE, f"{layout.KEPT}/private", layout.PRIVATE))
     folder = next((each for each in folders if (each / MANIFEST).is_file()), None)

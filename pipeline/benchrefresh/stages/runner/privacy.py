@@ -25,7 +25,7 @@ from benchrefresh.sources.record import Record, private_ids, read_sides
 START, END = "# Written by benchrefresh: what may hold held-out items\n", "# End of what benchrefresh writes\n"
 _BLOCK = re.compile(f"{re.escape(START)}.*?{re.escape(END)}", re.DOTALL)
 _OUTPUTS = (layout.WORK, layout.CACHE, layout.PRIVATE, layout.HOLDOUT, layout.KEPT, layout.EDITED, layout.PILOT)
-_SHEETS = ("*.xlsx", "*.xls", "*.ods", "*.csv", "*.tsv")
+_SHEETS = ("*.xlsx", "*.xls", "*.ods", "*.csv", "*.tsv", "/*.jsonl")  # review sheets, and what `-o` writes
 _HARMLESS = ("README.md", "sample.jsonl")
 
 

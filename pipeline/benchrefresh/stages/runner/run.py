@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 
 from benchrefresh.common import progress
-from benchrefresh.common.files import save_aside, write_bytes
+from benchrefresh.common.files import keep_from_git, save_aside, write_bytes
 from benchrefresh.common.hashing import digest, file_digest, tree_digest
 from benchrefresh.models.dry_run import CountingClient, Line
 from benchrefresh.models.store.replies import open_store
@@ -44,7 +44,7 @@ class StageRecords:
             return None
 
     def put(self, name: str, record: object) -> None:
-        write_bytes(self.folder / ".gitignore", b"*\n")
+        keep_from_git(self.folder)
         write_bytes(self.folder / f"{name}.json", orjson.dumps(record))
 
 
