@@ -14,6 +14,7 @@ UNSEEN = {
     "prompts": "add each item's `prompt` to the output, or use --serve",
     "answers": "pass the harness's per-sample log as OUTPUT",
 }
+PROSE_WIDTH = 120
 
 
 def conformance_text(found: Conformance) -> str:
@@ -35,9 +36,6 @@ def conformance_text(found: Conformance) -> str:
             f"Its {aspect} were not checked: {mend}." for aspect, mend in UNSEEN.items() if aspect not in found.checked
         ]
     return printable("\n".join(lines))
-
-
-PROSE_WIDTH = 120
 
 
 def evaluation_text(shown: Outline, by_category: bool) -> str:

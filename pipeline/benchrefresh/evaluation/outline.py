@@ -1,4 +1,4 @@
-"""Results as sections of tables, which every output format but JSON and CSV shows alike."""
+"""Results as sections of tables, and the files that they are written to."""
 
 import json
 from collections.abc import Iterator, Sequence

@@ -17,6 +17,11 @@ from benchrefresh.sources.layout import names
 from benchrefresh.sources.layout.drafts import Drafts, Parsed
 from benchrefresh.sources.layout.keys import DESCRIPTIONS, Formats
 
+QUESTION_CHARACTERS = 400
+OPTION_CHARACTERS = 100
+LAYOUTS_NAMED = 3
+NO_PASSAGE = "`columns: {passage: []}` (or --column passage=)"
+
 
 @dataclass
 class SourceContent:
@@ -44,10 +49,6 @@ class SourceContent:
             refused=[fate for fate in self.refused if fate.source_id in kept],
             findings=[finding for finding in self.findings if finding.source_id in kept],
         )
-
-
-QUESTION_CHARACTERS = 400
-OPTION_CHARACTERS = 100
 
 
 def shown(item: Item) -> str:
@@ -82,10 +83,6 @@ class Ingested:
     descriptions: list[str] = field(default_factory=list)  # how each source was read, with its first item
     item_hashes: list[str] = field(default_factory=list)  # one for each source
     extra_columns: list[tuple[str, dict[str, Any]]] = field(default_factory=list)  # unread ones, by source_id
-
-
-LAYOUTS_NAMED = 3
-NO_PASSAGE = "`columns: {passage: []}` (or --column passage=)"
 
 
 def account_for(

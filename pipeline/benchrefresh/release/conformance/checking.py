@@ -15,6 +15,9 @@ from benchrefresh.scoring.protocols.protocol import Protocol
 
 Named = tuple[str, str]  # the kind of difference, and what shows it
 CONTEXT_CHARACTERS = 15
+FORMAT_VERSION = 1
+_STATED = re.compile(r"(?:[Aa]nswer is|Answer:) \(?([A-Z])\b")
+ASPECTS = {"prompts": "messages", "decoding": "decoding", "answers": "answer", "scores": "correct"}
 
 
 def prompt_differences(protocol: Protocol, item: Question, expected: Expected, seen: Sequence[Message]) -> list[Named]:
@@ -96,11 +99,6 @@ def _shared_start(want: str, got: str) -> int:
 def _first_difference(want: str, got: str) -> str:
     start = max(_shared_start(want, got) - CONTEXT_CHARACTERS, 0)
     return f"{excerpt(got[start:])} where the protocol has {excerpt(want[start:])}"
-
-
-FORMAT_VERSION = 1
-_STATED = re.compile(r"(?:[Aa]nswer is|Answer:) \(?([A-Z])\b")
-ASPECTS = {"prompts": "messages", "decoding": "decoding", "answers": "answer", "scores": "correct"}
 
 
 class Deviation(NamedTuple):

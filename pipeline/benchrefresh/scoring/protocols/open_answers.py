@@ -10,7 +10,7 @@ import unicodedata
 from typing import Literal, NamedTuple
 
 from benchrefresh.sources.options.equivalence import same_answer, value_of, without_hedges
-from benchrefresh.sources.options.formulas import formula_values
+from benchrefresh.sources.options.formulas import BOX, formula_values, in_box
 from benchrefresh.sources.options.quantities import NUMBER, Quantity, base_unit, in_unit_of, rounds_to
 
 from .reply_forms import outside_thinking
@@ -20,7 +20,6 @@ LONGEST_ANSWER = 300
 # come from rounding along the way, or from a slip.
 SURELY_SAME, SURELY_OTHER = 0.01, 0.05
 
-_BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
 _STATEMENT = re.compile(
     r"(?:\banswer(?: is\b:?| would be\b|\"?:)|^####|答案[是为]?[:：]?)\s*", re.IGNORECASE | re.MULTILINE
 )
@@ -84,7 +83,7 @@ def final_answer(reply: str, *, is_number: bool) -> str:
     reply = re.sub(r"\*\*|`", "", reply)
     stated = next(reversed(list(_STATEMENT.finditer(reply))), None)
     rest = reply[stated.end() :] if stated else reply
-    if boxes := list(_BOX.finditer(rest)):
+    if boxes := list(BOX.finditer(rest)):
         line_start = rest.rfind("\n", 0, boxes[-1].start())
         inside = dict.fromkeys(in_box(rest, box.end()) for box in boxes[-10:] if box.start() > line_start)
         return ", ".join(inside)
@@ -96,17 +95,6 @@ def final_answer(reply: str, *, is_number: bool) -> str:
     if not stated and _DECLINES.search(reply[-LONGEST_ANSWER:]) and len(sentences) > 1:
         return ""
     return _value_in(answer) if is_number else answer
-
-
-def in_box(text: str, start: int) -> str:
-    """From `start` to the brace that closes the box, in dollar signs if it is LaTeX. Empty if none does."""
-    depth = 1
-    for brace in re.compile(r"\\.|[{}]").finditer(text, start):
-        depth += {"{": 1, "}": -1}.get(brace[0], 0)
-        if not depth:
-            inside = text[start : brace.start()].strip()
-            return f"${inside}$" if re.search(r"[\\^_]", inside) else inside
-    return ""
 
 
 def _trimmed(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Items that nearly repeat an earlier one. Each is compared with a bounded number of others, so time is linear."""
+"""Items that repeat others, exactly or nearly. Each is compared with a bounded number, so time is linear."""
 
 import re
 from collections import Counter, defaultdict, deque
@@ -15,6 +15,31 @@ from benchrefresh.sources.options.references import names_places
 
 # "Which of the following is true?" says nothing without its options.
 FEWEST_TELLING_WORDS = 10  # a shorter question must share its options too
+FEWEST_IN_A_ROW = 5
+FEWEST_ANYWHERE = 20
+# Options as long as statements need no question but "Which is true?".
+SHORTEST_STATEMENT_BYTES = 30
+# A question that nearly every item has is the task's instruction.
+MOST_SHARE = 0.9
+_ASKS_OF_THE_OPTIONS = re.compile(
+    r"following|statement|sentence|\bthese\b|\bodd\b|\bis (?:not )?(?:true|false|(?:in)?correct)\b"
+    r"|^(?:choose|select|pick|find)\b|folgende|siguiente|seguinte|suivante|seguent|следующ|berikut|aşağıdaki"
+    r"|التالية|يلي|निम्न|下列|以下|正しい|誤って|次の|다음",
+    re.IGNORECASE,
+)
+LEAST_SHARED_WORDS = 0.75  # of all the words in either question
+RAREST_WORDS = 6
+COMPARED_PER_WORD = 4
+LONGEST_COMPARED = 400  # words
+FEWEST_IN_A_TEMPLATE = 5
+TEMPLATE_SAMPLE = 200
+# Chinese, Japanese and Thai put no spaces between words, so there each character stands for one.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+|[+=<>^∨∧⊃≡~•−]")
+_TURNING_WORDS = frozenset(
+    {"not", "no", "except", "false", "incorrect", "least", "most", "never", "cannot", "t", "不", "非"}
+    | set("+=<>^∨∧⊃≡~•−")
+)
 
 
 def twin_findings(items: Sequence[Item]) -> dict[str, list[Finding]]:
@@ -77,20 +102,6 @@ def _marks(item: Item) -> Iterator[tuple[str, ...]]:
         yield question, as_typed(item.key_text)
 
 
-FEWEST_IN_A_ROW = 5
-FEWEST_ANYWHERE = 20
-# Options as long as statements need no question but "Which is true?".
-SHORTEST_STATEMENT_BYTES = 30
-# A question that nearly every item has is the task's instruction.
-MOST_SHARE = 0.9
-_ASKS_OF_THE_OPTIONS = re.compile(
-    r"following|statement|sentence|\bthese\b|\bodd\b|\bis (?:not )?(?:true|false|(?:in)?correct)\b"
-    r"|^(?:choose|select|pick|find)\b|folgende|siguiente|seguinte|suivante|seguent|следующ|berikut|aşağıdaki"
-    r"|التالية|يلي|निम्न|下列|以下|正しい|誤って|次の|다음",
-    re.IGNORECASE,
-)
-
-
 def overwritten_findings(items: Sequence[Item]) -> dict[str, Finding]:
     """By source_id. Give it items in their source's order, without their exact repeats."""
     groups: dict[str, list[Item]] = defaultdict(list)
@@ -115,22 +126,6 @@ def _is_suspect(group: Sequence[Item], in_a_row: int) -> bool:
         return False
     are_statements = median(len(text.encode()) for text in texts) >= SHORTEST_STATEMENT_BYTES
     return in_a_row >= FEWEST_IN_A_ROW or (len(group) >= FEWEST_ANYWHERE and not are_statements)
-
-
-LEAST_SHARED_WORDS = 0.75  # of all the words in either question
-
-RAREST_WORDS = 6
-COMPARED_PER_WORD = 4
-LONGEST_COMPARED = 400  # words
-FEWEST_IN_A_TEMPLATE = 5
-TEMPLATE_SAMPLE = 200
-# Chinese, Japanese and Thai put no spaces between words, so there each character stands for one.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+|[+=<>^∨∧⊃≡~•−]")
-_TURNING_WORDS = frozenset(
-    {"not", "no", "except", "false", "incorrect", "least", "most", "never", "cannot", "t", "不", "非"}
-    | set("+=<>^∨∧⊃≡~•−")
-)
 
 
 class _Entry:

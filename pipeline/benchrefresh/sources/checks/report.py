@@ -15,6 +15,7 @@ from benchrefresh.sources.checks.linting import Linted, lint
 # Standard deviations above chance. Fair keys pass this about once in 3,000 ten-option benchmarks.
 LEAST_DEVIATIONS = 4.0
 FEWEST_ITEMS = 20
+EXAMPLE_CHARACTERS = 110
 
 
 def key_skew(items: Sequence[Item]) -> str | None:
@@ -33,9 +34,6 @@ def key_skew(items: Sequence[Item]) -> str | None:
         return None
     total = len(items)
     return f"the key is {LETTERS[place]} in {count / total:.1%} of items, where chance gives {expected / total:.1%}"
-
-
-EXAMPLE_CHARACTERS = 110
 
 
 class Report(NamedTuple):

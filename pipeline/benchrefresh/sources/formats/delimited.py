@@ -1,4 +1,4 @@
-"""Splits CSV text into rows, whatever its separator. Cells stay the text they were."""
+"""Splits CSV text into rows, and makes records of any grid. Cells stay the text they were."""
 
 import csv
 import re
@@ -14,6 +14,8 @@ SEPARATORS = ",;\t|"
 MAX_CELL_CHARACTERS = 30_000_000  # the largest picture, in base64
 SAMPLE_ROWS = 200
 _NAME = re.compile(r"[\w .-]{1,40}")
+TITLE_ROWS = 20
+EVEN_SHARE = 0.9  # with this many rows of one width, a shorter row is more likely a slip than a shorter item
 
 
 class Row(NamedTuple):
@@ -92,10 +94,6 @@ def _lone_row(line: str, number: int, separator: str, error: csv.Error) -> Row:
     if separator == "\t" and all(cell.count('"') % 2 == 0 for cell in cells):
         return Row(number, cells)  # plain TSV has no quoting: a cell may open with a quotation
     return Row(number, [], f'its quotes do not pair up ({error}). Write a quote inside a cell as ""')
-
-
-TITLE_ROWS = 20
-EVEN_SHARE = 0.9  # with this many rows of one width, a shorter row is more likely a slip than a shorter item
 
 
 def header_place(rows: list[Row], is_header: IsHeader) -> int | None:

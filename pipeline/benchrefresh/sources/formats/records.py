@@ -16,6 +16,11 @@ MAX_TEXT_CHARACTERS = 200_000
 CELLS = "cells"  # the one field of a record from a table with no header
 
 IsHeader = Callable[[list[str]], bool]
+DEFAULT_SPLIT = "test"
+SHOT_SPLIT = "dev"
+_SPLIT = r"(test|dev|val|valid|validation|train|auxiliary_train)"
+_SPLIT_IN_STEM = re.compile(rf"(?:(.*?)[_.-])??{_SPLIT}(?:-\d+-of-\d+.*)?", re.IGNORECASE)
+_SPLIT_FIRST = re.compile(rf"{_SPLIT}[_. -]?(?:set|data|split|questions|items|\d+)", re.IGNORECASE)
 
 
 class Record(NamedTuple):
@@ -101,13 +106,6 @@ def as_record(number: int, where: str, row: Any) -> Record:
 
 def numbered(rows: Iterable[Any]) -> list[Record]:
     return [as_record(number, f"record {number}", row) for number, row in enumerate(rows)]
-
-
-DEFAULT_SPLIT = "test"
-SHOT_SPLIT = "dev"
-_SPLIT = r"(test|dev|val|valid|validation|train|auxiliary_train)"
-_SPLIT_IN_STEM = re.compile(rf"(?:(.*?)[_.-])??{_SPLIT}(?:-\d+-of-\d+.*)?", re.IGNORECASE)
-_SPLIT_FIRST = re.compile(rf"{_SPLIT}[_. -]?(?:set|data|split|questions|items|\d+)", re.IGNORECASE)
 
 
 def split_name(name: str) -> str:

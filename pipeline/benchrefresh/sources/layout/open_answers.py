@@ -12,6 +12,7 @@ from benchrefresh.common.wording import excerpt
 from benchrefresh.sources.formats.records import BadRecord, Table, as_text
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import labels, names
+from benchrefresh.sources.options.formulas import BOX, in_box
 
 LONGEST_SHORT_ANSWER = 200
 MOST_POINTING = 0.8
@@ -22,7 +23,6 @@ TWO_WAY = (("True", "False"), ("Yes", "No"))
 _LETTERS = re.compile(rf"\([A-Za-z]\)|[A-JＡ-Ｊ①-⑳][).]?|{layout.SEVERAL_KEYS.pattern}")
 _SYMBOL = re.compile("[i-zζ-ω]")  # such as x or π
 _A_THEN_B = re.compile(r"(?<![A-Za-z])[AＡ] ?[).:：）．、].{1,2000}?(?<![A-Za-z])[BＢ] ?[).:：）．、]|①", re.DOTALL)
-_BOX = re.compile(r"\\(?:boxed|fbox)\{")
 _POWER_OF_TEN = re.compile(r"(\$?)\s*(?=(?:\\mathrm\{)?10\s*\^)")
 _NUMBER = re.compile(r"([-+]?\d{0,20}\.?\d{1,20})(?:\\times10\^\{?(-?\d\d?)\}?)?|\\frac\{(\d{1,9})\}\{([1-9]\d{0,9})\}")
 
@@ -49,7 +49,7 @@ def read_open(columns: layout.Columns) -> OpenDraft:
     name = layout.first_filled(columns, names.SHORT_ANSWER)
     answer = _answer_text(columns[name], name) if name else ""
     solution = layout.first_text(columns, names.SOLUTION)
-    if len(answer) > LONGEST_SHORT_ANSWER or "\n" in answer or "####" in answer or _BOX.search(answer):
+    if len(answer) > LONGEST_SHORT_ANSWER or "\n" in answer or "####" in answer or BOX.search(answer):
         answer, solution = "", answer
     if not answer and not (solution := solution or layout.first_text(columns, names.REASONING)):
         raise BadRecord(f"it has no options, no `answer` and no `solution`. Add them, or {layout.MAPPING_HINT}")
@@ -86,13 +86,8 @@ def _marked_answer(solution: str) -> str:
     """The answer that a solution itself sets apart: after #### on its last line, or in its only box."""
     if match := re.search(r"(?:^|\s)####[ \t]*([^\n#]{1,80})\Z", solution):
         return match[1].strip()
-    if len(boxes := list(_BOX.finditer(solution))) == 1:
-        inside, depth = solution[boxes[0].end() :], 1
-        for brace in re.finditer(r"\\.|[{}]", inside):
-            depth += {"{": 1, "}": -1}.get(brace[0], 0)
-            if not depth:
-                answer = inside[: brace.start()].strip()
-                return f"${answer}$" if re.search(r"[\\^_]", answer) else answer
+    if len(boxes := list(BOX.finditer(solution))) == 1:
+        return in_box(solution, boxes[0].end())
     return ""
 
 

@@ -25,6 +25,30 @@ _LISTING_WORDS = re.compile(
     r"(?:[\s,.&()（）、，和与と]|and|only|both|statements?|is|are|correct|true)*", re.IGNORECASE
 )
 _AND = re.compile(r"and|[&和与と]")
+_SHOUTED = re.compile(r"\b(?:NOT|EXCEPT|FALSE|INCORRECT|UNTRUE|LEAST|NEVER|CANNOT)\b")
+_CLAUSE_OPENERS = r"that|who|whom|whose|when|where|if|because|although|while|unless|since|why"
+_ASKS_FOR_THE_EXCEPTION = re.compile(
+    rf"""\b(?:which|what)\b(?:(?!\b(?:{_CLAUSE_OPENERS}|which)\b)[^?]){{0,120}}?
+        (?:\b(?:not|cannot|never|(?<!at\ )least|unlikely)\b|n[’']t\b|\b(?:is|are)\ (?:false|incorrect|untrue)\b)
+    | \bexcept(?:\ for)?(?:\ which\b[^.?]*|\ one)?\W*$
+    | \b(?:nicht|außer|sauf|excepto|не|кроме)\b | 不正确 | 错误的 | 不属于 | 不是""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# The full stops of "U. S." and "Dr. Ames" end no sentence.
+_SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?=[A-Z])")
+_RELATIVE = re.compile(r"(?:\b(?:an?|the|in|of|for|by|to) \w+|,) which\b(?! of\b| one\b)", re.IGNORECASE)
+_NEEDS_OPTIONS = re.compile(
+    r"""\b(?:which|what|who|select|choose|identify|pick|all|each|none|any)\b[^.?]{0,80}?
+        \b(?:the\ following|of\ (?:these|those)|listed|below)\b
+    | \b(?:options?|choices?|alternatives|statements?|an\ example\ of|examples\ of|true\ (?:of|about|regarding))\b
+    | \b(?:is|are)\ (?:true|correct|accurate)\b | \bbest\ (?:describe|explain|illustrate|support|summari[sz]e)s?\b
+    | \b(?:includes?|one\ of|such\ as|is\ an?)\W*$ | ^(?:select|choose|pick)\b
+    | folgende|siguiente|seguinte|suivante|seguent|следующ|berikut|aşağıdaki|التالية|निम्न|下列|以下|次の|다음""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_NO_ANSWER_ALONE = re.compile(r"(?i)\b(?:(?:enough|insufficient) information|cannot be determined)\b")
+# A longer key is one of many true things that could be said, the more so where it completes a sentence.
+MOST_WORDS_ALONE, MOST_WORDS_TO_COMPLETE = 12, 4
 
 
 class Combination(NamedTuple):
@@ -119,34 +143,6 @@ def _wording(size: int, count: int, options: Sequence[Combination]) -> tuple[str
     if size == 2 and _AND.search(last):
         last = re.sub(r" ?,", "", last)
     return (before, *[comma] * (size - 2), *[last][: size - 1], after)
-
-
-_SHOUTED = re.compile(r"\b(?:NOT|EXCEPT|FALSE|INCORRECT|UNTRUE|LEAST|NEVER|CANNOT)\b")
-_CLAUSE_OPENERS = r"that|who|whom|whose|when|where|if|because|although|while|unless|since|why"
-_ASKS_FOR_THE_EXCEPTION = re.compile(
-    rf"""\b(?:which|what)\b(?:(?!\b(?:{_CLAUSE_OPENERS}|which)\b)[^?]){{0,120}}?
-        (?:\b(?:not|cannot|never|(?<!at\ )least|unlikely)\b|n[’']t\b|\b(?:is|are)\ (?:false|incorrect|untrue)\b)
-    | \bexcept(?:\ for)?(?:\ which\b[^.?]*|\ one)?\W*$
-    | \b(?:nicht|außer|sauf|excepto|не|кроме)\b | 不正确 | 错误的 | 不属于 | 不是""",
-    re.IGNORECASE | re.VERBOSE,
-)
-# The full stops of "U. S." and "Dr. Ames" end no sentence.
-_SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?=[A-Z])")
-_RELATIVE = re.compile(r"(?:\b(?:an?|the|in|of|for|by|to) \w+|,) which\b(?! of\b| one\b)", re.IGNORECASE)
-
-
-_NEEDS_OPTIONS = re.compile(
-    r"""\b(?:which|what|who|select|choose|identify|pick|all|each|none|any)\b[^.?]{0,80}?
-        \b(?:the\ following|of\ (?:these|those)|listed|below)\b
-    | \b(?:options?|choices?|alternatives|statements?|an\ example\ of|examples\ of|true\ (?:of|about|regarding))\b
-    | \b(?:is|are)\ (?:true|correct|accurate)\b | \bbest\ (?:describe|explain|illustrate|support|summari[sz]e)s?\b
-    | \b(?:includes?|one\ of|such\ as|is\ an?)\W*$ | ^(?:select|choose|pick)\b
-    | folgende|siguiente|seguinte|suivante|seguent|следующ|berikut|aşağıdaki|التالية|निम्न|下列|以下|次の|다음""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_NO_ANSWER_ALONE = re.compile(r"(?i)\b(?:(?:enough|insufficient) information|cannot be determined)\b")
-# A longer key is one of many true things that could be said, the more so where it completes a sentence.
-MOST_WORDS_ALONE, MOST_WORDS_TO_COMPLETE = 12, 4
 
 
 def _asking(question: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Whether a candidate might pass for another option. Wider than `same_answer`: a refused candidate costs little."""
+"""Whether two texts are the same answer. `passes_for` is wider than `same_answer`: a refused option costs little."""
 
 import re
 import unicodedata

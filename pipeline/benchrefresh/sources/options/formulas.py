@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 LONGEST = 120
+BOX = re.compile(r"\\(?:boxed|fbox)\{")
 _FUNCTIONS: dict[str, Callable[[complex], complex]] = {
     "sqrt": cmath.sqrt,
     "exp": cmath.exp,
@@ -97,3 +98,14 @@ def _value(node: ast.expr, point: int) -> complex:
         case ast.Call(func=ast.Name(id=name), args=[argument]) if name in _FUNCTIONS:
             return _FUNCTIONS[name](_value(argument, point))
     raise ValueError("not arithmetic")
+
+
+def in_box(text: str, start: int) -> str:
+    """From `start` to the brace that closes the box, in dollar signs if it is LaTeX. Empty if none does."""
+    depth = 1
+    for brace in re.compile(r"\\.|[{}]").finditer(text, start):
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if not depth:
+            inside = text[start : brace.start()].strip()
+            return f"${inside}$" if re.search(r"[\\^_]", inside) else inside
+    return ""
