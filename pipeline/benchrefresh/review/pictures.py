@@ -23,11 +23,12 @@ def for_screen(picture: Picture) -> tuple[bytes, str]:
 
 def contact_sheet(pictures: Sequence[Picture]) -> tuple[bytes, int, int]:
     """A JPEG with each picture under its mark, in a grid, and its width and height."""
-    from PIL import Image, ImageDraw
+    from PIL import Image, ImageDraw, ImageOps
 
     images = [_opened(picture) for picture in pictures]
     across = 1 if len(images) == 1 else 2 if len(images) <= 4 else 3
     width, height = (max(sides) for sides in zip(*(image.size for image in images), (120, 1), strict=True))
+    images = [ImageOps.contain(image, (width, height)) for image in images]  # or a small one would be unreadable
     caption = max(round(across * width * CAPTION_SHARE), 12)
     width, height = width + caption, height + 2 * caption
     sheet = Image.new("RGB", (across * width, -(-len(images) // across) * height), "white")
