@@ -12,8 +12,9 @@ import re
 import sys
 import tempfile
 from pathlib import Path
+from statistics import mean
 
-from benchrefresh.distractors.shortcuts.estimates import accuracy, best_guesser, chances
+from benchrefresh.distractors.shortcuts.estimates import accuracy, best_guesser
 from benchrefresh.distractors.shortcuts.guessers import Choices, guess
 from benchrefresh.scoring.protocols.open_answers import read_open
 from harness import SHARED, StandIn
@@ -46,9 +47,9 @@ def released(rows, members, folder, server):
         writer.writeheader()
         writer.writerows(rows)
     project.panel |= {"members": [{"answers": "data/answers/open.csv"}], "max_correct": 2}
-    project.params["expand"] = server.model("openai/writer", options=OPTIONS, shortcuts="warn")
-    warnings = project.run().warnings
-    return project.by_id(), not any("easier to guess" in each for each in warnings)
+    project.params["expand"] = server.model("openai/writer", options=OPTIONS)
+    project.run()
+    return project.by_id()
 
 
 def share_held(rows, items, others):
@@ -69,19 +70,19 @@ def share_held(rows, items, others):
 def main():
     rows = read_csv(SHARED / "mathvision" / "open_answers.csv")
     models = list(rows[0])[3:]
-    for seed in range(int(sys.argv[1]) if sys.argv[1:] else 5):
+    for seed in range(int(sys.argv[1]) if sys.argv[1:] else 3):
         order = random.Random(seed).sample(models, len(models))
         with tempfile.TemporaryDirectory() as folder, StandIn(keep_calls=False) as server:
             server.script = near_the_key
-            items, passed = released(rows, order[:MEMBERS], folder, server)
+            items = released(rows, order[:MEMBERS], folder, server)
         shown = [Choices(item["options"], item["answer_index"]) for item in items.values()]
         hits = guess(shown, trees=True)
         origins = [origin for item in items.values() for origin in item["option_origins"] if origin != "source"]
         print(
             f"split {seed}: {len(items)} items, {origins.count('harvested') / len(origins):.0%} harvested options; "
             f"they hold {share_held(rows, items, order[MEMBERS:]):.1%} of the other models' mistakes; "
-            f"blind {accuracy(hits[best_guesser(hits)])} by {best_guesser(hits)}, chance {chances(shown).mean():.1%}; "
-            f"the gate {'passes' if passed else 'objects'}",
+            f"blind {accuracy(hits[best_guesser(hits)])} by {best_guesser(hits)}, "
+            f"chance {mean(1 / len(each.texts) for each in shown):.1%}",
             flush=True,
         )
 

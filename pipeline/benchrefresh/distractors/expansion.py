@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 from benchrefresh.common.errors import BenchrefreshError
 from benchrefresh.common.findings import FindingKind
@@ -121,18 +122,19 @@ class Expander:
 
     def chosen(self, item: Item, pool: Pool, size: int, withheld: Sequence[str] = ()) -> list[Option]:
         """The options from the pool that bring the item up to `size`, as far as it can."""
-        spent, room = {*item.texts, *withheld}, max(size - len(item.options), 0)
-        harvested = [
-            Option(option_id(text), text, origin="harvested", given_by=members)
-            for text, members in pool.harvested.items()
-            if text not in spent
-        ][:room]
-        shown = self._without_last(replace(item, options=(*item.options, *harvested)))
-        left = [text for text in pool.usable if text not in spent and text not in pool.harvested]
-        return harvested + [
-            Option(option_id(text), text, origin="generated", writer=self.settings.model, mistake=pool.usable[text])
-            for text in choose(shown, left, len(shown.options) + room - len(harvested))
-        ]
+        spent, added = {*item.texts, *withheld}, list[Option]()
+        left = [text for text in pool.usable if text not in spent]
+        # The commonest wrong answers come first and written ones last. Among equals, those that hide the key best.
+        for _, equals in groupby(left, key=lambda text: len(pool.harvested.get(text, ()))):
+            shown = self._without_last(replace(item, options=(*item.options, *added)))
+            room = size - len(item.options) - len(added)
+            added += (self._option(text, pool) for text in choose(shown, list(equals), len(shown.options) + room))
+        return added
+
+    def _option(self, text: str, pool: Pool) -> Option:
+        if members := pool.harvested.get(text):
+            return Option(option_id(text), text, origin="harvested", given_by=members)
+        return Option(option_id(text), text, origin="generated", writer=self.settings.model, mistake=pool.usable[text])
 
     def shuffled(self, item: Item) -> Item:
         """Each option draws its own place, so no other item or option affects the order."""

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import Item, Vote
 from benchrefresh.scoring.marking import awaits_matcher, is_right
 from benchrefresh.scoring.protocols.open_answers import answer_form
@@ -37,8 +36,7 @@ def wrong_answers(item: Item, votes: Iterable[Vote], *, undecided_too: bool) -> 
         if vote.text and (is_wrong or (is_open and _is_another_phrase(vote.text, item.key_text))):
             text = like_key(vote.text, item.key_text)
             groups[answer_form(text)].append((text, vote.member))
-    # A tie is drawn by lot: any rule that looked at the key would point to it.
-    for form in sorted(groups, key=lambda form: (-len(groups[form]), digest([item.content_hash, form]))):
+    for form in sorted(groups, key=lambda form: (-len(groups[form]), form)):
         spellings = Counter(text for text, _ in groups[form])
         text = min(spellings, key=lambda text: (-spellings[text], len(text), text))
         yield WrongAnswer(item.source_id, text, tuple(sorted(member for _, member in groups[form])))
