@@ -38,8 +38,8 @@ def test_blank_and_unreadable_cells(project):
     use_answers(project, [["source_id", "m"], ["q0", "A"], ["q1", ""], ["q2", "To"], ["q3", "E"]])
     project.panel["max_correct"] = 0
     project.run()
-    assert outcomes(project) == [("answered", True), ("missing", None), *[("unparsed", False)] * 2, ("missing", None)]
-    assert [row["hard"] for row in project.rows("full")] == [False, None, True, True, None]
+    assert outcomes(project) == [("answered", True), ("missing", None), *[("unparsed", None)] * 2, ("missing", None)]
+    assert [row["hard"] for row in project.rows("full")] == [False, None, None, None, None]
 
 
 def test_an_edit_makes_recorded_votes_stale(project):
@@ -81,7 +81,7 @@ def test_hard_on_all_of_mmlu_agrees_with_an_independent_count(project):
         with path.open(newline="", encoding="utf-8") as file:
             for number, row in enumerate(csv.reader(file)):
                 cells = [cell.strip() for cell in answers[tuple(row[:5])]]
-                right, blank = cells.count(row[5]), cells.count("")
+                right, blank = cells.count(row[5]), sum(cell.upper() not in ("A", "B", "C", "D") for cell in cells)
                 expected[f"{path.stem}:{number}"] = False if right > 5 else True if right + blank <= 5 else None
                 at_most_five += right <= 5
 

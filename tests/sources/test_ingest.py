@@ -91,9 +91,10 @@ def test_open_answers_are_expanded_and_a_missing_picture_is_named(full_project):
 def test_a_panel_is_never_shown_a_key_alone(full_project, server):
     add_open(full_project, [{"question": "Far?", "answer": "right"}])
     full_project.panel["sees"] = "original"
-    with pytest.raises(InputError, match="sees: expanded"):
-        full_project.run()
-    assert not server.calls
+    full_project.run()
+    asked = [call for call in server.calls if call.role == "voter" and "Far?" in call.prompt]
+    assert len(asked) == 3 and not any("right" in call.prompt for call in asked)
+    assert full_project.by_id()["open:0"]["hard"] is not False
 
 
 def test_without_expand_an_open_answer_has_a_fate_and_is_not_released(project):

@@ -92,7 +92,7 @@ def test_question_id_survives_an_edit_a_move_and_a_new_file_name(project, tmp_pa
     project.run()
     before = {row["options"][0]: row["question_id"] for row in project.rows("full")}
     shutil.copytree(project.release, project.root / "v1")
-    rows[2]["question"] = "Asked in other words, which is it?"
+    rows[2]["question"] += " Think."
     write_jsonl(project.root / "data" / "source" / "renamed.jsonl", rows[::-1])
     project.params |= {"previous": "v1", "sources": [{"path": "data/source/renamed.jsonl"}]}
     project.run()
