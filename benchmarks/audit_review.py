@@ -24,7 +24,7 @@ from benchrefresh.review.audit.ranking import audit
 
 REVIEWS = 300
 FEW_REVIEWS = 150  # flagged items come first, and 300 reviews would take in all of those in any order
-AUDITS = 100
+AUDITS = 50
 MAX_CORRECT = 5
 
 
@@ -163,7 +163,7 @@ if __name__ == "__main__":
 
     print(f"\nHow often the 95% interval holds the truth, in {AUDITS} audits with the default queue")
     mmlu = population("MMLU", 2)
-    for reviewers in (Reviewers(0, 0), Reviewers(0.1, 0.02), Reviewers(0.3, 0), Reviewers(0.3, 0.05)):
+    for reviewers in (Reviewers(0.3, 0), Reviewers(0.3, 0.05), Reviewers(0.1, 0.02), Reviewers(0, 0)):
         coverage(f"MMLU, {reviewers}", mmlu, erring(mmlu[2], reviewers))
     coverage("MMLU, one round", mmlu, erring(mmlu[2], Reviewers(0.3, 0.05)), rounds=1)
     coverage("MedQA's physicians", population("MedQA", 8), physicians())

@@ -125,7 +125,9 @@ def mmlu_pro(project):
 
 def stemez(project):
     """As open answers. A stand-in writer replays their real distractors, and the members' letters become texts."""
-    rows = [row for row in pq.read_table(PRO / "items.parquet").to_pylist() if row["src"].startswith("stemez")][:3000]
+    rows = [row for row in pq.read_table(PRO / "items.parquet").to_pylist() if row["src"].startswith("stemez")]
+    # A long key, or one of several lines, would be read as a worked solution.
+    rows = [row for row in rows if re.fullmatch(r".{1,80}", row["options"][row["answer_index"]])][:3000]
     letters, (members, _) = {row["question_id"]: row for row in read_csv(PRO / "answers.csv")}, two_panels()
     wrong, source, answers = {}, [], []
     for row in rows:

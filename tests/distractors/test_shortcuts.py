@@ -124,13 +124,24 @@ def test_thinning_levels_a_shortcut_without_reversing_it_and_spares_a_set_that_h
     draw, count = np.random.default_rng(0), 5000
     scores, everything = draw.normal(size=(count, 5)), np.ones(count, bool)
     keys = (scores + draw.gumbel(size=scores.shape)).argmax(1)
-    options = Options(np.full(count, 5), keys, scores.ravel(), np.zeros(scores.size))
+    options = Options(np.full(count, 5), keys, scores.ravel(), np.zeros(scores.size), np.arange(scores.size))
     keep = keep_chances(options, everything)
     assert options.hits(options.scores).mean() > 0.4
     assert 0.19 < np.average(options.hits(options.scores), weights=keep) < 0.24
     assert np.average(options.hits(-options.scores), weights=keep) < 0.21
     assert keep.mean() > 0.3
     assert (keep_chances(options._replace(keys=draw.integers(0, 5, count)), everything) == 1).all()
+
+
+def test_thinning_levels_a_stock_option_that_is_the_key_too_often():
+    draw, count = np.random.default_rng(0), 1000
+    texts, keyed = (
+        np.array([draw.permutation(4) for _ in range(count)]),
+        draw.choice(4, count, p=[0.55, 0.15, 0.15, 0.15]),
+    )
+    blank = np.zeros(texts.size)
+    options = Options(np.full(count, 4), (texts == keyed[:, None]).argmax(1), blank, blank, texts.ravel())
+    assert np.average(keyed == 0, weights=keep_chances(options, np.ones(count, bool))) < 0.28
 
 
 def test_the_gate_stops_a_release_until_it_is_overridden(project, server):

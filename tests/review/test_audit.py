@@ -170,6 +170,11 @@ def test_the_interval_holds_the_truth_where_reviewers_miss_faults():
     assert held >= 45
 
 
+def test_suspects_that_joined_core_over_a_dissent_may_still_be_faulty():
+    joined = [Case(f"s{n}", n, "hard", False, False, "decided", 1, 1, joined=True) for n in range(20)]
+    assert remaining_error([*sample([0] * 80, 80), *joined], ["core"], 100).high > 0.2
+
+
 def test_core_is_sampled_first_and_a_small_stratum_is_taken_whole():
     due = due_for_review([Case("h", 0, "hard"), *sample([0] * 10, 200)], ["core", "hard"])
     assert list(due.items())[89:92] == [("q99", True), ("h", False), ("q100", True)]

@@ -46,11 +46,10 @@ def choose_core(full: pa.Table, audit: pa.Table, findings: pa.Table, observed: p
 
 def blind_options(full: pa.Table, audit: pa.Table) -> Options:
     """`audit` has a row for each item, in their order. An earlier release has no scores."""
-    lengths = pc.utf8_length(pc.list_flatten(full["options"])).to_numpy().astype(float)
-    scores = pc.list_flatten(audit["blind_scores"]).to_numpy()
-    return Options(
-        option_counts(full), full["answer_index"].to_numpy(), scores if len(scores) else 0 * lengths, lengths
-    )
+    texts, scores = pc.list_flatten(full["options"]).combine_chunks(), pc.list_flatten(audit["blind_scores"]).to_numpy()
+    lengths, numbers = pc.utf8_length(texts).to_numpy().astype(float), texts.dictionary_encode().indices.to_numpy()
+    scores = scores if len(scores) else 0 * lengths
+    return Options(option_counts(full), full["answer_index"].to_numpy(), scores, lengths, numbers)
 
 
 def published_core(full: pa.Table, *published: pa.Table) -> pa.Array:

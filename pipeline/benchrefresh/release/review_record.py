@@ -89,7 +89,8 @@ def sample_cases(audit: pa.Table, full: pa.Table) -> list[Case]:
     undecided = np.array(audit["likely_fault"].is_valid()) | np.array(audit["faulty"].is_null())
     faulty, is_hard = flags(audit["faulty"]) & ~undecided, flags(now["hard"])
     # A suspect joins core only if it proves sound, so it says nothing of the rest of core.
-    is_core = flags(now["core"]) & ~(was_hard & ~was_core & ~undecided)
+    joined = flags(now["core"]) & was_hard & ~was_core & ~undecided
+    is_core = flags(now["core"]) & ~joined
     strata: list[Stratum] = np.select(
         [np.where(faulty, was_core, is_core), np.where(faulty, was_hard, is_hard)], ["core", "hard"], "easy"
     ).tolist()
@@ -102,6 +103,7 @@ def sample_cases(audit: pa.Table, full: pa.Table) -> list[Case]:
         audit["sampled"].to_pylist(),
         audit["state"].to_pylist(),
         *(audit[name].fill_null(0).to_pylist() for name in ("found_fault", "found_sound")),
+        joined.tolist(),
     )
     return [each for each, kept in zip(cases, faulty | np.array(now["source_id"].is_valid()), strict=True) if kept]
 

@@ -1,6 +1,6 @@
 """Thins a set of items until no option looks more like the key than the others do.
 
-A conditional logit gives each option its chance of being the key, from the trees' score, its length and its position.
+A conditional logit gives each option its chance of being the key, from the trees' score, its length, position and text.
 Chances above a cap are levelled: an item whose key has twice the cap is kept half the time. So the likeliest options
 end up equal, and none ends up less likely than it was beside the rest, which would be a shortcut in reverse.
 """
@@ -17,16 +17,18 @@ Flags = NDArray[np.bool_]
 FEWEST_TO_THIN = 100
 TOLERANCE = 0.025  # what the logit may still expect to score over chance. Less would cost many more items
 CAPS = np.linspace(0, 1, 41)  # as quantiles of an item's chances, from the top
+FEWEST_IN_STOCK, MOST_STOCK = 30, 16  # the items that share a text; such texts
 RIDGE, NEWTON_STEPS = 0.1, 25
 
 
 class Options(NamedTuple):
-    """What can be seen of items without their questions. `scores` and `lengths` have every option in turn."""
+    """What can be seen of items without their questions. The last three have every option in turn."""
 
     sizes: Integers
     keys: Integers
     scores: Floats
     lengths: Floats
+    texts: Integers  # equal texts have the same number
 
     @property
     def starts(self) -> Integers:
@@ -40,7 +42,9 @@ class Options(NamedTuple):
 
     def only(self, items: Flags) -> Self:
         options = np.repeat(items, self.sizes)
-        return type(self)(self.sizes[items], self.keys[items], self.scores[options], self.lengths[options])
+        return type(self)(
+            self.sizes[items], self.keys[items], self.scores[options], self.lengths[options], self.texts[options]
+        )
 
     def summed(self, values: Floats) -> Floats:
         """For each option, the sum over its item."""
@@ -71,12 +75,16 @@ def keep_chances(options: Options, pool: Flags) -> Floats:
 def _key_chances(options: Options, pool: Flags) -> Floats:
     """A cue is used only where it is beyond luck, so that a set with no shortcut loses no item."""
     centred = options.scores - options.summed(options.scores) / np.repeat(options.sizes, options.sizes)
+    fitted_on, rows = options.only(pool), np.repeat(pool, options.sizes)
+    # A panel can fail mostly where one stock option is the key, which the trees cannot know.
+    counts = np.bincount(fitted_on.texts)
+    stock = np.argsort(-counts, kind="stable")[: min((counts >= FEWEST_IN_STOCK).sum(), MOST_STOCK)]
     cues = (
         np.column_stack([centred, centred.clip(0)]),
         np.column_stack([picks(options.lengths, options.sizes), picks(-options.lengths, options.sizes)]),
         np.eye(options.sizes.max())[options.positions, 1:],
+        (options.texts[:, None] == stock).astype(float),
     )
-    fitted_on, rows = options.only(pool), np.repeat(pool, options.sizes)
     used, weights = np.zeros((len(centred), 0)), np.zeros(0)
     fit = -np.log(fitted_on.sizes).sum()
     for cue in cues:

@@ -10,6 +10,7 @@ from benchrefresh.panel.analysis.paired import SIGNIFICANCE, ahead, wins
 
 # A refresh is due below the first headroom, or below the second once this many models share the top.
 LEAST_HEADROOM, LEAST_HEADROOM_IF_CROWDED, CROWD = 0.15, 0.25, 3
+UNKNOWN_FAULTS = 0.03  # added to both where no error rate is known; it is what faults cost the best model on MMLU
 LEAST_COVERAGE = 0.5  # of the items that the busiest model answered
 FEWEST_ITEMS = 100
 
@@ -44,7 +45,7 @@ def saturation(matrix: VoteMatrix, suspicion: Floats, error_rate: float | None) 
     # The best was picked for being best, so its lead is tested against each of the others at once.
     leads = ahead(wins(matrix.right, matrix.scored), 2 * SIGNIFICANCE / max(len(order) - 1, 2))[best]
     tied = [matrix.members[each] for each in order if not leads[each]]
-    due, reason = _refresh_due(headroom, len(tied), int(coverage[best]))
+    due, reason = _refresh_due(headroom, len(tied), int(coverage[best]), UNKNOWN_FAULTS * (error_rate is None))
     return Saturation(
         items=int(coverage[best]),
         best=matrix.members[best],
@@ -59,13 +60,14 @@ def saturation(matrix: VoteMatrix, suspicion: Floats, error_rate: float | None) 
     )
 
 
-def _refresh_due(headroom: float, tied: int, items: int) -> tuple[bool | None, str]:
+def _refresh_due(headroom: float, tied: int, items: int, allowance: float) -> tuple[bool | None, str]:
+    least, if_crowded = LEAST_HEADROOM + allowance, LEAST_HEADROOM_IF_CROWDED + allowance
     if items < FEWEST_ITEMS:
         return None, f"that takes at least {FEWEST_ITEMS} answered items"
-    if headroom < LEAST_HEADROOM:
-        return True, f"the headroom is under {100 * LEAST_HEADROOM:.0f} points"
-    if headroom < LEAST_HEADROOM_IF_CROWDED and tied >= CROWD:
-        return True, f"{tied} models share the top, with under {100 * LEAST_HEADROOM_IF_CROWDED:.0f} points of headroom"
+    if headroom < least:
+        return True, f"the headroom is under {100 * least:.0f} points"
+    if headroom < if_crowded and tied >= CROWD:
+        return True, f"{tied} models share the top, with under {100 * if_crowded:.0f} points of headroom"
     return False, f"the best of these models has {100 * headroom:.0f} points of headroom"
 
 

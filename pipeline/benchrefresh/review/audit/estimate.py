@@ -38,6 +38,7 @@ class Case(NamedTuple):
     state: ReviewState | None = None  # None where no reviewer has answered
     found_fault: int = 0  # reviewers
     found_sound: int = 0
+    joined: bool = False  # it is in the core subset only since review
 
     def is_decided(self, people: int) -> bool:
         return self.faulty is not None and self.found_fault + self.found_sound >= people
@@ -100,7 +101,11 @@ def remaining_error(cases: Sequence[Case], strata: Sequence[Stratum], total: int
             odds = _beta_binomial(len(run) - len(sample), sampled, len(sample))[gone : gone + left + 1]
             odds = np.exp(odds - odds.max())
             faults[row] += generator.choice(len(odds), DRAWS, p=odds / odds.sum())
-        faults[2] += in_all[2] - in_all[0]  # accepted, and perhaps wrongly
+        faults[2] += generator.poisson(in_all[2] - in_all[0], DRAWS)  # accepted, and perhaps wrongly
+    if "hard" not in strata and any(each.joined for each in cases):
+        # Suspects are often faulty, so those that joined core are where reviewers' misses lie.
+        mended, _, most = _fault_counts([each for each in _in_order(cases, "hard", 2) if each.faulty or each.joined])
+        faults[2] += generator.poisson(most - mended, DRAWS)
     if not total:
         return None
     ends = (np.quantile(each, level) / total for each, level in zip(faults, (0.5, 0.025, 0.975), strict=True))
