@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.compute as pc
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from benchrefresh.release.card import card
 from benchrefresh.release.contents import CARD, VALIDATION, ReleaseContents
@@ -31,7 +32,8 @@ def release(contents: ReleaseContents, folder: Path) -> ReleaseContents:
         warnings=list(dict.fromkeys([*contents.manifest.warnings, *notes])),
     )
     contents = replace(contents, manifest=manifest)
-    contents.write(folder, pages_of)
+    with threadpool_limits(1):  # further threads would only spin, beside those that compress the tables
+        contents.write(folder, pages_of)
     return contents
 
 

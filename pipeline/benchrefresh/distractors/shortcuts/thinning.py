@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from benchrefresh.distractors.shortcuts.estimates import Floats, Integers, hits, picks
 
@@ -56,7 +57,8 @@ class Options(NamedTuple):
 
 def keep_chances(options: Options, pool: Flags) -> Floats:
     """For each item, the chance to keep it with, so that guessers are at chance on what is left of `pool`."""
-    chances = _key_chances(options, pool)
+    with threadpool_limits(1):  # on matrices this narrow, further threads only spin
+        chances = _key_chances(options, pool)
     ranked = np.zeros((len(options.sizes), options.sizes.max()))
     rows = np.arange(len(ranked))
     ranked[np.repeat(rows, options.sizes), options.positions] = chances
