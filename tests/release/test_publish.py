@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections import Counter
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -61,6 +62,14 @@ def to_hub(released, hub, tmp_path):
         return command(*arguments, cwd=released.root, env=hub.environment(tmp_path / "home") | env)
 
     return publish
+
+
+def sent_again(hub):
+    """Two files with the same bytes, as `hard` and `core` may be, are each sent."""
+    copies = Counter()
+    for files in hub.commits.values():
+        copies |= Counter(hashlib.sha256(content).hexdigest() for content in files.values())
+    return hub.uploads - copies
 
 
 def drop_an_item(project):
@@ -181,7 +190,7 @@ def test_an_upload_that_fails_leaves_no_version_and_the_next_sends_nothing_twice
     hub.script = lambda now: None
     assert to_hub("v1").returncode == 0
     assert "full.parquet" in hub.files("v1")
-    assert (len(hub.commits), set(hub.uploads.values())) == (2, {1})
+    assert len(hub.commits) == 2 and not sent_again(hub)
 
 
 def test_a_publisher_killed_between_files_leaves_the_last_version_and_can_resume(released, to_hub, hub, tmp_path):
@@ -204,7 +213,7 @@ def test_a_publisher_killed_between_files_leaves_the_last_version_and_can_resume
     hub.script = lambda step: None
     assert to_hub("v2").returncode == 0
     assert json.loads(hub.files("v2")["manifest.json"])["counts"]["full"] == 5
-    assert set(hub.uploads.values()) == {1}
+    assert not sent_again(hub)
 
 
 def test_a_file_that_differs_on_the_hub_is_not_tagged(to_hub, hub):
