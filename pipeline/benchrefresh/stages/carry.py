@@ -65,18 +65,6 @@ class _Released:
         return records.pop() if records else None
 
 
-def entering(context: Context) -> list[Item]:
-    """Every item that goes on, for a stage that follows LINT and CARRY."""
-    carried = context.result(CARRY)
-    dropped = {fate.source_id for fate in carried.fates}
-    return in_place([item for item in context.result(LINT).items if item.source_id not in dropped], carried.items)
-
-
-def in_place(items: Iterable[Item], changed: Iterable[Item]) -> list[Item]:
-    by_id = {item.source_id: item for item in changed}
-    return [by_id.get(item.source_id, item) for item in items]
-
-
 def _carry(context: Context) -> Carried:
     result, fresh = Carried(), context.params.fresh_options
     as_read = {item.source_id: item for item in context.result(INGEST).items}
@@ -193,4 +181,5 @@ CARRY: Stage[Carried] = Stage(
     after=(INGEST, LINT),
     reads=(PREVIOUS, KEPT, DECISIONS),
     params=("expand", "fresh_options"),
+    hands_on="changed",
 )

@@ -19,7 +19,7 @@ from benchrefresh.panel import project as layout
 from benchrefresh.panel.project import Project
 from benchrefresh.scoring.protocols.protocol import Protocol
 from benchrefresh.stages import inputs
-from benchrefresh.stages.stage import Input, Stage
+from benchrefresh.stages.stage import Input, Stage, up_to
 from benchrefresh.stages.work import Memo, Work, joined, remembered
 
 R = TypeVar("R")
@@ -103,6 +103,16 @@ class Context:
         self._require(stage in self._stage.after, f"the result of {stage.name}")
         return self._workspace.work.load(stage)
 
+    def items(self, before: Stage[Any] | None = None) -> list[Item]:
+        """The current items, as the stages that this one is declared to follow have handed them on."""
+        stages = [each for each in up_to(*self._stage.after) if each.hands_on and each in self._stage.after]
+        stages = stages[: stages.index(before)] if before else stages
+        start = max(place for place, each in enumerate(stages) if each.hands_on == "all")
+        work = self._workspace.work
+        gone = {fate.source_id for fate in work.gathered(stages[start + 1 :], "fates")}
+        whole = [item for item in work.rows(stages[start], "items") if item.source_id not in gone]
+        return in_place(whole, work.gathered(stages[start + 1 :], "items"))
+
     def gathered(self, name: str) -> list[Any]:
         """The lists of that name, such as `findings`, of all the stages that this one is declared to follow."""
         return self._workspace.work.gathered(self._stage.after, name)
@@ -184,6 +194,11 @@ class Context:
     def _require(self, declared: bool, what: str) -> None:
         if not declared:
             raise Undeclared(f"the stage {self._stage.name} uses {what}, which it does not declare")
+
+
+def in_place(items: Iterable[Item], changed: Iterable[Item]) -> list[Item]:
+    by_id = {item.source_id: item for item in changed}
+    return [by_id.get(item.source_id, item) for item in items]
 
 
 def attempted(work: Callable[[], R]) -> R | None:

@@ -15,7 +15,7 @@ from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import DECISIONS, PROMPTS, REPLIES
 from benchrefresh.stages.lint import LINT
-from benchrefresh.stages.replace import REPLACE, with_final_options
+from benchrefresh.stages.replace import REPLACE
 from benchrefresh.stages.stage import Stage
 from benchrefresh.stages.verify import VERIFY, judge_of
 
@@ -75,7 +75,7 @@ def _notes(decided: Decided) -> Iterator[str]:
 
 
 def _decide(context: Context, judge: Judge | None) -> Settled:
-    items = with_final_options(context)
+    items = context.items()
     decided = apply_decisions(items, context.decisions, context.result(INGEST).items)
     known = set(context.result(INGEST).source_ids)  # in a pilot, its own
     decided.findings = [each for each in decided.findings if each.source_id in known]
@@ -93,5 +93,6 @@ DECIDE = Stage(
     after=(INGEST, LINT, VERIFY, REPLACE),
     reads=(DECISIONS, PROMPTS, REPLIES),
     params=("verify",),
+    hands_on="all",
     guess=lambda context: _decide(context, None),
 )

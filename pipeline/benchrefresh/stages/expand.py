@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from benchrefresh.common.items import Item, Option, option_id
 from benchrefresh.distractors.expansion import Expanded, Expander, expand
-from benchrefresh.stages.carry import entering, in_place
-from benchrefresh.stages.context import Context
+from benchrefresh.stages.context import Context, in_place
 from benchrefresh.stages.filter import ROUTING, to_work_on
 from benchrefresh.stages.harvest import HARVEST
 from benchrefresh.stages.ingest import INGEST
@@ -22,7 +21,7 @@ def expander_of(context: Context) -> Expander | None:
 
 
 def _expand(context: Context) -> Expanded:
-    items = entering(context)
+    items = context.items()
     if not (expander := expander_of(context)):
         return Expanded(items)
     result = context.for_each_item(
@@ -52,4 +51,5 @@ EXPAND = Stage(
     after=(INGEST, *ROUTING, HARVEST),
     reads=(PROMPTS, REPLIES),
     params=("expand", "seed"),
+    hands_on="all",
 )

@@ -7,7 +7,7 @@ from benchrefresh.common.items import Item
 from benchrefresh.panel.live import as_seen
 from benchrefresh.release.selection import selected
 from benchrefresh.release.tables import LEDGER
-from benchrefresh.stages.carry import CARRY, entering
+from benchrefresh.stages.carry import CARRY
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import PANEL
@@ -22,7 +22,7 @@ class Filtered:
 
 
 def _filter(context: Context) -> Filtered:
-    items, panel = entering(context), context.panel
+    items, panel = context.items(), context.panel
     source_ids = [item.source_id for item in items]
     # Only the published items have their order yet, which letters beside a `question_id` go by.
     voted = poll(context, as_seen(items, panel), context.result(CARRY).items)
@@ -33,7 +33,7 @@ def _filter(context: Context) -> Filtered:
 
 
 def _guess(context: Context) -> Filtered:
-    count_every_call(context, as_seen(entering(context), context.panel))
+    count_every_call(context, as_seen(context.items(), context.panel))
     return Filtered()
 
 

@@ -10,7 +10,6 @@ from benchrefresh.common.wording import counted
 from benchrefresh.distractors.harvest import WrongAnswer, wrong_answers
 from benchrefresh.scoring.marking import awaits_matcher, without_options
 from benchrefresh.sources.options.arrangement import stands_alone
-from benchrefresh.stages.carry import entering
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.filter import ROUTING, to_work_on
 from benchrefresh.stages.ingest import INGEST
@@ -25,7 +24,7 @@ class Harvested:
 
 
 def _harvest(context: Context, *, live_too: bool = True) -> Harvested:
-    settings, judge, panel, everything = context.params.expand, context.params.verify, context.panel, entering(context)
+    settings, judge, panel, everything = context.params.expand, context.params.verify, context.panel, context.items()
     assert settings is not None
     items = [item for item in to_work_on(context, everything) if len(item.options) < settings.options]
     votes = []

@@ -25,4 +25,6 @@ def _unmarked(item: Item) -> Item:
     return replace(item, decisions=(), reviewed_hash=None, unreviewed=())
 
 
-LINT = Stage("lint", "find duplicates and broken items", _lint, Linted, after=(INGEST,), reads=(DECISIONS,))
+LINT = Stage(
+    "lint", "find duplicates and broken items", _lint, Linted, after=(INGEST,), reads=(DECISIONS,), hands_on="all"
+)

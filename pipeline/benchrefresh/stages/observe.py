@@ -28,7 +28,7 @@ class Observed:
 
 def _observe(context: Context) -> Observed:
     observers, blind = (
-        _asked(context, context.panel.observers, context.result(DECIDE).items),
+        _asked(context, context.panel.observers, context.items()),
         _without_pictures(context),
     )
     refuse_namesakes(member.name for member in (*context.result(VOTE).members, *observers.members))
@@ -37,7 +37,7 @@ def _observe(context: Context) -> Observed:
 
 
 def _without_pictures(context: Context) -> Voted:
-    items = [item for item in context.result(DECIDE).items if item.pictures]
+    items = [item for item in context.items() if item.pictures]
     if context.panel.without_pictures and not items:
         return Voted(notes=["no item has a picture, so the models under `without_pictures` were not asked."])
     return _asked(context, context.panel.without_pictures, items)

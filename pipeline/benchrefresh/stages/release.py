@@ -49,7 +49,7 @@ class Released:
 
 
 def _release(context: Context) -> Released:
-    params, items = context.params, context.result(DECIDE).items
+    params, items = context.params, context.items()
     previous = previous_release(context)
     public, private = _sides(context, _whole(context, previous), previous)
     _warn_of_changed_panel(context, public.lock)
@@ -65,7 +65,7 @@ def _release(context: Context) -> Released:
 
 
 def _whole(context: Context, previous: ReleaseContents | None) -> ReleaseContents:
-    ingested, audited, items = context.result(INGEST), context.result(AUDIT), context.result(DECIDE).items
+    ingested, audited, items = context.result(INGEST), context.result(AUDIT), context.items()
     params, tables, lock = context.params, selected_tables(context), selected_lock(context)
     # Reviewers and labellers do not write their notes for the public.
     by_maintainers = [each for each in context.result(DECIDE).applied if not (each.task or each.labels)]
@@ -125,7 +125,7 @@ def _sides(
     drawn = draw(
         share,
         ingested.items,
-        context.result(DECIDE).items,
+        context.items(),
         [(one, other) for one, other in twins if other],
         [*ingested.shots, *ingested.validation, *_examples(context)],
         sides | new,

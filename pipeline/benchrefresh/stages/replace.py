@@ -10,7 +10,6 @@ from benchrefresh.distractors.candidates import Refusal, is_new
 from benchrefresh.distractors.replacement import Replaced, Replacer
 from benchrefresh.distractors.structured import call_notes
 from benchrefresh.panel.live import Voted, held_out_for, live_votes
-from benchrefresh.stages.carry import in_place
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.expand import EXPAND, expander_of
 from benchrefresh.stages.filter import ROUTING, to_work_on
@@ -61,7 +60,7 @@ def _replace(context: Context) -> Replaced:
 
 def _source_votes(context: Context) -> dict[str, list[Vote]]:
     """The votes on the source's options that the release will hold anyway, or that cost nothing."""
-    originals = [item.original for item in context.result(VERIFY).items]
+    originals = [item.original for item in context.items()]
     votes = poll(context, originals).votes if context.panel.sees == "original" else recorded_on(context, originals)
     by_item = defaultdict(list)
     for vote in votes:
@@ -70,7 +69,7 @@ def _source_votes(context: Context) -> dict[str, list[Vote]]:
 
 
 def _guess(context: Context) -> Replaced:
-    count_every_call(context, [item.original for item in context.result(VERIFY).items])
+    count_every_call(context, [item.original for item in context.items()])
     return Replaced()
 
 
@@ -82,11 +81,7 @@ REPLACE = Stage(
     after=(INGEST, *ROUTING, HARVEST, EXPAND, VERIFY),
     reads=(*POLLING, PROMPTS),
     params=("expand", "verify", "seed"),
+    hands_on="changed",
     used=lambda params: params.expand is not None and params.expand.replace_unpicked,
     guess=_guess,
 )
-
-
-def with_final_options(context: Context) -> list[Item]:
-    """For a stage that follows VERIFY and REPLACE."""
-    return in_place(context.result(VERIFY).items, context.result(REPLACE).items)

@@ -16,7 +16,6 @@ from benchrefresh.release.selection import observed_table, selected
 from benchrefresh.release.tables import FINDINGS, ReleaseTables, ledger_table, records_table, with_column
 from benchrefresh.stages.audit import AUDIT
 from benchrefresh.stages.context import Context
-from benchrefresh.stages.decide import DECIDE
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import PANEL
 from benchrefresh.stages.observe import OBSERVE
@@ -37,7 +36,7 @@ class Selected:
 
 def _select(context: Context) -> Selected:
     ingested, audited, voted = context.result(INGEST), context.result(AUDIT), context.result(VOTE)
-    items, others, panel = context.result(DECIDE).items, context.result(OBSERVE), context.panel
+    items, others, panel = context.items(), context.result(OBSERVE), context.panel
     sources = dict(zip_longest(ingested.source_ids, ingested.source_names, fillvalue=""))
     ledger = ledger_table(context.gathered("fates"), items, sources)
     pending = {suspect.source_id for suspect in audited.suspects if suspect.flagged}

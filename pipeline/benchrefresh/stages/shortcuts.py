@@ -16,7 +16,7 @@ from benchrefresh.stages.context import Context
 from benchrefresh.stages.decide import DECIDE
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import PROMPTS, REPLIES
-from benchrefresh.stages.replace import REPLACE, with_final_options
+from benchrefresh.stages.replace import REPLACE
 from benchrefresh.stages.stage import Stage
 from benchrefresh.stages.verify import VERIFY
 
@@ -30,7 +30,7 @@ class Guessed:
 
 
 def _shortcuts(context: Context) -> Guessed:
-    params, items = context.params, context.result(DECIDE).items
+    params, items = context.params, context.items()
     result = Guessed() if context.planning else _guessed(context, items)
     if params.verify and params.verify.probe:
         figures, result.notes = probe(items, params.verify, context.client)
@@ -41,7 +41,7 @@ def _shortcuts(context: Context) -> Guessed:
 def _guessed(context: Context, items: Sequence[Item]) -> Guessed:
     """The trees learn from the items before review, so that a decision moves no other item's scores."""
     expanded = [
-        item for item in with_final_options(context) if len(item.options) > len(item.original.options) or item.retired
+        item for item in context.items(before=DECIDE) if len(item.options) > len(item.original.options) or item.retired
     ]
     learnt = {item.source_id: item for item in (*items, *context.result(INGEST).items, *expanded)}
     memo = context.memo("shortcuts", "")

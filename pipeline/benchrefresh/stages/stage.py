@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from benchrefresh.common.settings.params import Params
 from benchrefresh.panel.project import Project
@@ -37,6 +37,7 @@ class Stage(Generic[R]):
     params: tuple[str, ...] = ()  # the keys of params.yaml that it reads
     writes: tuple[str, ...] = ()  # besides its work folder
     used: Callable[[Params], bool] = always  # if not, its result is empty
+    hands_on: Literal["all", "changed"] | None = None  # which of the current items its result has as `items`
     in_pilot: bool = True  # False where its cost does not go by the number of items
     guess: Callable[[Any], R] | None = None  # the result that a plan goes on with while replies are missing
 

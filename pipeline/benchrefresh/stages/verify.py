@@ -8,8 +8,7 @@ from benchrefresh.distractors.judge import Judge
 from benchrefresh.distractors.structured import call_notes
 from benchrefresh.distractors.tally import finding_notes, tally, yield_notes
 from benchrefresh.distractors.verification import Verified, bare_item_findings, verify
-from benchrefresh.stages.carry import in_place
-from benchrefresh.stages.context import Context
+from benchrefresh.stages.context import Context, in_place
 from benchrefresh.stages.expand import EXPAND, expander_of
 from benchrefresh.stages.filter import ROUTING, to_work_on
 from benchrefresh.stages.harvest import HARVEST
@@ -58,4 +57,5 @@ VERIFY = Stage(
     after=(INGEST, *ROUTING, HARVEST, EXPAND),
     reads=(PROMPTS, REPLIES),
     params=("expand", "verify", "seed"),
+    hands_on="all",
 )

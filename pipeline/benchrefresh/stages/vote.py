@@ -14,14 +14,14 @@ from benchrefresh.stages.stage import Stage
 
 
 def _vote(context: Context) -> Voted:
-    items = context.result(DECIDE).items
+    items = context.items()
     voted = poll(context, as_seen(items, context.panel), items)
     _compare_with_lock(context, voted.members)
     return voted
 
 
 def _guess(context: Context) -> Voted:
-    count_every_call(context, as_seen(context.result(DECIDE).items, context.panel))
+    count_every_call(context, as_seen(context.items(), context.panel))
     return Voted()
 
 
