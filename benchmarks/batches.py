@@ -32,7 +32,7 @@ def main():
         project = mmlu_project(scratch)
         project.params["sources"] = [{"path": str(MMLU.parent)}]
         if "writer" in sys.argv:
-            project.params["expand"] = server.model("openai/writer", batch=True, attempts=1, shortcuts="warn")
+            project.params["expand"] = server.model("openai/writer", batch=True, attempts=1)
         project.panel |= {"max_correct": 0, "members": [server.model("openai/member", batch=True, shots=5)]}
         for runs in range(1, 100):
             try:

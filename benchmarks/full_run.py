@@ -22,8 +22,6 @@ def main(kind):
             project.panel |= {"sees": "original", "max_correct": 5, "members": members}
         else:
             project.params |= {"expand": server.model("openai/writer"), "verify": server.model("gemini/judge")}
-            # The stand-in's distractors are nonsense, which the shortcut gate would rightly stop.
-            project.params["expand"]["shortcuts"] = "warn"
             members = [server.model(f"{api}/member-{n}") for api in ("openai", "gemini") for n in range(4)]
             project.panel |= {"max_correct": 4, "members": members}
         project.save()

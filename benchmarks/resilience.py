@@ -31,8 +31,6 @@ def main():
         project = mmlu_project(scratch)
         project.set_source(ingest(MMLU)[:: 14042 // ITEMS][:ITEMS])
         project.params |= {"expand": model("openai/writer"), "verify": model("gemini/judge")}
-        # The stand-in's distractors are nonsense, which the shortcut gate would rightly stop.
-        project.params["expand"]["shortcuts"] = "warn"
         project.params["sources"] = ["data/source/items.jsonl"]
         project.panel["members"] = [model("openai/one"), model("gemini/two")]
         project.save()

@@ -25,7 +25,7 @@ with StandIn(keep_calls=False) as server:
     project = ProjectFolder(Path(sys.argv[1]))
     project.params |= {
         "sources": [{"path": sys.argv[2]}],
-        "expand": server.model("openai/writer", shortcuts="warn"),
+        "expand": server.model("openai/writer", shortcuts="warn"),  # which the earlier gate needs
         "verify": server.model("gemini/judge"),
     }
     members = [server.model(f"{api}/member-{n}") for api in ("openai", "gemini") for n in range(4)]

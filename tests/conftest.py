@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from benchrefresh.common import telemetry
 from benchrefresh.models.providers import fetch
+from benchrefresh.release import expectations
 from helpers import ProjectFolder
 from measured_release import make_release
 from standin import StandIn
@@ -36,6 +37,24 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(fetch, "FIRST_WAIT_SECONDS", 0.002)
+
+
+@pytest.fixture(scope="session")
+def first_checks():
+    return []
+
+
+@pytest.fixture(autouse=True)
+def fewer_validations(request, monkeypatch, first_checks):
+    """Great Expectations takes half of a small run's time, so only the tests of releases have it check every one."""
+    if request.path.parent.name in ("release", "live") or request.path.name in ("test_run.py", "test_life.py"):
+        return
+
+    def once(*arguments):
+        first_checks[:] = first_checks or expectations.validate(*arguments)
+        return first_checks
+
+    monkeypatch.setattr("benchrefresh.stages.validate.validate", once)
 
 
 @pytest.fixture

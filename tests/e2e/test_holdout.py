@@ -1,6 +1,7 @@
 """Held-out items stay private, whatever a maintainer does next."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -27,7 +28,11 @@ def secrets(project):
     """A word of each held-out question, and of its key."""
     rows = project.private()
     assert rows
-    return {word for row in rows for word in (row["question"].split()[2], row["options"][row["answer_index"]][6:])}
+    return {
+        word
+        for row in rows
+        for word in (re.search(r"(\w+) of", row["question"])[1], row["options"][row["answer_index"]][6:])
+    }
 
 
 def leaks(words, paths):

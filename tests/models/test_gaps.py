@@ -62,7 +62,7 @@ def test_invented_failures_leave_exactly_the_poisoned_gaps_and_an_exact_bill(pro
     chance = random.Random(seed)
     poisoned = {name: chance.sample(range(30), 2) for name in ("writer", "judge", "strong", "weak-1")}
     server.script = mischief = Mischief(seed, poisoned, flaky=0.15)
-    summary = project.run()
+    summary = project.run(buy_again=True)
     assert summary.total_cost == pytest.approx(mischief.bill)
     assert mischief.bill < 2
     names = {row["question_id"]: row["source_id"] for row in project.rows("full")}

@@ -19,7 +19,7 @@ def test_faults_leave_no_trace_in_the_release(full_project, server):
     for model in (full_project.params["expand"], full_project.params["verify"], *full_project.panel["members"]):
         model["timeout"] = 2
     server.script = faulty(0.2)
-    full_project.run()
+    full_project.run(buy_again=True)
     assert snapshot(full_project.release) == clean
     assert len(server.calls) > clean_calls * 1.1
 

@@ -45,8 +45,7 @@ def test_only_the_stages_after_a_change_are_due(full_project):
     full_project.params["name"] = "renamed"
     assert due(full_project) == ["release"]
     full_project.panel["max_correct"] = 0
-    assert due(full_project)[-3:] == ["select", "validate", "release"]
-    assert "vote" not in due(full_project)
+    assert due(full_project) == ["select", "queue", "validate", "release"]
 
 
 def test_damaged_work_is_rebuilt_with_no_call(full_project, server):

@@ -92,9 +92,9 @@ def test_a_member_that_is_down_fails_the_run_and_costs_nothing(project, server):
 
 @pytest.mark.parametrize(
     ("reply", "status", "hard"),
-    [(Said("", "length"), "truncated", None), (Said("", "refused"), "refused", None), ("Hmm.", "unparsed", True)],
+    [(Said("", "length"), "truncated", None), (Said("", "refused"), "refused", None), ("Hmm.", "unparsed", None)],
 )
-def test_a_non_answer_leaves_hardness_open_unless_it_counts(project, server, reply, status, hard):
+def test_a_non_answer_leaves_hardness_open(project, server, reply, status, hard):
     server.script = lambda call: reply if call.model == "weak-1" and "number 2" in call.prompt else None
     project.run()
     assert project.by_id()["q2"]["hard"] is hard

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import TypeAdapter
-from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from benchrefresh.common.errors import InputError, refuse_newer
 from benchrefresh.common.hashing import digest
-from benchrefresh.common.settings.loading import yaml_text
+from benchrefresh.common.settings.loading import read_yaml, yaml_text
 from benchrefresh.common.settings.panel import Selection
 from benchrefresh.panel.members import Member
 from benchrefresh.panel.rules import Rule, locked_rule
@@ -39,7 +38,7 @@ class Lock:
     @classmethod
     def of(cls, content: bytes, where: object = LOCK) -> Self:
         try:
-            record = YAML(typ="safe").load(content)
+            record = read_yaml(content)
             refuse_newer(where, record["format"], FORMAT_VERSION)
             selection = Selection.model_validate({**record["asked_for"], "unsolved": record["unsolved"]})
             members = TypeAdapter(tuple[Member, ...]).validate_python

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -73,6 +74,12 @@ def problems(error: ValidationError) -> list[str]:
         }.get(detail["type"], detail["msg"].removeprefix("Value error, "))
         lines.append(f"{place.lstrip('.')}: {message}" if place else message)
     return lines
+
+
+@lru_cache(8)
+def read_yaml(content: bytes) -> Any:
+    """A run reads the same lock and dvc.yaml several times, and YAML is slow. Callers must not change the result."""
+    return YAML(typ="safe").load(content)
 
 
 def yaml_text(value: object) -> str:

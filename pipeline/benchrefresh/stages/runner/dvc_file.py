@@ -11,7 +11,7 @@ from ruamel.yaml.error import YAMLError
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.files import replacing, write_bytes
-from benchrefresh.common.settings.loading import load_settings, yaml_text
+from benchrefresh.common.settings.loading import load_settings, read_yaml, yaml_text
 from benchrefresh.common.settings.panel import Panel
 from benchrefresh.common.settings.params import Params
 from benchrefresh.distractors.prompts import PROMPTS
@@ -41,7 +41,7 @@ def dvc_yaml(project: Project) -> str:
 def why_behind(project: Project) -> str | None:
     """A sentence if `dvc repro` would miss a change."""
     try:
-        present = _read(project.root / DVC_FILE, YAML(typ="safe"))["stages"]
+        present = _read(project.root / DVC_FILE)["stages"]
         gaps = [*_gaps(project, present)]
         if gaps and not any((folder / ".dvc").is_dir() for folder in (project.root, *project.root.resolve().parents)):
             # Where DVC is not in use, only a file from an older version is worth a word.
@@ -85,14 +85,15 @@ def update_dvc_file(project: Project) -> None:
 def hide_private_outputs(project: Project) -> None:
     """Updates a dvc.yaml by which `dvc push` would send held-out items to another remote than theirs."""
     if (project.root / DVC_FILE).exists() and has_private(project):
-        present = _read(project.root / DVC_FILE, YAML(typ="safe")).get("stages", {})
+        present = _read(project.root / DVC_FILE).get("stages", {})
         if any(present.get(name, {}).get("outs") != entry["outs"] for name, entry in _entries(project).items()):
             update_dvc_file(project)
 
 
-def _read(path: Path, yaml: YAML) -> Any:
+def _read(path: Path, yaml: YAML | None = None) -> Any:
+    """With `yaml`, it keeps the comments, for writing it back."""
     try:
-        content = yaml.load(path)
+        content = yaml.load(path) if yaml else read_yaml(path.read_bytes())
     except (OSError, YAMLError):
         content = None
     if not isinstance(content, dict) or not isinstance(content.get("stages", {}), dict):

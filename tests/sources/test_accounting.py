@@ -62,8 +62,8 @@ def test_a_stated_key_format_stands_against_every_other_field(read):
 def test_a_stated_answer_outranks_marks_and_stated_open_answers_outrank_a_list(read):
     marked = {"question": "Longest?", "options": [{"text": t, "correct": t == "Rhine"} for t in RIVERS], "fixed": "A"}
     assert read(marked, columns={"answer": "fixed"})[0][0][2] == "Nile"
-    listed = {"question": "Name the set: (A) x (B) y", "answer": "A"}
-    assert read(listed, columns={"options": []})[0] == [(listed["question"], ["A"], "A")]
+    listed = {"question": "Name the set: (A) x (B) y", "answer": "letters"}
+    assert read(listed, columns={"options": []})[0] == [(listed["question"], ["letters"], "letters")]
 
 
 @pytest.mark.parametrize("options", [["good", "bad1", "bad2"], ["wrong_1", "wrong_2"]])
@@ -124,7 +124,7 @@ def test_a_second_passage_and_a_rare_one_are_named_but_tags_are_not(read):
 def test_text_beside_a_table_or_in_an_unmapped_place_is_named(tmp_path):
     with (tmp_path / "q.csv").open("w", newline="") as file:
         csv.writer(file).writerows([story, "What follows?", "x", "y", "B"] for story in STORIES)
-    with pytest.warns(UserWarning, match="`column 1` was taken"):
+    with pytest.warns(UserWarning, match="`column 1` was not used"):
         ingest(tmp_path / "q.csv", columns={"question": 2, "options": [3, 4], "answer": 5})
     workbook = openpyxl.Workbook()
     for row in (["question", "A", "B", "answer"], ["What follows?", "x", "y", "B", None, STORIES[0]]):
@@ -170,7 +170,7 @@ def test_numbered_options_in_the_question_and_keys_past_j(read):
 
 def test_several_keys_are_refused_as_such(read):
     rows = [{"question": "Which?\nA. x\nB. y\nC. z", "answer": key} for key in (["B"], ["A"], ["A", "C"])]
-    assert "lists 2 answers" in read(*rows)[1]
+    assert "several right answers" in read(*rows)[1]
 
 
 def test_bullets_under_a_heading_outrank_letters_above_it(read):
