@@ -110,20 +110,21 @@ def test_every_kind_of_decision_reaches_the_release_and_its_errata(project):
 
 def test_the_sample_is_unmarked_in_the_sheet_and_gives_the_release_its_estimate(tmp_path):
     project = reviewed_project(tmp_path / "project", count=200)
-    project.params["review"] = {"reviewers": 1, "budget": 60, "random_share": 2 / 3}
+    project.params["review"] = {"budget": 60, "random_share": 2 / 3}
     project.run()
     sample = [name for name, row in project.queue().items() if row["picked"] == "at random"]
     rows = filled(project, dict.fromkeys(project.queue(), "A") | dict.fromkeys(sample[:4], "none"))
     assert {row["evidence"] for row in rows} == {f"Current key: {key}\nModels chose: A (3)" for key in "AB"}
     order = [task_ids(project)[name] for name in project.queue()]
     assert [row["task"][2:] for row in rows] == sorted(order) != order
-    hand_in(project, rows)
-    project.run()
-    stated = json.loads((project.release / "manifest.json").read_text())["review"]
-    assert [stated[name] for name in ("reviewed", "faulty", "sampled", "sampled_faulty")] == [60, 5, 40, 4]
-    left = stated["remaining_error"]["full"]
-    assert left["low"] < 0.1 * 140 / 196 < left["high"] < 0.25
-    assert f"| `full` | {left['rate']:.1%} |" in (project.release / "README.md").read_text()
+    for reviewer in ("first", "second"):
+        hand_in(project, rows, reviewer)
+        project.run()
+        stated = json.loads((project.release / "manifest.json").read_text())["review"]
+        assert bool(left := stated["remaining_error"]["full"]) == (reviewer == "second")
+    assert [stated[name] for name in ("reviewed", "faulty", "sampled", "sampled_faulty")] == [60, 5, len(sample), 4]
+    assert left["low"] < 0.1 * 140 / 196 < left["high"] < 0.3
+    assert f"| {left['low']:.1%} to {left['high']:.1%} |" in (project.release / "README.md").read_text()
     assert len(project.queue()) == 60
 
 
