@@ -1,14 +1,16 @@
 """Held-out items stay private, whatever a maintainer does next."""
 
+import base64
 import json
 import re
 import shutil
 
 import pytest
+from PIL import Image
 
 import benchrefresh
 from benchrefresh import InputError
-from helpers import readable_text, succeed, varied_records
+from helpers import readable_text, succeed, varied_records, write_jsonl
 
 
 @pytest.fixture
@@ -191,3 +193,20 @@ def test_dvc_sends_them_only_to_the_remote_named_private(holding, tmp_path, serv
     holding.root = tmp_path / "clone"
     assert holding.run().model_calls == 0
     assert holding.private() == before
+
+
+def test_their_pictures_are_as_private_as_their_text(holding, rows):
+    (folder := holding.root / "bench" / "images").mkdir(parents=True)
+    for number in range(10):
+        Image.new("RGB", (8, 8), (number, 0, 0)).save(folder / f"{number}.png")
+    write_jsonl(folder.parent / "quiz.jsonl", (row | {"image": f"images/{n}.png"} for n, row in enumerate(rows[:10])))
+    holding.params = {"sources": ["bench/quiz.jsonl"], "panel": "v1", "holdout": "30%"}
+    (holding.root / "data/answers/a.csv").write_text("id,one,two\n" + "".join(f"quiz:{n},B,B\n" for n in range(10)))
+    holding.panel["members"] = [{"answers": "data/answers/a.csv"}]
+    succeed("git", "init", cwd=holding.root)
+    holding.run()
+    hidden = [image["bytes"] for row in holding.private() for image in row["images"]]
+    forms = {form for content in hidden for form in (repr(content), base64.b64encode(content).decode())}
+    assert len(hidden) == 3
+    assert leaks(forms, holding.publish("v1").rglob("*")) == set()
+    assert not {path.read_bytes() for path in tracked(holding)} & {*hidden}

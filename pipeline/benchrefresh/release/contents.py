@@ -109,11 +109,6 @@ class ReleaseContents:
         return [item for item in self._as_ingested if item.options]
 
     @cached_property
-    def unsolved_items(self) -> list[Item]:
-        """The source's items whose answer was still inside `cot_content`, as they were read."""
-        return [item for item in self._as_ingested if not item.options]
-
-    @cached_property
     def _as_ingested(self) -> list[Item]:
         return source_items(self.source, self.items)
 

@@ -14,6 +14,7 @@ from benchrefresh.common.files import replacing
 from benchrefresh.common.items import LETTERS, Fate, Item, Vote, VoteStatus
 from benchrefresh.panel.analysis.matrix import Flags, Integers, places
 from benchrefresh.panel.members import counts
+from benchrefresh.scoring.marking import is_right
 
 
 class ItemRow(TypedDict):
@@ -169,7 +170,7 @@ def votes_table(
         # A wrong open answer has no letter, nor has an option that was replaced since.
         "answer": [letters[vote.source_id].get(vote.option or "") for vote in kept],
         "option_id": [vote.option for vote in kept],
-        "correct": [vote.option == by_id[vote.source_id].key for vote in kept],
+        "correct": [is_right(by_id[vote.source_id], vote.option) for vote in kept],
         "counts": pa.nulls(len(kept), pa.bool_()),
         "content_hash": [vote.content_hash for vote in kept],
         "text": [vote.text for vote in kept],

@@ -39,11 +39,6 @@ def apply_decisions(
     return _before_expansion(items, decisions) if source is None else _after_expansion(items, decisions, source)
 
 
-def as_decided(source: Sequence[Item], decisions: Sequence[Decision]) -> list[Item]:
-    """The source's items with every decision's key and wording, less those that were dropped."""
-    return apply_decisions(source, decisions, source).items
-
-
 def _before_expansion(source: Sequence[Item], decisions: Sequence[Decision]) -> Decided:
     records = Records(source)
     owned = records.owners(each for each in records.anchored(decisions) if each.basis)

@@ -27,7 +27,7 @@ _SIDES: tuple[Side, ...] = ("public", "private", "revealed")
 
 
 @dataclass
-class Entry:
+class RecordedItem:
     question_id: int
     rows: list[str] = field(default_factory=list)  # the source_ids that it has had
     wordings: list[str] = field(default_factory=list)  # content hashes, the latest last
@@ -60,14 +60,14 @@ class Wording(NamedTuple):
 
 class Record:
     def __init__(self, root: Path | None = None) -> None:
-        self.entries: dict[int, Entry] = {}
-        for _, line in read_lines(root / ITEMS, Entry) if root else ():
+        self.entries: dict[int, RecordedItem] = {}
+        for _, line in read_lines(root / ITEMS, RecordedItem) if root else ():
             if (entry := self.entries.setdefault(line.question_id, line)) is not line:  # both sides of a merge
                 for name in ("rows", "wordings", "loose", "may_have_been", "near"):
                     setattr(entry, name, _joined(getattr(entry, name), getattr(line, name)))
 
     def save(self, root: Path) -> None:
-        write_lines(root / ITEMS, Entry, (self.entries[number] for number in sorted(self.entries)))
+        write_lines(root / ITEMS, RecordedItem, (self.entries[number] for number in sorted(self.entries)))
 
     def adopt(self, items: Iterable[Item], *, overrule: bool) -> None:
         """Takes in the source's items as a release numbered them. With `overrule`, these displace the record's."""
@@ -78,7 +78,7 @@ class Record:
             if entry and item.content_hash in entry.wordings:
                 continue
             if entry is None or overrule:
-                entry = self.entries[item.question_id] = Entry(item.question_id)
+                entry = self.entries[item.question_id] = RecordedItem(item.question_id)
             entry.saw(item)
             for other in holders.get(item.content_hash, ()) if overrule else ():
                 if other.question_id not in numbers:
@@ -109,19 +109,19 @@ class Record:
             self._place(strays, firsts, found)
         return [_with_past(row, found[row.question_id]) for row in rows]
 
-    def _holders(self, name: Literal["rows", "wordings", "loose"]) -> dict[str, list[Entry]]:
+    def _holders(self, name: Literal["rows", "wordings", "loose"]) -> dict[str, list[RecordedItem]]:
         holders = defaultdict(list)
         for entry in self.entries.values():
             for value in getattr(entry, name):
                 holders[value].append(entry)
         return dict(holders)
 
-    def _by_wording(self, rows: Sequence[Item], by_hash: Mapping[str, list[Entry]]) -> dict[int, Entry]:
+    def _by_wording(self, rows: Sequence[Item], by_hash: Mapping[str, list[RecordedItem]]) -> dict[int, RecordedItem]:
         """By the id that each row came with. An id or a row number only tells apart rows that read the same."""
-        found: dict[int, Entry] = {}
+        found: dict[int, RecordedItem] = {}
         taken: set[int] = set()
 
-        def claim(candidates: Callable[[Item], Iterable[Entry]]) -> None:
+        def claim(candidates: Callable[[Item], Iterable[RecordedItem]]) -> None:
             fits = [
                 ((entry.wordings[-1] != row.content_hash, entry.question_id != row.question_id), row, entry)
                 for row in rows
@@ -140,7 +140,7 @@ class Record:
         return found
 
     def _by_likeness(
-        self, new: Sequence[Item], rows: Sequence[Item], earlier: Sequence[Wording], found: dict[int, Entry]
+        self, new: Sequence[Item], rows: Sequence[Item], earlier: Sequence[Wording], found: dict[int, RecordedItem]
     ) -> None:
         present, by_hash = {entry.question_id for entry in found.values()}, self._holders("wordings")
         texts: dict[int, dict[str, Item]] = defaultdict(dict)
@@ -162,7 +162,7 @@ class Record:
             if entry.question_id not in present
         }
         gone = list(latest.values())
-        lookalikes: dict[int, list[tuple[Entry, Likeness]]] = defaultdict(list)
+        lookalikes: dict[int, list[tuple[RecordedItem, Likeness]]] = defaultdict(list)
         for now, then, likeness in pairings(new, [item for _, item in gone], rows):
             if likeness == Likeness.SAME:
                 found[new[now].question_id] = gone[then][0]
@@ -179,7 +179,7 @@ class Record:
                     kin += [
                         each for part in _loose(row).split() if len(had := by_part.get(part, ())) < 3 for each in had
                     ]
-                found[row.question_id] = entry = Entry(
+                found[row.question_id] = entry = RecordedItem(
                     self._free_id(row, *reserved),
                     may_have_been=[name for each in doubts if each.question_id not in present for name in each.wordings]
                     or None,
@@ -187,7 +187,7 @@ class Record:
                 )
                 self.entries[entry.question_id] = entry
 
-    def _by_part(self) -> dict[str, list[Entry]]:
+    def _by_part(self) -> dict[str, list[RecordedItem]]:
         holders = defaultdict(list)
         for entry in self.entries.values():
             for part in {part for loose in entry.loose for part in loose.split()}:
@@ -201,7 +201,7 @@ class Record:
             number = int(digest([number, row.content_hash])[:12], 16)
         return number
 
-    def _place(self, strays: Sequence[Wording], rows: Sequence[Item], found: Mapping[int, Entry]) -> None:
+    def _place(self, strays: Sequence[Wording], rows: Sequence[Item], found: Mapping[int, RecordedItem]) -> None:
         """Each on its own, since one item may have been decided on in several wordings."""
         for item, _, others in {each.item.content_hash: each for each in strays}.values():
             shared = {item.question, *item.texts}
@@ -248,7 +248,7 @@ def _loose(item: Item) -> str:
     return f"{question[:10]} {digest(options)[:10]}"
 
 
-def _with_past(row: Item, entry: Entry) -> Item:
+def _with_past(row: Item, entry: RecordedItem) -> Item:
     was, may_have_been = tuple(entry.wordings[:-1]), tuple(entry.may_have_been or ())
     if (entry.question_id, was, may_have_been) == (row.question_id, (), ()):
         return row

@@ -22,10 +22,10 @@ class Answered:
     """A line of the record."""
 
     models: list[str]  # a hash of each one's letters
-    rows: dict[str, str]  # by source_id: `Shown`, as text
+    rows: dict[str, str]  # by source_id: `AsAnswered`, as text
 
 
-class Shown(NamedTuple):
+class AsAnswered(NamedTuple):
     """An item with hashes for its texts. An open item has no options here, as its one option is its key."""
 
     question_id: int
@@ -34,12 +34,12 @@ class Shown(NamedTuple):
     released: tuple[str, ...]
 
     @classmethod
-    def of(cls, source: Item, released: Item) -> "Shown":
+    def of(cls, source: Item, released: Item) -> "AsAnswered":
         own = _marks(source) if len(source.options) > 1 else ()
         return cls(source.question_id, _asked(source), own, _marks(released) if len(released.options) > 1 else ())
 
     @classmethod
-    def parse(cls, text: str) -> "Shown":
+    def parse(cls, text: str) -> "AsAnswered":
         number, question, source, released = text.split(" ")
         marks = [tuple(filter(None, each.split(","))) for each in (source, source if released == "=" else released)]
         return cls(int(number), question, *marks)
@@ -60,8 +60,8 @@ class Views(NamedTuple):
     def of(cls, seen: Iterable[Item], source: Iterable[Item], released: Iterable[Item]) -> "Views":
         return cls(*({item.source_id: item for item in items} for items in (seen, source, released)))
 
-    def shown(self, name: str) -> Shown:
-        return Shown.of(self.source[name], self.released.get(name) or self.seen.get(name) or self.source[name])
+    def shown(self, name: str) -> AsAnswered:
+        return AsAnswered.of(self.source[name], self.released.get(name) or self.seen.get(name) or self.source[name])
 
 
 def votes_as_answered(
@@ -78,7 +78,7 @@ def votes_as_answered(
     if first and models and not rows:
         rows = {name: str(first.shown(name)) for name in first.source}
     now = {name: today.shown(name) for name in today.source} if models else {}
-    then, names = _as_then(today, now, {name: Shown.parse(text) for name, text in rows.items()})
+    then, names = _as_then(today, now, {name: AsAnswered.parse(text) for name, text in rows.items()})
     votes = _votes(answers, then)
     unanswered = {vote.source_id for vote in votes if vote.status == "missing" and not vote.text}
     if earlier := {name: form for name in unanswered if (form := _before_fixes(then.seen[name], then.source[name]))}:
@@ -103,7 +103,9 @@ def _votes(answers: RecordedAnswers, views: Views) -> list[Vote]:
     return answers.votes(list(views.seen.values()), views.source, views.released.values())
 
 
-def _as_then(today: Views, now: Mapping[str, Shown], then: Mapping[str, Shown]) -> tuple[Views, dict[str, str]]:
+def _as_then(
+    today: Views, now: Mapping[str, AsAnswered], then: Mapping[str, AsAnswered]
+) -> tuple[Views, dict[str, str]]:
     """The items under the ids and with the options that they had, and today's source_id for each of those ids."""
     if all(now.get(name) == shown for name, shown in then.items()):
         return today, {name: name for name in today.source}

@@ -12,7 +12,7 @@ from benchrefresh.common.pictures import look_in
 from benchrefresh.common.settings.loading import Settings
 from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.common.settings.panel import Panel
-from benchrefresh.common.settings.params import Params, stated
+from benchrefresh.common.settings.params import Params, manifest_form
 from benchrefresh.models.client import Client
 from benchrefresh.models.dry_run import CountingClient, NotStored
 from benchrefresh.panel import project as layout
@@ -81,7 +81,9 @@ class Workspace:
         """As the manifest has them. An input is left out while it is empty."""
         params = self.project.params
         states = {each.name: self.once(each.state) for each in stage.reads if each.in_manifest}
-        settings = stated(params, without={*type(params).model_fields} - {*stage.params} | {"sources", "previous"})
+        settings = manifest_form(
+            params, without={*type(params).model_fields} - {*stage.params} | {"sources", "previous"}
+        )
         return {"settings": settings} | {name: state for name, state in states.items() if state not in (None, {})}
 
     def memo(self, name: str, basis: str) -> Memo:

@@ -8,7 +8,7 @@ from typing import Any
 from benchrefresh.common.hashing import digest, file_digest, tree_digest
 from benchrefresh.common.items import Decision
 from benchrefresh.common.settings.panel import Panel, Selection
-from benchrefresh.common.settings.params import stated
+from benchrefresh.common.settings.params import manifest_form
 from benchrefresh.distractors import prompts
 from benchrefresh.panel import project as layout
 from benchrefresh.panel.project import Project
@@ -40,7 +40,7 @@ def _sources(project: Project) -> list[dict[str, Any]]:
             if source.path
             else {}
         )
-        | stated(source, without={"path"}, exclude_none=True)
+        | manifest_form(source, without={"path"}, exclude_none=True)
         for source in project.params.sources
     ]
 
@@ -52,8 +52,8 @@ def _answers(project: Project) -> list[dict[str, Any]]:
 def _panel(project: Project) -> str:
     panel = project.panel
     lists = {key: value for key, value in panel if isinstance(value, list) and value and value[0] in panel.entries}
-    entries = {key: [stated(each, without={"answers"}) for each in value] for key, value in lists.items()}
-    return digest([stated(panel, without={*lists}), entries.pop("members"), *entries.items()])
+    entries = {key: [manifest_form(each, without={"answers"}) for each in value] for key, value in lists.items()}
+    return digest([manifest_form(panel, without={*lists}), entries.pop("members"), *entries.items()])
 
 
 def _protocols(project: Project) -> dict[str, str]:

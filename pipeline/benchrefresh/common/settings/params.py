@@ -68,14 +68,14 @@ ALWAYS_IN_MANIFEST = {
 }  # fmt: skip
 
 
-def stated(settings: Settings, without: Set[str] = frozenset(), *, exclude_none: bool = False) -> dict[str, Any]:
+def manifest_form(settings: Settings, without: Set[str] = frozenset(), *, exclude_none: bool = False) -> dict[str, Any]:
     result = {}
     for key, dumped in settings.model_dump(exclude=TRANSPORT_KEYS | without, exclude_none=exclude_none).items():
         value = getattr(settings, key)
         if key in ALWAYS_IN_MANIFEST or value != type(settings).model_fields[key].get_default(
             call_default_factory=True
         ):
-            result[key] = stated(value, exclude_none=exclude_none) if isinstance(value, Settings) else dumped
+            result[key] = manifest_form(value, exclude_none=exclude_none) if isinstance(value, Settings) else dumped
     return result
 
 

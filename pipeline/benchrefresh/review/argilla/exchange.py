@@ -116,14 +116,14 @@ class ArgillaExchange:
 
     def _carried(self, given: Sequence[_Given]) -> dict[str, set[str]]:
         """By the id of each response."""
-        sittings: dict[tuple[str, str], dict[str, Filled]] = defaultdict(dict)
+        by_reviewer: dict[tuple[str, str], dict[str, Filled]] = defaultdict(dict)
         for dataset, shown, response in given:
             task, times = self._assignments.tasks[_task_id(shown)], (response["inserted_at"], response["updated_at"])
             form = Filled(task, fields_of(response["values"]), *map(_time, times))
-            sittings[dataset["id"], response["user_id"]][response["id"]] = form
+            by_reviewer[dataset["id"], response["user_id"]][response["id"]] = form
         return {
             name: fields
-            for forms in sittings.values()
+            for forms in by_reviewer.values()
             for name, fields in zip(forms, carried_fields(list(forms.values())), strict=True)
         }
 

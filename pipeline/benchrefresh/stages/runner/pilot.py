@@ -34,7 +34,7 @@ def spread(items: Sequence[Item], count: int, seed: int) -> list[Item]:
     return [item for *_, item in sorted(shares, key=lambda entry: (entry[1] > 0, entry[0]))][:count]
 
 
-class Sample:
+class PilotItems:
     """Lint sees every item, since it learns from the benchmark as a whole. Later stages see the sample's alone."""
 
     def __init__(self, limit: int) -> None:

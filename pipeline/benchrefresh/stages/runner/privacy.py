@@ -20,6 +20,7 @@ from benchrefresh.panel.project import Project
 from benchrefresh.review.anchors import source_hash
 from benchrefresh.review.decisions import SEEN, DecisionLine, read_decisions
 from benchrefresh.sources.benchmark import source_path
+from benchrefresh.sources.formats.files import source_files
 from benchrefresh.sources.record import Record, private_ids, read_sides
 
 START, END = "# Written by benchrefresh: what may hold held-out items\n", "# End of what benchrefresh writes\n"
@@ -92,21 +93,19 @@ def _inputs(project: Project) -> list[Path]:
         *(each.path for each in project.params.sources if each.path),
         *(each.answers for each in project.everyone.recorded),
     ]
-    paths, root = (source_path(name, project.root).resolve() for name in given), project.root.resolve()
+    paths, root = [source_path(name, project.root).resolve() for name in given], project.root.resolve()
+    for path in [each for each in paths if each.is_file() and each.is_relative_to(root)]:  # and the pictures beside it
+        paths += {path.parent / file.relative_to(path.parent).parts[0] for file in source_files(path)}
     return sorted({path.relative_to(root) for path in paths if path.is_relative_to(root) and path != root})
 
 
 def _patterns(project: Project) -> list[str]:
     folders = (layout.SOURCES, layout.ANSWERS)
-    elsewhere = [path for path in _inputs(project) if not any(map(path.is_relative_to, folders))]
+    inputs = _inputs(project)
+    elsewhere = [path for path in inputs if not any(map(path.is_relative_to, folders))]
     return [
         *(f"/{folder}/*" for folder in folders),
-        *(
-            f"!/{folder}/{name}"
-            for folder in folders
-            for name in _HARMLESS
-            if Path(folder, name) not in _inputs(project)
-        ),
+        *(f"!/{folder}/{name}" for folder in folders for name in _HARMLESS if Path(folder, name) not in inputs),
         *("/" + re.sub(r"([*?\[\\])", r"\\\1", path.as_posix()) for path in elsewhere),
         *(
             f"/{path}"

@@ -24,7 +24,7 @@ from benchrefresh.stages.context import Context, Workspace, attempted
 from benchrefresh.stages.ingest import INGEST, as_read
 from benchrefresh.stages.inputs import REPLIES, SOURCES
 from benchrefresh.stages.runner import guard
-from benchrefresh.stages.runner.pilot import Sample
+from benchrefresh.stages.runner.pilot import PilotItems
 from benchrefresh.stages.runner.privacy import share_project
 from benchrefresh.stages.stage import Stage, up_to
 
@@ -52,7 +52,7 @@ class Runner(Workspace):
     """With a client that only counts, it is a dry run, which writes nothing. With a `limit`, it is a pilot."""
 
     def __init__(self, project: Project, client: CountingClient | None = None, limit: int | None = None) -> None:
-        self.sample = None if limit is None else Sample(limit)
+        self.sample = None if limit is None else PilotItems(limit)
         super().__init__(self.sample.of(project) if self.sample else project, client, is_pilot=limit is not None)
         self.may_buy_again = False
         self.stages = [stage for stage in STAGES if self.uses(stage)]
