@@ -19,7 +19,7 @@ from benchrefresh.stages.runner.summary import Summary
 FATES = {
     "released": "released",
     "duplicate": "left out as a duplicate",
-    "held": "held for review",
+    "held": "held back for review",
     "dropped": "dropped",
     "refused": "refused",
     "other_split": "left out",
@@ -103,7 +103,7 @@ def _decision(decision: Decision) -> str:
 
 SET_ASIDE = {
     "duplicate": "duplicate",
-    "held": "held for review",
+    "held": "held back for review",
     "dropped": "dropped by reviewers",
     "refused": "refused",
     "other_split": "in other splits",
@@ -127,7 +127,7 @@ def summary_text(summary: Summary, folder: Path, *, just_ran: bool) -> str:
         f"  Full      {counted(counts['full'], 'item')}",
         f"  Hard      {counted(counts['hard'], 'item')}{undecided}",
         *([f"  Core      {counted(counts['core'], 'item')}"] if "core" in counts else []),
-        f"  Options   {counts['generated_options']:,} generated, {counts['withheld_options']:,} withheld by the judge",
+        f"  Options   {counts['generated_options']:,} generated, {counts['withheld_options']:,} rejected by the judge",
         f"  Panel     {counted(counts['members'], 'member')}, {counted(counts['missing_votes'], 'vote')} missing",
         *_review_lines(summary.release),
         f"  Replies   {replies}",

@@ -156,7 +156,9 @@ class Runner(Workspace):
         finally:
             for path, content in edited.items():
                 if content != path.read_bytes():
-                    self.client.warn(save_aside(path, content, self.project.root / layout.EDITED))
+                    saved = save_aside(path, content, self.project.root / layout.EDITED)
+                    if written:  # else this copy of the project never wrote it, and cannot tell
+                        self.client.warn(saved)
         if files:
             self.records.put("written", written | {name: tree_digest(path) for name, path in files.items()})
 
