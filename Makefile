@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 HARNESSES := $(VENV)/harnesses
 OLLAMA := $(VENV)/ollama/bin/ollama
-PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: install run test test-live lint constraints

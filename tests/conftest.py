@@ -34,6 +34,11 @@ def pytest_configure(config):
         os.environ["HF_HUB_OFFLINE"] = "1"
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that neither worker waits for the other at the end."""
+    items.sort(key=lambda item: item.path.name not in ("test_installed.py", "test_dvc.py", "test_incremental.py"))
+
+
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(fetch, "FIRST_WAIT_SECONDS", 0.002)

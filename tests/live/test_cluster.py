@@ -34,8 +34,8 @@ def test_a_cluster_gives_the_single_process_release_though_a_worker_is_killed(fu
         model["concurrency"] = CONCURRENCY
     project.run()
     alone, needed = snapshot(project.release), len(server.take_calls())
-    for folder in ("replies", "work", "release"):
-        shutil.rmtree(project.root / "data" / folder)
+    for folder in ("data/replies", "data/work", "data/release", "record"):
+        shutil.rmtree(project.root / folder)
     server.latency, server.most_in_flight = 0.1, Counter()
 
     prefect_port, scheduler = unused_port(), f"tcp://127.0.0.1:{unused_port()}"
