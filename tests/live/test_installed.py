@@ -36,6 +36,9 @@ def test_from_a_wheel_the_default_project_runs_on_real_models(tmp_path):
     benchrefresh = install(next((tmp_path / "dist").glob("*.whl")), tmp_path / "venv")
     project = tmp_path / "project"
     benchrefresh("init", project, cwd=tmp_path)
+    # Half of the sample, with its planted duplicate and wrong key: each item takes half a minute.
+    lines = (sample := project / "data/source/sample.jsonl").read_text().splitlines(keepends=True)
+    sample.write_text("".join(lines[row] for row in (1, 3, 4, 5, 6, 9, 12)))
     benchrefresh("run", cwd=project)
 
     def table(name):
@@ -43,7 +46,7 @@ def test_from_a_wheel_the_default_project_runs_on_real_models(tmp_path):
 
     full = table("full")
     assert table("ledger")["geo-4"]["fate"] == "duplicate"
-    assert sum(len(row["options"]) >= 8 for row in full.values()) >= 8
+    assert sum(len(row["options"]) >= 8 for row in full.values()) >= 4
     for row in full.values():
         assert sum(same_answer(text, row["options"][row["answer_index"]]) for text in row["options"]) == 1
     suspect = next(row for row in read_csv(project / "review" / "queue.csv") if row["source_id"] == "sci-3")

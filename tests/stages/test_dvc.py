@@ -73,7 +73,7 @@ def test_dvc_makes_versions_and_restores_the_same_release(full_project, server, 
     full_project.decide(row, "change_key", option=row["option_ids"][row["options"].index("wrong 0 x")])
     full_project.params["review"] = {"budget": 2}
     full_project.save()
-    run("dvc", "repro", cwd=full_project.root)
+    benchrefresh.stage("release", full_project.root)
     assert server.calls == []
     assert len(full_project.queue()) == 2
     assert len(full_project.rows("errata")) == 1

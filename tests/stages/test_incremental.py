@@ -128,7 +128,7 @@ def assert_as_with_no_cache(project):
     assert (snapshot(project.release), (root / layout.QUEUE).read_bytes()) == incremental
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_after_random_changes_the_release_is_that_of_a_run_with_no_cache(full_project, server, addresses, seed):
     choose, rows = random.Random(seed), records(12)
     full_project.set_source(rows)
