@@ -83,18 +83,18 @@ class KnownVotes:
         shared = digest([others, context.read(PREVIOUS, PREVIOUS.state)])
         self._memos: dict[str, tuple[Memo, dict[bytes, bytes]]] = {}
         self.by_member: dict[str, Known] = {}
-        self._protocols = {each.label: protocol_of(panel, each, context.protocols).hash for each in panel.live}
         for member in panel.live:
             protocol = protocol_of(panel, member, context.protocols)
             gaps_too = not context.client.retry_gaps
             identities = context.identities(filter(None, (member, panel.matcher)))
             stands = published and is_as_published(context, member, identities[0])
             known = published.known(member, protocol, seen, gaps_too=gaps_too) if published and stands else Known()
-            self._recall(member.label, digest([shared, member.model_dump(), protocol.hash, identities]), known)
+            basis = digest([shared, member.model_dump(), protocol.hash, identities])
+            self._recall(member.label, protocol, basis, known)
             self.by_member[member.label] = known
 
-    def _recall(self, name: str, basis: str, known: Known) -> None:
-        memo = self._context.memo(f"votes-{digest([name, self._protocols[name]])[:12]}", basis)
+    def _recall(self, name: str, protocol: Protocol, basis: str, known: Known) -> None:
+        memo = self._context.memo(f"votes-{digest([name, protocol.hash])[:12]}", basis)
         self._memos[name] = memo, (lines := memo.read())
         outcome = cache(_OUTCOME.validate_json)
         recalled = {source_id: outcome(lines[key]) for source_id, key in self._keys.items() if key in lines}

@@ -47,7 +47,7 @@ def protect(project: Project) -> None:
         return
     _refuse_tracked(project)
     _redirect_pointers(project)
-    read_decisions(root / layout.DECISIONS)  # a copy that lacks the key must not make another
+    decisions = read_decisions(root / layout.DECISIONS)  # first, as a copy that lacks the key must not make another
     make_key(root)
     sides = read_sides(root)
     public: dict[str, bool] = {}  # by content hash
@@ -55,7 +55,7 @@ def protect(project: Project) -> None:
         public |= {
             name: public.get(name, True) and sides.get(number, "private") != "private" for name in entry.wordings
         }
-    bases = {each.content_hash: each.basis for each in read_decisions(root / layout.DECISIONS) if each.basis}
+    bases = {each.content_hash: each.basis for each in decisions if each.basis}
 
     def is_public(line: Any) -> bool:
         basis = DecisionLine.model_validate(line).basis or bases.get(line["content_hash"])
