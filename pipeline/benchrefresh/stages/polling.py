@@ -146,9 +146,9 @@ def recorded_on(context: Context, originals: Sequence[Item]) -> list[Vote]:
 
 
 def _recorded_votes(context: Context, today: Views, panel: Panel, recorded: Sequence[RecordedAnswers]) -> Voted:
-    result = Voted()
+    result, is_unrecorded = Voted(), not (context.root / ANSWERED).exists()  # before the first table writes it
     for entry, answers in zip(panel.recorded, recorded, strict=True):
-        is_new = answers.bare_digests and not (context.root / ANSWERED).exists()
+        is_new = answers.bare_digests and is_unrecorded
         first = _first_views(context, answers.content_hash(entry)) if is_new else None
         # Until the options are final, nothing is known of what letters in the release's order stand for.
         remember = context.remembers and today.released.keys() >= today.seen.keys()
