@@ -21,15 +21,11 @@ class Text(NamedTuple):
     caution: str | None = None  # for the user: how it was read, with a line to check that by
 
 
-def check_file(path: Path, limit: int = MAX_FILE_BYTES) -> None:
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     if not path.is_file():
         raise InputError(f"{path}: no such file. Check the path.")
     if (size := path.stat().st_size) > limit:
         raise InputError(f"{path}: {size:,} bytes is over the limit of {limit:,}. Split the file.")
-
-
-def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    check_file(path, limit)
     try:
         return path.read_bytes()
     except OSError as error:

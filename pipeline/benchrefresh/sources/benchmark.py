@@ -29,7 +29,7 @@ from benchrefresh.sources.formats.records import (
     BadRecord,
     Damaged,
     Number,
-    Table,
+    RawTable,
     column_name,
     is_split,
     split_name,
@@ -94,7 +94,7 @@ def _fits(field: str, value: object) -> bool:
     return isinstance(value, str) and value in _ALLOWED.get(field, (value,))
 
 
-Foreign = Callable[[DataFile], list[Table] | None]  # reads the files that it knows, such as a harness's logs
+Foreign = Callable[[DataFile], list[RawTable] | None]  # reads the files that it knows, such as a harness's logs
 
 
 def read_sources(sources: Sequence[SourceSettings], root: Path, foreign: Foreign | None = None) -> list[SourceContent]:
@@ -102,7 +102,7 @@ def read_sources(sources: Sequence[SourceSettings], root: Path, foreign: Foreign
     return [_SourceReader(source, ids).read(_tables(source, root, foreign)) for source in sources]
 
 
-def items_of(tables: list[Table], source: SourceSettings) -> SourceContent:
+def items_of(tables: list[RawTable], source: SourceSettings) -> SourceContent:
     """For tables that are already open. The result's `splits` has their records' ids, in order."""
     return _SourceReader(source, Ids()).read(tables)
 
@@ -111,7 +111,7 @@ def source_path(given: str, root: Path) -> Path:
     return root / Path(given).expanduser()
 
 
-def _tables(source: SourceSettings, root: Path, foreign: Foreign | None) -> list[Table]:
+def _tables(source: SourceSettings, root: Path, foreign: Foreign | None) -> list[RawTable]:
     if source.path is None:
         return read_dataset(source)
     is_header = header_test(source.columns)
@@ -129,7 +129,7 @@ class _SourceReader:
         self.categories = Categories(source.categories)
         self.content = SourceContent(str(source.path or source.dataset))
 
-    def read(self, tables: list[Table]) -> SourceContent:
+    def read(self, tables: list[RawTable]) -> SourceContent:
         self.content.guesses = list(dict.fromkeys(table.guess for table in tables if table.guess))
         read = [read_drafts(table, self.source) for table in tables]
         parsed = [each.rows for each in read]
@@ -155,7 +155,7 @@ class _SourceReader:
             )
         return self.content
 
-    def _source_ids(self, rows: Sequence[tuple[Table, Parsed, str]]) -> list[str]:
+    def _source_ids(self, rows: Sequence[tuple[RawTable, Parsed, str]]) -> list[str]:
         """Where splits share ids, the one being refreshed keeps them."""
         refreshed = split_name(self.source.split or DEFAULT_SPLIT)
         source_ids, renamed = [""] * len(rows), []
@@ -174,7 +174,7 @@ class _SourceReader:
             )
         return source_ids
 
-    def _add(self, table: Table, row: Parsed, source_id: str, formats: Formats) -> None:
+    def _add(self, table: RawTable, row: Parsed, source_id: str, formats: Formats) -> None:
         record, columns, draft, _, pictures = row
         if isinstance(draft, BadRecord):
             raise draft
@@ -255,7 +255,7 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, bool | int | float) else without_surrogates(str(value))
 
 
-def _split(table: Table, row: Parsed) -> str:
+def _split(table: RawTable, row: Parsed) -> str:
     own = row.columns.get("split")
     return split_name(own.strip()) if isinstance(own, str) and is_split(own.strip()) else str(table.split)
 

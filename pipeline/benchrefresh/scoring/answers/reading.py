@@ -15,7 +15,7 @@ from benchrefresh.scoring.logs import log_tables, read_log
 from benchrefresh.scoring.logs.samples import Log
 from benchrefresh.sources.formats.files import DataFile, opened_files, read_tables
 from benchrefresh.sources.formats.frames import InMemory, tables_of
-from benchrefresh.sources.formats.records import BadRecord, Table
+from benchrefresh.sources.formats.records import BadRecord, RawTable
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import names
 from benchrefresh.sources.layout.mapping import header_test
@@ -69,7 +69,7 @@ def read_rows(given: Answers, settings: TableSettings) -> AnswerSet:
     return found
 
 
-def _add(table: Table, path: PurePath, tables: AnswerTables, found: AnswerSet, *, is_alone: bool) -> None:
+def _add(table: RawTable, path: PurePath, tables: AnswerTables, found: AnswerSet, *, is_alone: bool) -> None:
     found.notes += table.notes
     if problems := tables.add(table, path, is_alone=is_alone):
         found.left_out += [f"{table.name}, {problem}" for problem in problems]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from benchrefresh.common.errors import InputError
 from benchrefresh.scoring.answers.cells import Choice, Fingerprint, choice_in
 from benchrefresh.scoring.logs.samples import Exchange
-from benchrefresh.sources.formats.records import Record, Table
+from benchrefresh.sources.formats.records import RawRecord, RawTable
 from benchrefresh.sources.layout.wordings import Wording
 
 NO_EXCHANGE = Exchange()
@@ -15,8 +15,8 @@ NO_EXCHANGE = Exchange()
 @dataclass(eq=False, slots=True)
 class AnswerRow:
     where: str
-    table: Table
-    record: Record  # the item's part of it
+    table: RawTable
+    record: RawRecord  # the item's part of it
     choices: dict[str, Choice | None]  # by model. None leaves it to be read from the reply
     texts: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by model: as written, where it may be open
 

@@ -18,7 +18,7 @@ from benchrefresh.scoring.answers.cells import NO_ANSWER, Choice, letter_choice,
 from benchrefresh.scoring.answers.rows import AnswerRow
 from benchrefresh.scoring.logs.samples import Exchange
 from benchrefresh.scoring.protocols.reader import read_choice, read_text
-from benchrefresh.sources.formats.records import CELLS, BadRecord, Damaged, Record, Table, column_name, subject_of
+from benchrefresh.sources.formats.records import CELLS, BadRecord, Damaged, RawRecord, RawTable, column_name, subject_of
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import names
 from benchrefresh.sources.layout.mapping import ColumnReader
@@ -93,7 +93,7 @@ class AnswerTables:
         self._chosen = {name_key(name) for name in settings.models or ()}
         self._model_columns = lru_cache(maxsize=64)(self._find_model_columns)
 
-    def add(self, table: Table, path: PurePath, *, is_alone: bool) -> list[str]:
+    def add(self, table: RawTable, path: PurePath, *, is_alone: bool) -> list[str]:
         """Returns what is wrong with the records that it leaves out."""
         mapped = self.settings.columns and ColumnReader(table, self.settings.columns)
         # In JSON, a record whose call failed may lack the field that holds the others' answers.
@@ -115,7 +115,7 @@ class AnswerTables:
         return problems
 
     def _add_record(
-        self, table: Table, record: Record, columns: layout.Columns, path: PurePath, *, is_alone: bool
+        self, table: RawTable, record: RawRecord, columns: layout.Columns, path: PurePath, *, is_alone: bool
     ) -> None:
         subject = layout.first_text(columns, names.CATEGORY)
         row = AnswerRow(f"{_short_name(table.name)}, {record.where}", table, record, {})

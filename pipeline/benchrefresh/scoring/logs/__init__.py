@@ -9,7 +9,7 @@ from benchrefresh.scoring.logs.lm_eval import read_lm_eval
 from benchrefresh.scoring.logs.prompted import read_evalscope, read_opencompass
 from benchrefresh.scoring.logs.samples import Log, Sample, in_known_shape
 from benchrefresh.sources.formats.files import DataFile
-from benchrefresh.sources.formats.records import DEFAULT_SPLIT, Record, Table
+from benchrefresh.sources.formats.records import DEFAULT_SPLIT, RawRecord, RawTable
 
 # Each returns None unless the file is of its format.
 FORMATS = (read_results, read_inspect, read_helm, read_lm_eval, read_opencompass, read_evalscope)
@@ -23,16 +23,16 @@ def read_log(file: DataFile) -> Log | None:
         return next(filter(None, (read(file) for read in FORMATS)), None)
 
 
-def log_tables(log: Log, file: DataFile) -> list[Table]:
+def log_tables(log: Log, file: DataFile) -> list[RawTable]:
     """One for each task."""
     by_task: dict[str, list[Sample]] = defaultdict(list)
     for sample in log.samples:
         by_task[sample.task].append(sample)
     return [
-        Table(
+        RawTable(
             file.name if len(by_task) == 1 else f"{file.name} ({task})",
             task or file.path.stem,
-            [Record(number, sample.where, sample.item) for number, sample in enumerate(samples)],
+            [RawRecord(number, sample.where, sample.item) for number, sample in enumerate(samples)],
             DEFAULT_SPLIT,
             [] if place else log.notes,
         )
@@ -40,7 +40,7 @@ def log_tables(log: Log, file: DataFile) -> list[Table]:
     ]
 
 
-def as_tables(file: DataFile) -> list[Table] | None:
+def as_tables(file: DataFile) -> list[RawTable] | None:
     """The items that a log asked, so that it can stand in for its benchmark. None unless the file is a log."""
     log = read_log(file)
     return None if log is None else log_tables(log, file)

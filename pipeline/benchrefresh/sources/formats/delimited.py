@@ -8,7 +8,7 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from benchrefresh.common.errors import InputError
-from benchrefresh.sources.formats.records import CELLS, IsHeader, Record, column_name
+from benchrefresh.sources.formats.records import CELLS, IsHeader, RawRecord, column_name
 
 SEPARATORS = ",;\t|"
 MAX_CELL_CHARACTERS = 30_000_000  # the largest picture, in base64
@@ -30,7 +30,7 @@ def split_rows(text: str) -> list[Row]:
     if declared := re.fullmatch(r'"?sep=(.)"?\n', lines[0]):
         separator, lines[0] = declared[1], "\n"
     else:
-        separator = _separator(text, lines)
+        separator = max(SEPARATORS, key=lambda each: _regularity(lines, each))
     return without_margin(list(_rows(lines, separator)))
 
 
@@ -38,15 +38,6 @@ def without_margin(rows: list[Row]) -> list[Row]:
     wide = [row.cells for row in rows if len(row.cells) > 2]
     margin = min((next(place for place, cell in enumerate(cells) if cell.strip()) for cells in wide), default=0)
     return [row._replace(cells=row.cells[margin:]) for row in rows] if margin else rows
-
-
-def _separator(text: str, lines: list[str]) -> str:
-    best, lead = SEPARATORS[0], _regularity(lines, SEPARATORS[0])
-    for candidate in SEPARATORS[1:]:
-        could_win = 2 * text.count(candidate) >= lead[0]  # a row counts twice at most
-        if could_win and (score := _regularity(lines, candidate)) > lead:
-            best, lead = candidate, score
-    return best
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[int, bool, int]:
@@ -107,7 +98,7 @@ def header_place(rows: list[Row], is_header: IsHeader) -> int | None:
     return None
 
 
-def grid_records(rows: list[Row], is_header: IsHeader, name: str, unit: str, notes: list[str]) -> list[Record]:
+def grid_records(rows: list[Row], is_header: IsHeader, name: str, unit: str, notes: list[str]) -> list[RawRecord]:
     start = header_place(rows, is_header)
     if start is None:
         return _headerless_records(rows, name, unit, notes)
@@ -124,7 +115,7 @@ def grid_records(rows: list[Row], is_header: IsHeader, name: str, unit: str, not
         if len(cells) > len(fields):  # kept, so that text under no name can be reported as not used
             unnamed = [cell for name, cell in zip_longest(header, cells) if not name and cell.strip()]
             fields[""] = "\n".join(unnamed)
-        records.append(Record(number, f"{unit} {row.line}", fields, problem))
+        records.append(RawRecord(number, f"{unit} {row.line}", fields, problem))
     return records
 
 
@@ -132,7 +123,7 @@ def _filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row.cells)
 
 
-def _headerless_records(rows: list[Row], name: str, unit: str, notes: list[str]) -> list[Record]:
+def _headerless_records(rows: list[Row], name: str, unit: str, notes: list[str]) -> list[RawRecord]:
     widths = Counter(len(row.cells) for row in rows)
     usual = max(widths, key=lambda width: (widths[width], width), default=0)
     # A title fills a cell or two. A row that reaches the key's column is a record, however little it holds.
@@ -150,7 +141,7 @@ def _headerless_records(rows: list[Row], name: str, unit: str, notes: list[str])
         if len(row.cells) > usual or (len(row.cells) < usual and widths[usual] >= EVEN_SHARE * len(rows)):
             cause = "is a separator unquoted" if len(row.cells) > usual else "is an option or the key missing"
             doubt = f"{unit} {row.line} has {len(row.cells)} cells where most have {usual}; {cause}?"
-        records.append(Record(number, f"{unit} {row.line}", {CELLS: row.cells}, row.problem, doubt))
+        records.append(RawRecord(number, f"{unit} {row.line}", {CELLS: row.cells}, row.problem, doubt))
     return records
 
 

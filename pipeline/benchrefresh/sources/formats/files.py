@@ -5,26 +5,27 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from benchrefresh.common.errors import InputError
+from benchrefresh.common.files import FORMULA_STARTS
 from benchrefresh.common.pictures import MAX_BYTES, UnreadablePicture
 from benchrefresh.common.text import decode, read_bytes
 from benchrefresh.sources.formats.archives import Allowance, decompress, untar, unzip
-from benchrefresh.sources.formats.delimited import grid_records, split_rows
+from benchrefresh.sources.formats.delimited import Row, grid_records, split_rows
 from benchrefresh.sources.formats.frames import arrow_rows
 from benchrefresh.sources.formats.json_files import json_parts
 from benchrefresh.sources.formats.records import (
     CELLS,
     IsHeader,
-    Record,
-    Table,
+    RawRecord,
+    RawTable,
     is_split,
     numbered,
     split_name,
     split_of,
 )
-from benchrefresh.sources.formats.workbook import read_sheets
+from benchrefresh.sources.formats.workbook import read_sheets, visible_sheets
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
 PACKED_SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".zst")
@@ -48,6 +49,7 @@ HELM_RUN = "scenario_state.json"
 RELEASE_SIGNS = ("full.parquet", "panel.lock.yaml")
 RELEASE_ITEMS = ("full.parquet", "validation.parquet")  # its other tables repeat these items, or are about them
 MAX_ARCHIVE_DEPTH = 3
+MAX_UPLOAD_BYTES = 200_000_000
 SET_ENCODING = "If its letters are wrong, set `encoding` (or --encoding), such as cp1250, gb18030 or mac_roman."
 
 
@@ -199,7 +201,7 @@ def _unpacked(file: DataFile, allowance: Allowance, depth: int) -> Iterator[Data
         yield from _unpacked(inside, allowance, depth + 1)
 
 
-def read_tables(file: DataFile, is_header: IsHeader, encoding: str | None = None) -> list[Table]:
+def read_tables(file: DataFile, is_header: IsHeader, encoding: str | None = None) -> list[RawTable]:
     """One table for most files; one for each sheet of a workbook, or each list of a JSON object."""
     suffix = file.path.suffix.lower()
     if suffix not in SUFFIXES + NAMED_ONLY_SUFFIXES or file.content.startswith(b"\xd0\xcf\x11\xe0"):
@@ -208,7 +210,7 @@ def read_tables(file: DataFile, is_header: IsHeader, encoding: str | None = None
         )
     notes: list[str] = []
     guess = None
-    if is_arrow := suffix in (".parquet", ".arrow") or file.content.startswith(b"PAR1"):
+    if suffix in (".parquet", ".arrow") or file.content.startswith(b"PAR1"):
         parts = {"": numbered(arrow_rows(file.content, file.name, is_parquet=suffix != ".arrow"))}
     elif suffix in (".xlsx", ".xlsm") or file.content.startswith(b"PK\x03\x04"):
         sheets = read_sheets(file.content, file.name, is_header, notes)
@@ -224,10 +226,10 @@ def read_tables(file: DataFile, is_header: IsHeader, encoding: str | None = None
             parts = json_parts(text, file.name, is_header)
         else:
             parts = {"": grid_records(split_rows(text), is_header, file.name, "line", notes)}
-    tables: list[Table] = []
+    tables: list[RawTable] = []
     for part, records in parts.items():
-        table = Table(file.name, file.path.stem, records, split_of(file.path), [] if tables else notes)
-        table.picture_file, table.holds_pictures, table.guess = file.picture_file, is_arrow, guess
+        table = RawTable(file.name, file.path.stem, records, split_of(file.path), [] if tables else notes)
+        table.picture_file, table.guess = file.picture_file, guess
         if len(parts) == 1:
             table.records = _with_labels(records, file)
         else:
@@ -237,7 +239,7 @@ def read_tables(file: DataFile, is_header: IsHeader, encoding: str | None = None
     return tables
 
 
-def _with_labels(records: list[Record], file: DataFile) -> list[Record]:
+def _with_labels(records: list[RawRecord], file: DataFile) -> list[RawRecord]:
     """PIQA and its kin keep their keys in a file of their own."""
     for name in (form.format(file.path.stem) for form in LABEL_FILES):
         if (content := file.sibling(name)) is not None:
@@ -247,15 +249,65 @@ def _with_labels(records: list[Record], file: DataFile) -> list[Record]:
                     f"{file.name}: has {len(records):,} records, but {name} beside it has {len(labels):,} keys. Give "
                     "it a line for each record, or remove it."
                 )
-            return [
-                record._replace(
-                    fields={CELLS: [*cells, key]}
-                    if (cells := record.fields.get(CELLS))
-                    else {"label": key, **record.fields}
-                )
-                for record, key in zip(records, labels, strict=True)
-            ]
+            return [_keyed(record, key) for record, key in zip(records, labels, strict=True)]
     return records
+
+
+def _keyed(record: RawRecord, key: str) -> RawRecord:
+    cells = record.fields.get(CELLS)
+    return record._replace(fields={CELLS: [*cells, key]} if cells else {"label": key, **record.fields})
+
+
+class UploadedTable(NamedTuple):
+    """A file that someone hands in: a filled review sheet, or a table of labels."""
+
+    name: str
+    sheets: dict[str, list[Row]]  # by what a message puts before a row's number
+    notes: list[str]
+    may_lose_characters: bool = False  # as text may, which was or has been in a narrow encoding
+
+    @classmethod
+    def read(cls, path: Path, encoding: str | None = None) -> Self:
+        content, name = read_bytes(path, MAX_UPLOAD_BYTES), str(path)
+        notes: list[str] = []
+        if content.startswith(b"PK\x03\x04"):
+            sheets = visible_sheets(content, name, notes)
+            return cls(name, {f"{title} row": rows for title, rows in sheets.items()}, notes)
+        if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+            raise InputError(f"{path}: not a whole .xlsx workbook. Save it as .xlsx or .csv.")
+        text, guessed, caution = decode(content, name, encoding)
+        if guessed:  # what people write in it may be published
+            raise InputError(
+                f"{caution} If that is right, add --encoding {guessed}. If not, name the file's encoding, or save it "
+                "as UTF-8 or .xlsx."
+            )
+        rows = [row._replace(cells=list(map(_unguarded, row.cells))) for row in split_rows(text)]
+        return cls(name, {"line": rows}, [caution] if caution else [], True)
+
+    def has_header(self, is_header: IsHeader) -> bool:
+        return any(is_header(_names(row)) for rows in self.sheets.values() for row in rows)
+
+    def records(self, is_header: IsHeader, check: Callable[[list[str], str], object]) -> Iterator[RawRecord]:
+        """Each row under the last header above it, which `check` is shown with its place. `doubt` marks a wider row."""
+        for unit, rows in self.sheets.items():
+            header: list[str] = []
+            for row in rows:
+                where = f"{unit} {row.line}"
+                if is_header(names := _names(row)):
+                    check(header := names, f"{self.name}, {where}")
+                elif header:
+                    fields = dict(zip(header, row.cells + [""] * len(header), strict=False))
+                    doubt = "it has more cells than the header. Quote text that holds the separator"
+                    yield RawRecord(row.line, where, fields, row.problem, doubt if row.cells[len(header) :] else None)
+
+
+def _names(row: Row) -> list[str]:
+    """Its cells as column names, however they are spelt."""
+    return ["_".join(re.findall(r"[a-z0-9]+", cell[:100].lower())) for cell in row.cells]
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
 
 
 def telling_name(path: str) -> str:

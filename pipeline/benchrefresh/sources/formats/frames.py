@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -19,7 +19,8 @@ from benchrefresh.sources.formats.archives import Allowance
 from benchrefresh.sources.formats.records import (
     DEFAULT_SPLIT,
     Damaged,
-    Table,
+    RawRecord,
+    RawTable,
     choose_split,
     is_split,
     numbered,
@@ -42,35 +43,43 @@ def arrow_rows(content: bytes, name: str, *, is_parquet: bool) -> list[dict[str,
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    allowance = Allowance(name, len(content))
     try:
         if is_parquet:
             file = pq.ParquetFile(pa.BufferReader(content))
-            _check_rows(file.metadata.num_rows, name)
+            count, schema = file.metadata.num_rows, file.schema_arrow
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             Allowance(name, len(content)).spend(sum(group.total_byte_size for group in groups))
-            schema, batches = file.schema_arrow, file.iter_batches(BATCH_ROWS, use_threads=False)
+            batches = file.iter_batches(BATCH_ROWS, use_threads=False)
         else:
-            is_file = content.startswith(b"ARROW1")
-            table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content).read_all()
-            _check_rows(table.num_rows, name)
-            schema, batches = table.schema, table.to_batches(BATCH_ROWS)
-        rows = []
+            table = (pa.ipc.open_file if content.startswith(b"ARROW1") else pa.ipc.open_stream)(content).read_all()
+            count, schema, batches = table.num_rows, table.schema, table.to_batches(BATCH_ROWS)
+        if count > MAX_ROWS:
+            raise InputError(f"{name}: {count:,} rows is over the limit of {MAX_ROWS:,}. Split the file.")
+        rows, allowance, labels = [], Allowance(name, len(content)), _label_names(schema)
         for batch in batches:
             allowance.spend(batch.nbytes)
-            rows += _rows_of(batch)
+            rows += _rows_of(batch, labels, ())
     except (pa.ArrowException, OSError, ValueError) as error:
         kind = "Parquet" if is_parquet else "Arrow"
         raise InputError(f"{name}: not a whole {kind} file ({error}). Download or export it again.") from None
-    return with_label_names(rows, _label_names(schema.metadata))
+    return rows
 
 
-def _rows_of(batch: Any, folders: Sequence[Path] = ()) -> list[dict[str, Any]]:
+def _label_names(schema: Any) -> dict[str, dict[int, str]]:
+    """By column. Hugging Face stores a class label as a number, but only its name says what it means."""
+    with suppress(LookupError, ValueError, TypeError, AttributeError):
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        return {column: dict(enumerate(each["names"])) for column, each in features.items() if "names" in each}
+    return {}
+
+
+def _rows_of(batch: Any, labels: Mapping[str, Mapping[int, str]], folders: Sequence[Path]) -> list[dict[str, Any]]:
     """With pictures kept on disk, so that only one batch of them is ever in memory."""
     rows: list[dict[str, Any]] = batch.to_pylist()
-    for column in (field.name for field in batch.schema if "bytes: " in str(field.type)):
-        for row in rows:
-            row[column] = _as_picture(row[column], folders)
+    pictured = [field.name for field in batch.schema if "bytes: " in str(field.type)]
+    for row in rows:
+        row |= {column: _as_picture(row[column], folders) for column in pictured}
+        row |= {column: labels[column].get(row[column]) for column in labels if isinstance(row.get(column), int)}
     return rows
 
 
@@ -90,28 +99,6 @@ def _as_picture(value: Any, folders: Sequence[Path]) -> Any:
         return Damaged(problem)
 
 
-def _check_rows(count: int, name: str) -> None:
-    if count > MAX_ROWS:
-        raise InputError(f"{name}: {count:,} rows is over the limit of {MAX_ROWS:,}. Split the file.")
-
-
-def _label_names(metadata: Mapping[bytes, bytes] | None) -> dict[str, Sequence[str]]:
-    with suppress(LookupError, ValueError, TypeError, AttributeError):
-        features = json.loads((metadata or {})[b"huggingface"])["info"]["features"]
-        return {column: each["names"] for column, each in features.items() if "names" in each}
-    return {}
-
-
-def with_label_names(rows: list[dict[str, Any]], labels: Mapping[str, Iterable[str]]) -> list[dict[str, Any]]:
-    """Hugging Face stores a class label as a number, but only its name says what it means."""
-    for column, names in labels.items():
-        by_number = dict(enumerate(names))
-        for row in rows:
-            if isinstance(row.get(column), int):
-                row[column] = by_number.get(row[column])
-    return rows
-
-
 def is_in_memory(given: object) -> bool:
     return _is_a(given, "pandas", "DataFrame") or any(_is_a(given, "datasets", k) for k in ("Dataset", "DatasetDict"))
 
@@ -121,30 +108,26 @@ def _is_a(given: object, library: str, kind: str) -> bool:
     return library in sys.modules and isinstance(given, getattr(sys.modules[library], kind))
 
 
-def tables_of(given: InMemory, name: str = "table") -> list[Table]:
-    """One table, or one for each split. `name` stands in for a file's, in messages and in ids."""
-    data: Any = given
-    if _is_a(data, "pandas", "DataFrame"):
-        return [Table(name, name, numbered(_frame_rows(data, name)), DEFAULT_SPLIT, holds_pictures=True)]
-    if _is_a(data, "datasets", "Dataset"):
-        split = split_name(str(data.split)) if is_split(str(data.split)) else DEFAULT_SPLIT
-        return [Table(name, name, numbered(dataset_rows(data, ANYWHERE)), split, holds_pictures=True)]
+def tables_of(given: Any, name: str) -> list[RawTable]:
+    """Of what `is_in_memory`: one table, or one for each split. `name` stands in for a file's."""
+    if _is_a(given, "pandas", "DataFrame"):
+        return [RawTable(name, name, numbered(_frame_rows(given, name)))]
+    if _is_a(given, "datasets", "Dataset"):
+        split = split_name(str(given.split)) if is_split(str(given.split)) else DEFAULT_SPLIT
+        return [RawTable(name, name, _dataset_records(given, ANYWHERE), split)]
+    return _split_tables(given, name, name, ANYWHERE)
+
+
+def _split_tables(splits: Mapping[Any, Any], name: str, stem: str, folders: Sequence[Path]) -> list[RawTable]:
     return [
-        Table(
-            f"{name} ({split})",
-            f"{name}_{split}",
-            numbered(dataset_rows(rows, ANYWHERE)),
-            split_name(str(split)),
-            holds_pictures=True,
-        )
-        for split, rows in data.items()
+        RawTable(f"{name} ({split})", f"{stem}_{split}", _dataset_records(dataset, folders), split_name(str(split)))
+        for split, dataset in splits.items()
     ]
 
 
-def dataset_rows(dataset: Any, folders: Sequence[Path]) -> list[dict[str, Any]]:
-    labels = {column: feature.names for column, feature in dataset.features.items() if hasattr(feature, "names")}
-    batches = dataset.with_format("arrow").iter(BATCH_ROWS)
-    return with_label_names([row for batch in batches for row in _rows_of(batch, folders)], labels)
+def _dataset_records(dataset: Any, folders: Sequence[Path]) -> list[RawRecord]:
+    labels, batches = _label_names(dataset.features.arrow_schema), dataset.with_format("arrow").iter(BATCH_ROWS)
+    return numbered(row for batch in batches for row in _rows_of(batch, labels, folders))
 
 
 def _frame_rows(frame: Any, name: str) -> list[Any]:
@@ -174,7 +157,7 @@ def _plain(value: Any) -> Any:
     return [_plain(inner) for inner in value] if isinstance(value, list | tuple) else value
 
 
-def read_dataset(source: SourceSettings) -> list[Table]:
+def read_dataset(source: SourceSettings) -> list[RawTable]:
     """Reads the split to refresh, and the small ones beside it. Training splits can be huge."""
     telemetry.switch_off()
     import datasets
@@ -207,16 +190,7 @@ def read_dataset(source: SourceSettings) -> list[Table]:
     folders = [Path(each).absolute() for each in (cache, HF_HUB_CACHE, name)]
     is_telling = source.config not in (None, "default", "all")
     stem = source.config if is_telling else name.rstrip("/").rpartition("/")[2]
-    return [
-        Table(
-            f"{name} ({split})",
-            f"{stem}_{split}",
-            numbered(dataset_rows(loaded[split], folders)),
-            split_name(split),
-            holds_pictures=True,
-        )
-        for split in _needed(loaded, source)
-    ]
+    return _split_tables({split: loaded[split] for split in _needed(loaded, source)}, name, str(stem), folders)
 
 
 def _needed(splits: Collection[str], source: SourceSettings) -> list[str]:

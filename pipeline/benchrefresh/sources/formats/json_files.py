@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from benchrefresh.common.errors import InputError
-from benchrefresh.sources.formats.records import Damaged, IsHeader, Number, Record, as_record, column_name, numbered
+from benchrefresh.sources.formats.records import Damaged, IsHeader, Number, RawRecord, as_record, column_name, numbered
 
 MAX_DEPTH = 100
 TOO_DEEP = f"nested too deeply, over the limit of {MAX_DEPTH} levels"
@@ -27,7 +27,7 @@ DECODER = json.JSONDecoder(
 )
 
 
-def json_parts(text: str, name: str, is_header: IsHeader) -> dict[str, list[Record]]:
+def json_parts(text: str, name: str, is_header: IsHeader) -> dict[str, list[RawRecord]]:
     """The file's records, under "" unless it holds several named lists."""
     lines = [(place + 1, line) for place, line in enumerate(text.split("\n")) if line.strip()]
     whole_lines = sum(bool(re.match(r"\ufeff?[{\[].*[}\]],?\s*$", line)) for _, line in lines[:50])
@@ -58,17 +58,17 @@ def _values(text: str, name: str) -> list[Any]:
     return values
 
 
-def _line_record(number: int, line_number: int, line: str) -> Record:
+def _line_record(number: int, line_number: int, line: str) -> RawRecord:
     where = f"line {line_number}"
     try:
         return _checked(as_record(number, where, DECODER.decode(line.lstrip("\ufeff").rstrip().removesuffix(","))))
     except ValueError as error:
-        return Record(number, where, {}, f"it is not valid JSON ({getattr(error, 'msg', error)}). Mend that line")
+        return RawRecord(number, where, {}, f"it is not valid JSON ({getattr(error, 'msg', error)}). Mend that line")
     except RecursionError:
-        return Record(number, where, {}, f"it is {TOO_DEEP}. Flatten it")
+        return RawRecord(number, where, {}, f"it is {TOO_DEEP}. Flatten it")
 
 
-def _checked(record: Record) -> Record:
+def _checked(record: RawRecord) -> RawRecord:
     level: list[Any] = [record.fields]
     for _ in range(MAX_DEPTH):
         level = [

@@ -23,7 +23,7 @@ _SPLIT_IN_STEM = re.compile(rf"(?:(.*?)[_.-])??{_SPLIT}(?:-\d+-of-\d+.*)?", re.I
 _SPLIT_FIRST = re.compile(rf"{_SPLIT}[_. -]?(?:set|data|split|questions|items|\d+)", re.IGNORECASE)
 
 
-class Record(NamedTuple):
+class RawRecord(NamedTuple):
     number: int  # from 0; headers and blank rows are not counted
     where: str  # how a message finds it, such as "line 12"
     fields: Mapping[str, Any]
@@ -36,14 +36,13 @@ def _no_file(name: str) -> bytes:
 
 
 @dataclass
-class Table:
+class RawTable:
     name: str  # for messages
     stem: str
-    records: list[Record]
-    split: str | None = None
+    records: list[RawRecord]
+    split: str = DEFAULT_SPLIT
     notes: list[str] = field(default_factory=list)
     picture_file: Callable[[str], bytes] = _no_file  # by a path that a record gives
-    holds_pictures: bool = False  # whether a field of any name may be a `Picture`
     guess: str | None = None  # how it was read, where its encoding is a guess
 
 
@@ -89,22 +88,15 @@ def as_text(value: Any, what: str) -> str:
     return without_surrogates(value)
 
 
-def as_texts(values: list[Any], what: str) -> list[str]:
-    is_text = set(map(type, values)) == {str}
-    if is_text and len(whole := "".join(values)) <= MAX_TEXT_CHARACTERS and whole == without_surrogates(whole):
-        return values  # as nearly always, there is nothing to convert or refuse
-    return [as_text(value, what) for value in values]
-
-
-def as_record(number: int, where: str, row: Any) -> Record:
+def as_record(number: int, where: str, row: Any) -> RawRecord:
     if isinstance(row, Mapping):
-        return Record(number, where, row)
+        return RawRecord(number, where, row)
     if isinstance(row, list):
-        return Record(number, where, {CELLS: row})
-    return Record(number, where, {}, "it is not an object with named fields. Remove it")
+        return RawRecord(number, where, {CELLS: row})
+    return RawRecord(number, where, {}, "it is not an object with named fields. Remove it")
 
 
-def numbered(rows: Iterable[Any]) -> list[Record]:
+def numbered(rows: Iterable[Any]) -> list[RawRecord]:
     return [as_record(number, f"record {number}", row) for number, row in enumerate(rows)]
 
 

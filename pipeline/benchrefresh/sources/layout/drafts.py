@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from benchrefresh.common.items import LETTERS
 from benchrefresh.common.pictures import Picture
 from benchrefresh.common.settings.source import SourceSettings
-from benchrefresh.sources.formats.records import MAX_TEXT_CHARACTERS, BadRecord, Record, Table, column_name
+from benchrefresh.sources.formats.records import MAX_TEXT_CHARACTERS, BadRecord, RawRecord, RawTable, column_name
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import labels, names
 from benchrefresh.sources.layout.leftovers import Use, leftovers, likely_passage, passage_text
@@ -21,7 +21,7 @@ NEARLY_ALL = 0.9
 
 
 class Parsed(NamedTuple):
-    record: Record
+    record: RawRecord
     columns: Mapping[str, Any]
     draft: layout.Draft | OpenDraft | BadRecord
     numbered: Numbered | None = None
@@ -37,7 +37,7 @@ class Drafts(NamedTuple):
     unused: dict[str, str]  # columns of real text that reached no item, each with an example
 
 
-def read_drafts(table: Table, source: SourceSettings) -> Drafts:
+def read_drafts(table: RawTable, source: SourceSettings) -> Drafts:
     reader = ColumnReader(table, source.columns)
     is_open = reader.parts.get("options") == []
     pictures = PictureReader(table)
@@ -67,7 +67,7 @@ def read_drafts(table: Table, source: SourceSettings) -> Drafts:
     )
 
 
-def _parse(record: Record, reader: ColumnReader, pictures: PictureReader, is_open: bool) -> Parsed:
+def _parse(record: RawRecord, reader: ColumnReader, pictures: PictureReader, is_open: bool) -> Parsed:
     columns: Mapping[str, Any] = {}
     numbered = None
     try:
@@ -130,7 +130,7 @@ def _with_listed_options(rows: list[Parsed]) -> list[Parsed]:
     return rows
 
 
-def _note_other_keys(rows: list[Parsed], table: Table) -> None:
+def _note_other_keys(rows: list[Parsed], table: RawTable) -> None:
     """A column that could be the key is passed over in silence only if it says what the key says."""
     drafts = [(row.columns, row.draft) for row in rows if isinstance(row.draft, layout.Draft)]
     present = {name for columns, _ in drafts[:100] for name in columns}
@@ -170,7 +170,7 @@ def _with_loose_options(rows: list[Parsed]) -> list[Parsed]:
     ]
 
 
-def _with_open_answers(rows: list[Parsed], table: Table, source: SourceSettings, is_stated: bool) -> list[Parsed]:
+def _with_open_answers(rows: list[Parsed], table: RawTable, source: SourceSettings, is_stated: bool) -> list[Parsed]:
     without = {place: row.columns for place, row in enumerate(rows) if isinstance(row.draft, layout.NoOptions)}
     if not without:
         return rows

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from benchrefresh.common.items import LETTERS, option_id
 from benchrefresh.common.text import tidy
-from benchrefresh.sources.formats.records import BadRecord, Shown, as_text, as_texts, column_name
+from benchrefresh.sources.formats.records import BadRecord, Shown, as_text, column_name
 from benchrefresh.sources.layout import labels, names
 from benchrefresh.sources.layout.option_lists import OptionList, is_mark, option_columns, option_list
 from benchrefresh.sources.options.structure import is_positional
@@ -147,7 +147,7 @@ def read_options(columns: Columns) -> tuple[OptionList, tuple[str, ...]]:
         raise NoOptions(f"it has no options. Give it a list called `options`, or columns A, B, C, or {MAPPING_HINT}")
     if len(values) > len(LETTERS):
         raise BadRecord(f"it has {len(values)} options, over the limit of {len(LETTERS)}. Remove some")
-    return listed._replace(values=as_texts(values, "an option")), used
+    return listed._replace(values=[as_text(value, "an option") for value in values]), used
 
 
 def _find_options(columns: Columns) -> tuple[OptionList, tuple[str, ...]]:

@@ -6,7 +6,7 @@ from typing import Any
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.settings.source import Column, Columns
 from benchrefresh.common.wording import suggestion
-from benchrefresh.sources.formats.records import CELLS, BadRecord, IsHeader, Record, Table, as_text, column_name
+from benchrefresh.sources.formats.records import CELLS, BadRecord, IsHeader, RawRecord, RawTable, as_text, column_name
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import names
 
@@ -43,7 +43,7 @@ def header_test(mapping: Columns | None) -> IsHeader:
 
 
 class ColumnReader:
-    def __init__(self, table: Table, mapping: Columns | None) -> None:
+    def __init__(self, table: RawTable, mapping: Columns | None) -> None:
         self.parts: dict[str, Any] = mapping.model_dump(exclude_none=True) if mapping else {}
         sound = [record.fields for record in table.records if not record.problem]
         self.wanted = _wanted(mapping)
@@ -56,7 +56,7 @@ class ColumnReader:
         self.ids_first = not self.parts and _opens_with_ids(rows, table.name)
         self.by_place = bool(rows) and not self.parts
 
-    def __call__(self, record: Record) -> dict[str, Any]:
+    def __call__(self, record: RawRecord) -> dict[str, Any]:
         if record.problem:
             raise BadRecord(record.problem)
         fields = record.fields

@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from benchrefresh.sources.formats.records import CELLS, BadRecord, Record, Table, column_name
+from benchrefresh.sources.formats.records import CELLS, BadRecord, RawRecord, RawTable, column_name
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import names
 
 _SINGULAR = {"questions": "question", "answers": "answer", "labels": "label", "questionids": "id"}
 
 
-def one_question_each(table: Table) -> Table:
+def one_question_each(table: RawTable) -> RawTable:
     sample = [record.fields for record in table.records[:20]]
     if not any(_inner_list(fields) or _asked(fields) for fields in sample):
         return table
-    records: list[Record] = []
+    records: list[RawRecord] = []
     for record in table.records:
         try:
             rows = _questions(record.fields)

@@ -9,7 +9,7 @@ from benchrefresh.common.errors import InputError
 from benchrefresh.common.settings.source import KeyFormat
 from benchrefresh.common.text import tidy
 from benchrefresh.common.wording import excerpt
-from benchrefresh.sources.formats.records import BadRecord, Table, as_text
+from benchrefresh.sources.formats.records import BadRecord, RawTable, as_text
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import labels, names
 from benchrefresh.sources.options.formulas import BOX, in_box
@@ -117,7 +117,7 @@ def _disagreement(answer: str, typeset: str) -> str | None:
 
 
 def label_doubts(
-    rows: Mapping[int, layout.Columns], table: Table, key_format: KeyFormat | None
+    rows: Mapping[int, layout.Columns], table: RawTable, key_format: KeyFormat | None
 ) -> dict[int, BadRecord | str]:
     """Options that were not found must not turn their key, such as C or 2, into an open answer.
 

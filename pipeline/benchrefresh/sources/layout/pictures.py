@@ -9,7 +9,7 @@ from typing import Any
 from benchrefresh.common.pictures import WRITTEN_MARK, Picture, UnreadablePicture, picture_of
 from benchrefresh.common.wording import excerpt
 from benchrefresh.sources.formats.files import PICTURE_NAME
-from benchrefresh.sources.formats.records import BadRecord, Damaged, Table
+from benchrefresh.sources.formats.records import BadRecord, Damaged, RawTable
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import names
 from benchrefresh.sources.layout.option_lists import option_columns
@@ -22,17 +22,17 @@ Numbered = dict[int, Picture]  # by the number that the source's marks use
 
 
 class PictureReader:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: RawTable) -> None:
         self._table = table
         self._loaded = lru_cache(maxsize=1024)(self._load)
 
     def __call__(self, columns: layout.Columns) -> tuple[layout.Columns, Numbered]:
         """The other columns, in which an option that is a picture has become a mark."""
         named = _picture_columns(tuple(columns))
-        if not named and not self._table.holds_pictures:
+        held = [name for name in columns if _is_held(columns[name]) and not names.NOT_OF_THE_QUESTION.search(name)]
+        if not (named or held):
             return columns, {}
         options = (*names.OPTIONS, *option_columns(tuple(columns), usual_only=True))
-        held = [name for name in columns if _is_held(columns[name]) and not names.NOT_OF_THE_QUESTION.search(name)]
         given = {
             name: values
             for name in columns
