@@ -183,6 +183,20 @@ class Basis:
     alike: tuple[str, ...] = ()  # in format 2: content hashes of the other records that it could be taken for
     pictures: tuple[Picture, ...] = ()
 
+    @property
+    def content(self) -> Content:
+        return Content(self.question, tuple(self.options.values()), self.pictures)
+
+    @property
+    def source(self) -> Content:
+        """What the source record said. Where that is not known, what was seen stands in for it."""
+        return Content(self.source_question or self.question, self.source_options or self.content.texts, self.pictures)
+
+    def as_item(self, source_id: str = "") -> Item:
+        """The item as it was seen, standing alone."""
+        options = tuple(Option(name, text, place) for place, (name, text) in enumerate(self.options.items()))
+        return Item(source_id, 0, self.question, options, self.key, pictures=self.pictures)
+
 
 @dataclass(frozen=True, slots=True)
 class Decision:

@@ -17,7 +17,6 @@ from benchrefresh.common.journal import KEYS, encrypt_lines, make_key
 from benchrefresh.models.store.sharing import POINTERS, PRIVATE_REMOTE, share, track, under_dvc
 from benchrefresh.panel import project as layout
 from benchrefresh.panel.project import Project
-from benchrefresh.review.anchors import source_hash
 from benchrefresh.review.decisions import SEEN, DecisionLine, read_decisions
 from benchrefresh.sources.benchmark import source_path
 from benchrefresh.sources.formats.files import source_files
@@ -59,7 +58,7 @@ def protect(project: Project) -> None:
 
     def is_public(line: Any) -> bool:
         basis = DecisionLine.model_validate(line).basis or bases.get(line["content_hash"])
-        return bool(basis and public.get(source_hash(basis)))
+        return bool(basis and public.get(basis.source.hash))
 
     encrypt_lines(root / layout.DECISIONS, is_public)
     for name in (layout.TASKS, layout.RESPONSES, Path(layout.DECISIONS).with_name(SEEN)):
