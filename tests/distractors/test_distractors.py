@@ -19,20 +19,9 @@ from benchrefresh.distractors.judge import Judge
 from benchrefresh.distractors.replacement import Replacer, unpicked
 from benchrefresh.distractors.tally import tally, yield_notes
 from benchrefresh.distractors.verification import verify
-from benchrefresh.models.client import Client
 from benchrefresh.models.names import role_notes
 from helpers import item, records, write_jsonl
 from standin import distractors, http_error, solving, usual_reply, verdicts
-
-
-@pytest.fixture
-def client(tmp_path):
-    return Client(tmp_path / "replies.sqlite", tmp_path)
-
-
-@pytest.fixture
-def expander(server, client):
-    return Expander(ExpandSettings(**server.model("openai/writer", options=6)), client, seed=0)
 
 
 @pytest.fixture
@@ -155,13 +144,13 @@ def test_unused_combinations_need_no_writer_and_are_judged(server, expander, jud
     assert [call.role for call in server.calls] == ["judge"]
 
 
-def test_a_writer_that_fills_few_places_is_warned_of(server, expander, judge):
+def test_a_writer_that_adds_few_options_is_warned_of(server, expander, judge):
     server.script = lambda call: distractors(["one", "right", "all right"]) if call.role == "writer" else None
     expanded = expand([item(f"q{n}", f"Which {n}?") for n in range(2)], expander)
     verified = verify(expanded.items, judge, expander)
     figures = tally(expanded, verified)
     assert (figures.filled, figures.places, figures.refused[Refusal.WITHHELD]) == (2, 4, 2)
-    assert "filled only 2 of 4 places" in yield_notes(figures)[0]
+    assert "added only 2 of the 4 options wanted" in yield_notes(figures)[0]
     assert (verified.candidates[0].text, verified.candidates[0].reason) == ("all right", "correct: because")
 
 
@@ -267,8 +256,7 @@ def test_no_example_is_unsound_or_gives_a_test_item_away(server, expander, judge
     doubted = item("d9", "Dev 9?", ["right", "right too", "x", "y"], category="law")
     result = worked_examples([*dev_items(4), doubted], [item("t", "dev  2?", category="law")], expander, judge)
     assert [each.source_id for each in result.items] == ["d3"]
-    assert {each.source_id for each in result.passed_over} == {"d0", "d1", "d9"}
-    assert "fewer than 5 worked examples for law (1)" in result.notes[0]
+    assert "for law (1). d9 was passed over: the judge did not approve 'right too'." in result.notes[0]
 
 
 def test_a_new_project_ships_a_validation_split_and_its_next_version_keeps_it(full_project, server):

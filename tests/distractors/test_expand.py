@@ -17,20 +17,9 @@ from benchrefresh.distractors.structured import json_object
 from benchrefresh.distractors.verification import bare_item_findings, verify
 from benchrefresh.distractors.writer import Offer, read_json, read_list
 from benchrefresh.models.calls import Reply
-from benchrefresh.models.client import Client
 from benchrefresh.sources.options.structure import is_closed_set
 from helpers import item, records
 from standin import Said, distractors, number, verdicts
-
-
-@pytest.fixture
-def client(tmp_path):
-    return Client(tmp_path / "replies.sqlite", tmp_path)
-
-
-@pytest.fixture
-def expander(server, client):
-    return Expander(ExpandSettings(**server.model("openai/writer", options=6)), client, seed=0)
 
 
 @pytest.fixture

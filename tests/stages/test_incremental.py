@@ -16,11 +16,10 @@ from benchrefresh.models.local.backend import HFBackend
 from benchrefresh.models.store.replies import Received
 from benchrefresh.panel import project as layout
 from benchrefresh.panel.project import Project
-from benchrefresh.stages.catalogue import STAGES
 from benchrefresh.stages.context import Context, Undeclared
 from benchrefresh.stages.inputs import REPLIES
 from benchrefresh.stages.lint import LINT
-from benchrefresh.stages.runner.run import Runner
+from benchrefresh.stages.runner.run import STAGES, Runner
 from benchrefresh.stages.vote import VOTE
 from helpers import records, snapshot, succeed, write_jsonl
 from standin import StandIn, number

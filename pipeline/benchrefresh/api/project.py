@@ -16,14 +16,13 @@ from benchrefresh.panel.project import PILOT, PRIVATE, RELEASE, Project
 from benchrefresh.release.decided_contents import remember_decided
 from benchrefresh.release.folder import recover
 from benchrefresh.sources.record import add_sides, private_ids
-from benchrefresh.stages.catalogue import STAGES
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.previous import keep_older_release, previous_folder
 from benchrefresh.stages.runner import flows
 from benchrefresh.stages.runner.dvc_file import DVC_FILE, create_project, hide_private_outputs, update_dvc_file
 from benchrefresh.stages.runner.last_run import History, LastRun, history_of
 from benchrefresh.stages.runner.privacy import protect, share_project
-from benchrefresh.stages.runner.run import Runner, dry_run
+from benchrefresh.stages.runner.run import STAGES, Runner, dry_run
 from benchrefresh.stages.runner.summary import Summary, spend_text, summarise
 
 

@@ -12,6 +12,7 @@ from benchrefresh import __version__
 from benchrefresh.cli import evaluation_commands, panel_commands, project_commands, review_commands, source_commands
 from benchrefresh.common.errors import BenchrefreshError
 from benchrefresh.common.telemetry import bypass_proxy_on_loopback
+from benchrefresh.common.wording import printable
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -56,7 +57,5 @@ def main() -> None:
 
 
 def _fail(message: str, status: int) -> None:
-    from benchrefresh.common.wording import printable
-
     click.echo(f"Error: {printable(message)}", err=True)
     sys.exit(status)

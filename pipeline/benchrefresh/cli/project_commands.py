@@ -7,8 +7,10 @@ from typing import Any
 
 import click
 
+import benchrefresh
 from benchrefresh.cli.layout import json_flag
 from benchrefresh.common.errors import Waiting
+from benchrefresh.common.wording import counted, printable
 
 project_folder = click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
 retry_gaps_flag = click.option("--retry-gaps", is_flag=True, help="Ask again where a model gave no reply on an item.")
@@ -22,9 +24,7 @@ def init(folder: Path) -> None:
     The project refreshes a small model-written sample with local models, so it runs with no key.
     Edit params.yaml and panels/v1.yaml to use your own benchmark and models. Nothing is overwritten.
     """
-    from benchrefresh.api import project as api
-
-    api.init(folder)
+    benchrefresh.init(folder)
     click.echo(
         f"Made a project in {folder}.\n\nNext:\n  cd {shlex.quote(str(folder))}\n"
         "  benchrefresh run    # refreshes the sample; downloads 7.5 GB of local models once\n"
@@ -48,11 +48,10 @@ def run(folder: Path, **settings: Any) -> None:
 
     The stages run as a Prefect flow: on the server in PREFECT_API_URL, or else on a temporary one.
     """
-    from benchrefresh.api import project as api
     from benchrefresh.cli.project_text import pilot_text, summary_text
 
     try:
-        summary = api.run(folder, show_progress=True, **settings)
+        summary = benchrefresh.run(folder, show_progress=True, **settings)
     except KeyboardInterrupt:
         click.echo("\nStopped. The replies so far are stored; run again to go on.", err=True)
         os._exit(1)  # every file is closed by now, and Prefect's exit handlers would wait for its queues
@@ -69,10 +68,9 @@ def status(folder: Path) -> None:
 
     Checks the settings, and the release's files against their hashes. Calls no model.
     """
-    from benchrefresh.api import project as api
     from benchrefresh.cli.project_text import summary_text
 
-    click.echo(summary_text(api.status(folder), folder, just_ran=False))
+    click.echo(summary_text(benchrefresh.status(folder), folder, just_ran=False))
 
 
 @click.command()
@@ -84,10 +82,9 @@ def plan(folder: Path, as_json: bool, retry_gaps: bool) -> None:
 
     Counts by stage and model, net of the replies already stored. Calls no model and needs no key.
     """
-    from benchrefresh.api import project as api
     from benchrefresh.cli.plan_text import plan_json, plan_text
 
-    made = api.plan(folder, retry_gaps=retry_gaps)
+    made = benchrefresh.plan(folder, retry_gaps=retry_gaps)
     click.echo(plan_json(made) if as_json else plan_text(made))
 
 
@@ -98,10 +95,9 @@ def stage(name: str) -> None:
 
     NAME is a stage as in dvc.yaml. Earlier stages that are out of date run first.
     """
-    from benchrefresh.api import project as api
     from benchrefresh.cli.project_text import summary_text
 
-    if summary := api.stage(name, show_progress=True):
+    if summary := benchrefresh.stage(name, show_progress=True):
         click.echo(summary_text(summary, Path(), just_ran=False))
 
 
@@ -115,11 +111,10 @@ def explain(item: str, folder: Path, as_json: bool) -> None:
     ID is a question_id or a source_id. Gives its source, findings, the writer's candidates, the judge's
     verdicts, votes and decisions, and why it is hard, easy or not released. Calls no model.
     """
-    from benchrefresh.api import project as api
     from benchrefresh.cli.project_text import history_text
     from benchrefresh.common.files import json_bytes
 
-    history = api.explain(item, folder)
+    history = benchrefresh.explain(item, folder)
     click.echo(json_bytes(history).decode().rstrip() if as_json else history_text(history))
 
 
@@ -131,10 +126,9 @@ def reveal(items: tuple[str, ...], everything: bool) -> None:
 
     Nothing else moves an item out of the holdout. The next run puts them in data/release.
     """
-    from benchrefresh.api import project as api
-    from benchrefresh.common.wording import counted
-
-    click.echo(f"Revealed {counted(len(api.reveal(items, everything=everything)), 'item')}. Next: benchrefresh run")
+    click.echo(
+        f"Revealed {counted(len(benchrefresh.reveal(items, everything=everything)), 'item')}. Next: benchrefresh run"
+    )
 
 
 @click.command("update-dvc")
@@ -144,9 +138,7 @@ def update_dvc(folder: Path) -> None:
 
     Stages and dependencies that you added are kept.
     """
-    from benchrefresh.api import project as api
-
-    click.echo(f"{api.update_dvc(folder)} is up to date.")
+    click.echo(f"{benchrefresh.update_dvc(folder)} is up to date.")
 
 
 COMMANDS = (init, plan, run, status, explain, reveal, stage, update_dvc)
@@ -171,11 +163,9 @@ def publish(provisional: bool, dry_run: bool, **given: Any) -> None:
     Checks every file of RELEASE (data/release by default) against its hash, adds the id map and the changelog,
     and puts it on the Hugging Face Hub or in a folder. If it stops midway, run it again.
     """
-    from benchrefresh.api import publishing
     from benchrefresh.common import progress
-    from benchrefresh.common.wording import counted, printable
 
-    done = publishing.publish(provisional=provisional, dry_run=dry_run, **given)
+    done = benchrefresh.publish(provisional=provisional, dry_run=dry_run, **given)
     if done.already_there:
         click.echo(f"{done.address} already holds this release.")
         return

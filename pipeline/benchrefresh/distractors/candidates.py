@@ -1,12 +1,12 @@
 """Every option that was harvested or written, and what became of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
-from benchrefresh.common.items import Option
+from benchrefresh.common.items import Finding, Item, Option
 from benchrefresh.distractors.prompts import FLAGS
-from benchrefresh.distractors.structured import FLAG
+from benchrefresh.distractors.structured import FLAG, CallResult
 
 DESCRIPTION = dict.fromkeys(FLAGS, FLAG)
 
@@ -50,6 +50,25 @@ class Candidate:
     mistake: str | None = None
     refusal: Refusal | None = None  # None where it passed screening, whether or not it was then chosen
     reason: str = ""  # the judge's own words
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    source_id: str
+    places: int  # that the writer was to fill
+
+
+@dataclass
+class Revised:
+    """Items after the writer's or the judge's work on their options, and what that work was."""
+
+    items: list[Item] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    candidates: list[Candidate] = field(default_factory=list)
+    asked: list[Asked] = field(default_factory=list)
+    calls: list[CallResult] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    checks: list[object] = field(default_factory=list)  # go into the manifest as they are
 
 
 def is_new(option: Option) -> bool:

@@ -3,11 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import LETTERS, Item
 from benchrefresh.common.wording import excerpt
+from benchrefresh.distractors.candidates import Revised
 from benchrefresh.distractors.expansion import Expander, expand
 from benchrefresh.distractors.judge import Judge
 from benchrefresh.distractors.prompts import load_prompt
@@ -23,27 +24,14 @@ _STATED_ANSWER = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class PassedOver:
-    source_id: str
-    reason: str
-
-
-@dataclass
-class Examples:
-    items: list[Item] = field(default_factory=list)
-    passed_over: list[PassedOver] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-
 def worked_examples(
     dev: Sequence[Item], test: Sequence[Item], expander: Expander, judge: Judge, published: Sequence[Item] = ()
-) -> Examples:
+) -> Revised:
     """Up to `expand.validation` items for each category of `test`. A dev item that fails gives way to the next.
 
     A `published` example stays as it is while its source has not changed it.
     """
-    wanted, result = expander.settings.validation, Examples()
+    wanted, result, passed_over = expander.settings.validation, Revised(), dict[str, str]()
     waiting = _queues(dev, test, expander)
     for example in published:
         now = _take_source_of(example, waiting)
@@ -56,16 +44,13 @@ def worked_examples(
             break
         judged = verify(expand(due, expander).items, judge, expander).items
         faults = {item.source_id: fault for item in judged if (fault := _fault(item))}
-        result.passed_over += map(PassedOver, faults, faults.values())
-        _add_solved(result, [item for item in judged if item.source_id not in faults], expander, judge)
+        solved, unsolved = _solved([item for item in judged if item.source_id not in faults], expander, judge)
+        result.items += solved
+        passed_over |= faults | unsolved
     result.items.sort(key=lambda item: item.category)
     if short := sorted({item.category for item in test if found[item.category] < wanted}):
         counts = ", ".join(f"{name or 'no category'} ({found[name]})" for name in short[:10])
-        why = (
-            f" {result.passed_over[0].source_id} was passed over: {result.passed_over[0].reason}"
-            if result.passed_over
-            else ""
-        )
+        why = next((f" {name} was passed over: {reason}" for name, reason in passed_over.items()), "")
         result.notes.append(f"the validation split has fewer than {wanted} worked examples for {counts}.{why}")
     return result
 
@@ -105,23 +90,21 @@ def _fault(item: Item) -> str | None:
     return f"the judge did not approve {excerpt(doubted.text)}." if doubted else None
 
 
-def _add_solved(result: Examples, items: Sequence[Item], expander: Expander, judge: Judge) -> None:
-    objections: dict[str, str] = {}
+def _solved(items: Sequence[Item], expander: Expander, judge: Judge) -> tuple[list[Item], dict[str, str]]:
+    """The items that got a sound solution, and for each of the others why it got none."""
+    solved, objections = [], {item.source_id: "" for item in items}
     for attempt in range(expander.settings.attempts):
-        objections |= {item.source_id: objections.get(item.source_id, "") for item in items}
-        drafts = list(_drafts(items, objections, attempt, expander))
-        solved = set()
+        drafts = list(_drafts([item for item in items if item.source_id in objections], objections, attempt, expander))
         for item, objection in zip(drafts, _objections(drafts, judge), strict=True):
             if objection is None:
-                result.items.append(item)
-                solved.add(item.source_id)
+                solved.append(item)
+                del objections[item.source_id]
             else:
                 objections[item.source_id] = objection
-        items = [item for item in items if item.source_id not in solved]
-    for item in items:
-        objection = objections[item.source_id]
-        reason = f"the judge turned down its solution: {objection}" if objection else "no solution reached its key."
-        result.passed_over.append(PassedOver(item.source_id, reason))
+    return solved, {
+        name: f"the judge turned down its solution: {objection}" if objection else "no solution reached its key."
+        for name, objection in objections.items()
+    }
 
 
 def _drafts(items: Sequence[Item], objections: dict[str, str], attempt: int, expander: Expander) -> Iterator[Item]:

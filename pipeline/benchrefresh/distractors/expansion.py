@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import groupby
 
 from benchrefresh.common.errors import BenchrefreshError
@@ -11,7 +11,7 @@ from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import Finding, Item, Option, option_id
 from benchrefresh.common.settings.params import ExpandSettings
 from benchrefresh.common.wording import excerpt
-from benchrefresh.distractors.candidates import Candidate
+from benchrefresh.distractors.candidates import Asked, Candidate, Revised
 from benchrefresh.distractors.choice import choose
 from benchrefresh.distractors.harvest import WrongAnswer
 from benchrefresh.distractors.pool import Pool
@@ -22,21 +22,6 @@ from benchrefresh.sources.options.arrangement import Arrangement, arrangement, p
 
 # After replies on this many items with no list among them, further attempts would only cost money.
 HOPELESS_ITEMS = 20
-
-
-@dataclass(frozen=True, slots=True)
-class Asked:
-    source_id: str
-    places: int  # that the writer was to fill
-
-
-@dataclass
-class Expanded:
-    items: list[Item]
-    findings: list[Finding] = field(default_factory=list)
-    candidates: list[Candidate] = field(default_factory=list)
-    asked: list[Asked] = field(default_factory=list)
-    calls: list[CallResult] = field(default_factory=list)
 
 
 class Expander:
@@ -59,10 +44,6 @@ class Expander:
         for answer in harvest:
             self.harvest[answer.source_id].append(answer)
         self.pools: dict[str, Pool] = {}
-
-    def inputs_for(self, item: Item) -> object:
-        """What an item's options go by, besides the item and the settings."""
-        return self.as_read.get(item.source_id), self.harvest[item.source_id]
 
     def arrangement(self, item: Item) -> Arrangement:
         return arrangement(item.original, extend=self.settings.extend)
@@ -183,8 +164,8 @@ def rejections(candidates: Iterable[Candidate]) -> list[Finding]:
     ]
 
 
-def expand(items: Sequence[Item], expander: Expander) -> Expanded:
-    result = Expanded(expander.fill(items, {}))
+def expand(items: Sequence[Item], expander: Expander) -> Revised:
+    result = Revised(expander.fill(items, {}))
     for item in items:
         result.findings += _findings(item, expander)
         if pool := expander.pools.get(item.source_id):

@@ -50,51 +50,50 @@ def with_extracted_answers(ingested: Ingested, writer: ModelSettings, judge: Mod
         else:
             answered.append((item, answer))
 
-    items = list(ingested.items)
+    solved = []
     rulings = _ask(CHECK, judge, client, [_data(item, copied_answer=text) for item, text in answered])
     for (item, answer), ruling in zip(answered, rulings, strict=True):
         if ruling.get("faithful"):
-            texts, key = options_for(answer)
-            options = source_options(texts)
-            items.append(replace(item, options=options, key=options[key].id, open_answer=len(options) == 1))
+            solved.append(_keyed(item, *options_for(answer)))
         elif ruling:
             reason = excerpt(without_surrogates(str(ruling.get("reason", ""))), 200)
             failures[item.source_id] = f"the judge rejected the extracted answer {excerpt(answer)}: {reason}"
         else:
             failures[item.source_id] = f"the judge gave no verdict on the extracted answer {excerpt(answer)}"
 
-    places = {source_id: place for place, source_id in enumerate(ingested.source_ids)}
     note = (
         f"{counted(len(ingested.unsolved) - len(failures), 'key')} extracted from worked solutions by {writer.model} "
         f"and checked by {judge.model}; {counted(len(failures), 'record')} refused, with reasons in the ledger."
     )
-    return replace(
-        ingested,
-        items=sorted(items, key=lambda item: places[item.source_id]),
-        unsolved=[],
-        fates=ingested.fates + [Fate(source_id, "refused", reason) for source_id, reason in failures.items()],
-        notes=[*ingested.notes, note],
-    )
+    fates = ingested.fates + [Fate(source_id, "refused", reason) for source_id, reason in failures.items()]
+    return replace(_with_solved(ingested, solved), unsolved=[], fates=fates, notes=[*ingested.notes, note])
 
 
 def with_published_answers(ingested: Ingested, published: Iterable[Item]) -> Ingested:
     """An answer that was extracted for an earlier version stands, while its question and solution do."""
     known = {(item.question, item.cot_content, item.pictures): item for item in published}
-    items, unsolved = list(ingested.items), []
-    for item in ingested.unsolved:
-        if old := known.get((item.question, item.cot_content, item.pictures)):
-            items.append(replace(item, options=old.options, key=old.key, open_answer=len(old.options) == 1))
-        else:
-            unsolved.append(item)
-    places = {source_id: place for place, source_id in enumerate(ingested.source_ids)}
-    return replace(ingested, items=sorted(items, key=lambda item: places[item.source_id]), unsolved=unsolved)
+    solved = [
+        replace(item, options=old.options, key=old.key, open_answer=len(old.options) == 1)
+        for item in ingested.unsolved
+        if (old := known.get((item.question, item.cot_content, item.pictures)))
+    ]
+    return _with_solved(ingested, solved)
 
 
 def with_guessed_answers(ingested: Ingested) -> Ingested:
     """For a plan, which counts the later calls for answers that have yet to be extracted."""
-    options = source_options(["the answer"])
-    guessed = [replace(item, options=options, key=options[0].id, open_answer=True) for item in ingested.unsolved]
-    return replace(ingested, items=[*ingested.items, *guessed], unsolved=[])
+    return _with_solved(ingested, [_keyed(item, ["the answer"], 0) for item in ingested.unsolved])
+
+
+def _keyed(item: Item, texts: Sequence[str], key: int) -> Item:
+    options = source_options(texts)
+    return replace(item, options=options, key=options[key].id, open_answer=len(options) == 1)
+
+
+def _with_solved(ingested: Ingested, solved: Sequence[Item]) -> Ingested:
+    items = {item.source_id: item for item in (*ingested.items, *solved)}
+    unsolved = [item for item in ingested.unsolved if item.source_id not in items]
+    return replace(ingested, items=[items[name] for name in ingested.source_ids if name in items], unsolved=unsolved)
 
 
 def _data(item: Item, **more: str) -> dict[str, str]:

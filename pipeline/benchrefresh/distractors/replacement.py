@@ -2,27 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from benchrefresh.common.findings import FindingKind
 from benchrefresh.common.items import Finding, Item, Option, Vote
 from benchrefresh.common.wording import counted, excerpt
-from benchrefresh.distractors.candidates import Candidate, is_new
+from benchrefresh.distractors.candidates import Revised, is_new
 from benchrefresh.distractors.expansion import Expander, rejections, writers_doubt
 from benchrefresh.distractors.judge import Judge
-from benchrefresh.distractors.structured import CallResult
 from benchrefresh.distractors.verification import verify
 
 Poll = Callable[[Sequence[Item]], Iterable[Vote]]
-
-
-@dataclass
-class Replaced:
-    items: list[Item] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    candidates: list[Candidate] = field(default_factory=list)
-    calls: list[CallResult] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
 
 
 def unpicked(item: Item, votes: Collection[Vote]) -> list[Option]:
@@ -46,9 +36,9 @@ class Replacer:
         self.judge = judge
         self.poll = poll
 
-    def replace(self, items: Sequence[Item], withheld: Mapping[str, Sequence[str]]) -> Replaced:
+    def replace(self, items: Sequence[Item], withheld: Mapping[str, Sequence[str]]) -> Revised:
         """`withheld` has the texts that the judge has already turned down, by item."""
-        result = Replaced()
+        result = Revised()
         current = {item.source_id: item for item in items}
         spent = {item.source_id: list(withheld.get(item.source_id, ())) for item in items}
         votes: dict[str, set[Vote]] = defaultdict(set)
@@ -84,7 +74,7 @@ class Replacer:
         items: Sequence[Item],
         weak: Mapping[str, Sequence[Option]],
         spent: Mapping[str, list[str]],
-        result: Replaced,
+        result: Revised,
     ) -> list[Item]:
         pools = [self.expander.new_pool(item, len(weak[item.source_id]), spent[item.source_id]) for item in items]
         self.expander.write_for(pools)
@@ -102,7 +92,7 @@ class Replacer:
                 drafts.append((item, dict(zip(new, going, strict=False))))
         return [*restored, *self._judged(drafts, result)]
 
-    def _judged(self, drafts: Sequence[tuple[Item, dict[Option, Option]]], result: Replaced) -> Iterator[Item]:
+    def _judged(self, drafts: Sequence[tuple[Item, dict[Option, Option]]], result: Revised) -> Iterator[Item]:
         """Each draft is an item with the option that each new one would replace. Only approved ones do."""
         tried = [self._swapped(item, swaps) for item, swaps in drafts]
         if self.judge is None:

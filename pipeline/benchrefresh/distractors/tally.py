@@ -1,20 +1,16 @@
 """How the writer and the judge did, in figures and in warnings."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from benchrefresh.common.findings import FindingKind
 from benchrefresh.common.items import Finding
-from benchrefresh.common.settings.panel import Panel
-from benchrefresh.common.settings.params import Params
 from benchrefresh.common.wording import counted
-from benchrefresh.distractors.candidates import is_new
-from benchrefresh.distractors.expansion import Expanded
-from benchrefresh.distractors.verification import FEWEST_OPTIONS, Verified
-from benchrefresh.models.names import role_notes as role_notes
+from benchrefresh.distractors.candidates import Revised, is_new
+from benchrefresh.distractors.verification import FEWEST_OPTIONS
 
-# Good writers fill nearly every place, so a share below this points at the model or the prompt.
+# Good writers add nearly every option wanted, so a share below this points at the model or the prompt.
 FEW_FILLED = 0.8
 _NOTES = {
     (FindingKind.WRITER_FAILED,): (
@@ -44,7 +40,7 @@ class Tally:
     unverified: int  # items
 
 
-def tally(expanded: Expanded, verified: Verified) -> Tally:
+def tally(expanded: Revised, verified: Revised) -> Tally:
     findings = [*expanded.findings, *verified.findings]
     kinds = Counter(finding.kind for finding in findings)
     left_alone = {finding.source_id for finding in findings if finding.kind == FindingKind.NOT_EXPANDED}
@@ -70,7 +66,7 @@ def yield_notes(figures: Tally) -> list[str]:
     if figures.filled < FEW_FILLED * figures.places:
         reasons = "".join(f"; {reason}: {count:,}" for reason, count in figures.refused.items())
         notes.append(
-            f"the writer filled only {figures.filled:,} of {counted(figures.places, 'place')} "
+            f"the writer added only {figures.filled:,} of the {counted(figures.places, 'option')} wanted "
             f"({counted(figures.written, 'candidate')} written{reasons}). Under `expand`, try more `attempts`, "
             "or another `prompt` or `model`."
         )
@@ -88,9 +84,3 @@ def finding_notes(findings: Sequence[Finding]) -> list[str]:
         if named := [finding.source_id for finding in findings if finding.kind in kinds]:
             notes.append(note.format(items=counted(len(named), "item"), first=named[0]))
     return notes
-
-
-def shared_model_notes(params: Params, panel: Panel, recorded_members: Iterable[str] = ()) -> list[str]:
-    writer, judge = (each.model if each else None for each in (params.expand, params.verify))
-    models = {name: name for name in recorded_members} | {member.label: member.model for member in panel.live}
-    return role_notes(writer, judge, models)

@@ -6,23 +6,13 @@ from dataclasses import dataclass, field, replace
 from benchrefresh.common.findings import FindingKind
 from benchrefresh.common.items import Finding, Item
 from benchrefresh.common.wording import counted, excerpt
-from benchrefresh.distractors.candidates import Candidate, Description, Refusal, is_new
+from benchrefresh.distractors.candidates import Candidate, Description, Refusal, Revised, is_new
 from benchrefresh.distractors.expansion import Expander, rejections
 from benchrefresh.distractors.judge import SILENCE, ItemJudgement, Judge, Judgement
 from benchrefresh.distractors.structured import CallResult
 from benchrefresh.sources.options.arrangement import arrangement
 
 FEWEST_OPTIONS = 4
-
-
-@dataclass
-class Verified:
-    items: list[Item] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    candidates: list[Candidate] = field(default_factory=list)  # those withheld, and those written in their place
-    calls: list[CallResult] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    checks: list[object] = field(default_factory=list)  # go into the manifest as they are
 
 
 @dataclass
@@ -51,7 +41,7 @@ class _Case:
         return bool(doubted)
 
 
-def verify(items: Sequence[Item], judge: Judge, expander: Expander | None) -> Verified:
+def verify(items: Sequence[Item], judge: Judge, expander: Expander | None) -> Revised:
     cases = {item.source_id: _Case(item) for item in items}
     due = list(items)
     for round_number in range(judge.settings.rounds + 1):
@@ -71,7 +61,7 @@ def verify(items: Sequence[Item], judge: Judge, expander: Expander | None) -> Ve
     restored = [case for case in cases.values() if case.left_alone]
     for case, ruling in zip(restored, judge.judge([case.item for case in restored]), strict=True):
         case.hear(case.item, ruling)
-    result = Verified()
+    result = Revised()
     for case in cases.values():
         _record_case(result, case, expander)
     return result
@@ -88,7 +78,7 @@ def _reason_to_restore(item: Item, description: Description) -> str | None:
     return None if layout.last or layout.combinations else f"the judge says that {description.doubt}"
 
 
-def _record_case(result: Verified, case: _Case, expander: Expander | None) -> None:
+def _record_case(result: Revised, case: _Case, expander: Expander | None) -> None:
     source_id = case.item.source_id
     if case.left_alone:
         result.findings.append(Finding(source_id, FindingKind.NOT_EXPANDED, case.left_alone))
@@ -109,9 +99,9 @@ def _record_case(result: Verified, case: _Case, expander: Expander | None) -> No
     _record(result, case.item, case.judgements, case.calls[-1])
 
 
-def rejudge(items: Sequence[Item], judge: Judge) -> Verified:
+def rejudge(items: Sequence[Item], judge: Judge) -> Revised:
     """Judges items that people changed. Nothing is withheld: they saw these options and kept them."""
-    result = Verified()
+    result = Revised()
     for item, ruling in zip(items, judge.judge(items), strict=True):
         judgements = {option.id: each for option, each in zip(item.options, ruling.judgements, strict=True)}
         _record(result, item, judgements, ruling.call)
@@ -127,7 +117,7 @@ def bare_item_findings(items: Sequence[Item]) -> Iterator[Finding]:
             yield Finding(item.source_id, kind, detail, needs_review=True)
 
 
-def _record(result: Verified, item: Item, judgements: Mapping[str, Judgement], last: CallResult) -> None:
+def _record(result: Revised, item: Item, judgements: Mapping[str, Judgement], last: CallResult) -> None:
     options = tuple(
         replace(each, verdict=judgements[each.id].verdict, ruling=judgements[each.id].ruling) for each in item.options
     )

@@ -1,15 +1,14 @@
 """A panel member as it voted: what a lock states of it, and what tells it from another."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 from benchrefresh.common.errors import InputError
+from benchrefresh.common.settings.panel import LiveMember
 from benchrefresh.models.names import served_instead
+from benchrefresh.scoring.protocols.members import without_temperature
 from benchrefresh.scoring.protocols.protocol import Protocol
-
-if TYPE_CHECKING:
-    from benchrefresh.common.settings.panel import LiveMember
 
 # What a run saw, as against what the panel asked for. These vary with the items.
 OBSERVED = ("served", "shots_used", "fitted", "applied", "answers", "models_in_answers", "notes")
@@ -50,13 +49,13 @@ class Member:
         """Whether its server answered under the name of another model than the one asked for."""
         return bool(self.model and served_instead(self.model, self.served))
 
-    def differs_in(self, member: "LiveMember", protocol: Protocol) -> str | None:
+    def differs_in(self, member: LiveMember, protocol: Protocol) -> str | None:
         """The first setting in which `member` is not this one. None if these votes serve for it."""
         for key in ("model", "revision", "reasoning"):
             if getattr(self, key) != getattr(member, key):
                 return key
         as_run = Protocol.from_record(self.protocol).hash  # the stored hash may be of an earlier reader
-        return None if as_run in (protocol.hash, _without_temperature(protocol).hash) else "protocol"
+        return None if as_run in (protocol.hash, without_temperature(protocol).hash) else "protocol"
 
     def record(self) -> dict[str, Any]:
         """As the lock states it."""
@@ -69,11 +68,6 @@ class Member:
 
     def identity(self) -> Mapping[str, Any]:
         return {key: value for key, value in self.record().items() if key not in OBSERVED}
-
-
-def _without_temperature(protocol: Protocol) -> Protocol:
-    """As it is locked where the server refused one."""
-    return replace(protocol, temperature=None, fallback=protocol.fallback and _without_temperature(protocol.fallback))
 
 
 def models_of(members: Iterable[Member]) -> dict[str, str]:

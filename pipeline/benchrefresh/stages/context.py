@@ -20,7 +20,7 @@ from benchrefresh.panel.project import Project
 from benchrefresh.scoring.protocols.protocol import Protocol
 from benchrefresh.stages import inputs
 from benchrefresh.stages.stage import Input, Stage, up_to
-from benchrefresh.stages.work import Memo, Work, joined, remembered
+from benchrefresh.stages.work import Memo, Work, adapter, by_item, joined
 
 R = TypeVar("R")
 S = TypeVar("S", bound=Settings)
@@ -63,14 +63,13 @@ class Workspace:
             return self.project.root / layout.PILOT if path == layout.RELEASE else self.cache / path
         return self.project.root / path
 
-    def basis(self, stage: Stage[Any], without: Collection[Input] = ()) -> str:
+    def basis(self, stage: Stage[Any]) -> str:
         """A hash of all that a stage goes by, but for earlier stages' results."""
         params = {key: getattr(self.project.params, key) for key in stage.params}
         models = [value for value in params.values() if isinstance(value, ModelSettings)]
         models += self.project.voters if inputs.VOTERS in stage.reads else ()
-        reads = [each for each in stage.reads if each not in without]
-        keys = [each.state(self.project) if each.grows else self.once(each.key or each.state) for each in reads]
-        served_by = self.identities(models) if inputs.REPLIES in reads else []
+        keys = [each.state(self.project) if each.grows else self.once(each.key or each.state) for each in stage.reads]
+        served_by = self.identities(models) if inputs.REPLIES in stage.reads else []
         return digest([build(), self.project.params.model_dump(include={*params}), keys, served_by])
 
     def identities(self, models: Iterable[ModelSettings]) -> list[str]:
@@ -86,10 +85,6 @@ class Workspace:
         )
         return {"settings": settings} | {name: state for name, state in states.items() if state not in (None, {})}
 
-    def memo(self, name: str, basis: str) -> Memo:
-        """A plan goes without, so that it counts the stored replies too."""
-        return Memo(None if self.planning else self.cache / f"{name}.memo", digest([build(), basis]))
-
 
 class Context:
     def __init__(self, workspace: Workspace, stage: Stage[Any]) -> None:
@@ -103,7 +98,7 @@ class Context:
 
     def result(self, stage: Stage[R]) -> R:
         self._require(stage in self._stage.after, f"the result of {stage.name}")
-        return self._workspace.work.load(stage)
+        return self._workspace.work.result(stage)
 
     def items(self, before: Stage[Any] | None = None) -> list[Item]:
         """The current items, as the stages that this one is declared to follow have handed them on."""
@@ -111,13 +106,13 @@ class Context:
         stages = stages[: stages.index(before)] if before else stages
         start = max(place for place, each in enumerate(stages) if each.hands_on == "all")
         work = self._workspace.work
-        gone = {fate.source_id for fate in work.gathered(stages[start + 1 :], "fates")}
+        gone = {fate.source_id for fate in work.collected(stages[start + 1 :], "fates")}
         whole = [item for item in work.rows(stages[start], "items") if item.source_id not in gone]
-        return in_place(whole, work.gathered(stages[start + 1 :], "items"))
+        return in_place(whole, work.collected(stages[start + 1 :], "items"))
 
     def gathered(self, name: str) -> list[Any]:
         """The lists of that name, such as `findings`, of all the stages that this one is declared to follow."""
-        return self._workspace.work.gathered(self._stage.after, name)
+        return self._workspace.work.collected(self._stage.after, name)
 
     def folder(self, stage: Stage[Any]) -> Path:
         """For work files that are not part of the result."""
@@ -134,28 +129,31 @@ class Context:
         return self._workspace.once(read)
 
     def for_each_item(
-        self,
-        items: Sequence[Item],
-        kind: type[R],
-        work: Callable[[list[Item]], R],
-        guess: Callable[[Item], R],
-        also: Callable[[Item], object] = lambda _: None,
+        self, items: Sequence[Item], kind: type[R], work: Callable[[Sequence[Item]], R], guess: Callable[[Item], R]
     ) -> R:
         """Has `work` do the items that changed since the last run. Every row of its result has a `source_id`.
 
-        `also` gives what `work` uses for an item from earlier stages or decisions, besides the item itself.
         `guess` gives the rows that a plan goes on with while an item's replies are missing.
         """
         if self.planning:  # items are independent, so those with stored replies go on exactly
             return joined(kind, [attempted(partial(work, [item])) or guess(item) for item in items])
         if inputs.VOTERS in self._stage.reads:  # a vote also rests on the shots, and so on other items
-            return work(list(items)) if items else joined(kind, [])
-        memo = self.memo(self._stage.name, self._workspace.basis(self._stage, without=[inputs.DECISIONS]))
-        return remembered(memo, items, kind, work, also)
+            return work(items) if items else kind()
+        memo, keys, codec = self.memo(), self.item_keys(items), adapter(kind)
+        changed = [item for item in items if keys[item.source_id] not in memo.values]
+        parts = by_item(changed, kind, work(changed)) if changed else {}
+        memo.write({key: memo.values.get(key) or codec.dump_json(parts[name]) for name, key in keys.items()})
+        return joined(kind, [parts.get(name) or codec.validate_json(memo.values[key]) for name, key in keys.items()])
 
-    def memo(self, name: str, basis: str) -> Memo:
-        """`basis` is a hash of all that its values depend on, besides their keys and the stored replies."""
-        return self._workspace.memo(name, basis)
+    def item_keys(self, items: Iterable[Item]) -> dict[str, bytes]:
+        """For a memo. An item's key changes with the item, and with all that this stage can read about it."""
+        return self._workspace.work.item_keys(self._stage.after, items)
+
+    def memo(self, name: str = "", shared: object = None) -> Memo:
+        """It holds while the stage's inputs, settings and models stay the same, and so do the `shared` results."""
+        path = self._workspace.cache / f"{self._stage.name}{name}.memo"
+        # A plan goes without, so that it counts the stored replies too.
+        return Memo(None if self.planning else path, digest([self._workspace.basis(self._stage), shared]))
 
     @cached_property
     def panel(self) -> Panel:
@@ -181,9 +179,6 @@ class Context:
     def client(self) -> Client:
         self._require(inputs.REPLIES in self._stage.reads, "replies")
         return self._workspace.client
-
-    def identities(self, models: Iterable[ModelSettings]) -> list[str]:
-        return [self.client.backend(model).identity for model in models]
 
     @property
     def stated_inputs(self) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Makes the validation split: worked examples from the sources' dev items."""
 
 from benchrefresh.common.items import Item
-from benchrefresh.distractors.examples import Examples, worked_examples
+from benchrefresh.distractors.candidates import Revised
+from benchrefresh.distractors.examples import worked_examples
 from benchrefresh.distractors.expansion import Expander
 from benchrefresh.release.contents import VALIDATION, ReleaseContents
 from benchrefresh.release.parquet import read_table
@@ -16,7 +17,7 @@ from benchrefresh.stages.stage import Stage
 from benchrefresh.stages.verify import judge_of
 
 
-def _examples(context: Context) -> Examples:
+def _examples(context: Context) -> Revised:
     ingested, judge, params = context.result(INGEST), judge_of(context), context.params
     assert params.expand is not None
     settings, kept = params.expand, kept_release(context)
@@ -28,9 +29,9 @@ def _examples(context: Context) -> Examples:
         kept = None if is_renewed else kept
     expander = Expander(settings, context.client, params.seed)
     if not (ingested.shots and expander.settings.validation):
-        return Examples()
+        return Revised()
     if judge is None:
-        return Examples(notes=["there is no validation split, as its solutions need a judge. Set `verify`."])
+        return Revised(notes=["there is no validation split, as its solutions need a judge. Set `verify`."])
     linted = lint(ingested.shots, before_expansion=True)
     faulty = {finding.source_id for finding in linted.findings if finding.needs_review}
     sound = [item for item in linted.items if item.source_id not in faulty]
@@ -54,7 +55,7 @@ EXAMPLES = Stage(
     "examples",
     "write worked examples for the validation split",
     _examples,
-    Examples,
+    Revised,
     after=(INGEST,),
     reads=(PROMPTS, REPLIES, PREVIOUS, KEPT),
     params=("expand", "verify", "seed", "fresh_options"),

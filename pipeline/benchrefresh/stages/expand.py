@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from benchrefresh.common.items import Item, Option, option_id
-from benchrefresh.distractors.expansion import Expanded, Expander, expand
+from benchrefresh.distractors.candidates import Revised
+from benchrefresh.distractors.expansion import Expander, expand
 from benchrefresh.stages.context import Context, in_place
 from benchrefresh.stages.filter import ROUTING, to_work_on
 from benchrefresh.stages.harvest import HARVEST
@@ -20,16 +21,15 @@ def expander_of(context: Context) -> Expander | None:
     return Expander(settings, context.client, context.params.seed, as_read, context.result(HARVEST).answers)
 
 
-def _expand(context: Context) -> Expanded:
+def _expand(context: Context) -> Revised:
     items = context.items()
     if not (expander := expander_of(context)):
-        return Expanded(items)
+        return Revised(items)
     result = context.for_each_item(
         to_work_on(context, items),
-        Expanded,
+        Revised,
         lambda changed: expand(changed, expander),
-        guess=lambda item: Expanded([_padded(item, expander.settings.options)]),
-        also=expander.inputs_for,
+        guess=lambda item: Revised([_padded(item, expander.settings.options)]),
     )
     if not context.planning:
         expander.check_it_wrote(result.calls)
@@ -47,7 +47,7 @@ EXPAND = Stage(
     "expand",
     "write distractors",
     _expand,
-    Expanded,
+    Revised,
     after=(INGEST, *ROUTING, HARVEST),
     reads=(PROMPTS, REPLIES),
     params=("expand", "seed"),

@@ -12,7 +12,7 @@ from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import PANEL
 from benchrefresh.stages.lint import LINT
-from benchrefresh.stages.polling import POLLING, count_every_call, poll
+from benchrefresh.stages.polling import POLLING, poll
 from benchrefresh.stages.stage import Stage
 
 
@@ -23,18 +23,12 @@ class Filtered:
 
 def _filter(context: Context) -> Filtered:
     items, panel = context.items(), context.panel
-    source_ids = [item.source_id for item in items]
     # Only the published items have their order yet, which letters beside a `question_id` go by.
     voted = poll(context, as_seen(items, panel), context.result(CARRY).items)
     chosen, _ = selected(items, voted, panel, LEDGER.empty_table())
     # An undecided item may yet prove hard.
-    easy = [name for name, hard in zip(source_ids, chosen.full["hard"].to_pylist(), strict=True) if hard is False]
-    return Filtered(easy)
-
-
-def _guess(context: Context) -> Filtered:
-    count_every_call(context, as_seen(context.items(), context.panel))
-    return Filtered()
+    flags = zip(items, chosen.full["hard"].to_pylist(), strict=True)
+    return Filtered([item.source_id for item, hard in flags if hard is False])
 
 
 FILTER = Stage(
@@ -45,7 +39,6 @@ FILTER = Stage(
     after=(INGEST, LINT, CARRY),
     reads=(*POLLING, PANEL),
     used=lambda params: params.expand is not None and params.expand.only == "hard",
-    guess=_guess,
 )
 
 

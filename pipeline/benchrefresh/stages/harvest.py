@@ -54,8 +54,7 @@ def _harvest(context: Context, *, live_too: bool = True) -> Harvested:
 
 
 def _votes(context: Context, items: Sequence[Item], members: Sequence[Settings]) -> list[Vote]:
-    panel = context.panel.model_copy(update={"members": members, "stop_early": False})
-    return poll(context, items, panel=panel).votes if members else []
+    return poll(context, items, panel=context.panel.of(members)).votes if members else []
 
 
 HARVEST = Stage(

@@ -15,6 +15,7 @@ from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.polling import POLLING, poll
 from benchrefresh.stages.stage import Stage
 from benchrefresh.stages.vote import VOTE
+from benchrefresh.stages.work import joined
 
 
 @dataclass
@@ -27,10 +28,8 @@ class Observed:
 
 
 def _observe(context: Context) -> Observed:
-    observers, blind = (
-        _asked(context, context.panel.observers, context.items()),
-        _without_pictures(context),
-    )
+    observers = _asked(context, context.panel.observers, context.items())
+    blind = _without_pictures(context)
     refuse_namesakes(member.name for member in (*context.result(VOTE).members, *observers.members))
     refuse_namesakes(member.name for member in blind.members)
     return Observed(observers.members, observers.votes, blind.members, blind.votes, observers.notes + blind.notes)
@@ -50,15 +49,15 @@ def _guess(context: Context) -> Observed:
 
 def _asked(context: Context, entries: list[Settings], items: Sequence[Item]) -> Voted:
     """Live models see the options as released. Recorded answers count for the options that most of them were to."""
-    panel, result = context.panel.of(entries), Voted()
     if not entries:
-        return result
+        return Voted()
+    panel = context.panel.of(entries)
     items = [replace(item, filtered=True) for item in items]
     views = {"expanded": items}
     if any(item.original.content_hash != item.content_hash for item in items):
         views["original"] = [item.original for item in items]
 
-    def on(sees: str, part: list[Settings]) -> Voted:
+    def on(sees: str, part: Sequence[Settings]) -> Voted:
         voted = poll(context, views[sees], items, panel.of(part).model_copy(update={"sees": sees}))
         return replace(voted, members=[replace(member, sees=sees) for member in voted.members])
 
@@ -72,11 +71,7 @@ def _asked(context: Context, entries: list[Settings], items: Sequence[Item]) -> 
             found or [on([*views][-1], [entry])], key=lambda each: sum(vote.status != "missing" for vote in each.votes)
         )
 
-    for voted in (*map(recorded, panel.recorded), *([on("expanded", [*panel.live])] if panel.live else ())):
-        result.members += voted.members
-        result.votes += voted.votes
-        result.notes += voted.notes
-    return result
+    return joined(Voted, [*map(recorded, panel.recorded), on("expanded", panel.live)])
 
 
 OBSERVE = Stage(

@@ -1,12 +1,11 @@
 """Asks the panel, for any stage that needs votes."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import orjson
-from pydantic import TypeAdapter
 
-from benchrefresh.common.hashing import digest
+from benchrefresh.common.hashing import bytes_digest, digest
 from benchrefresh.common.items import Item, Vote
 from benchrefresh.common.settings.panel import LiveMember, Panel
 from benchrefresh.panel.live import Known, Voted, held_out_for, live_votes, matched
@@ -15,19 +14,17 @@ from benchrefresh.panel.project import Project
 from benchrefresh.panel.recorded import read_recorded, recorded_members
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.scoring.answers.recorded import RecordedAnswers
-from benchrefresh.scoring.protocols.asking import as_question
 from benchrefresh.scoring.protocols.measuring import HeldOut, Outcome
 from benchrefresh.scoring.protocols.members import protocol_of
 from benchrefresh.scoring.protocols.protocol import Protocol
 from benchrefresh.sources.record import ANSWERED
 from benchrefresh.stages.answered import Views, votes_as_answered
-from benchrefresh.stages.context import Context
+from benchrefresh.stages.context import Context, attempted
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import ANSWERS, PROTOCOLS, RECORDED_ANSWERS, REPLIES, VOTERS
 from benchrefresh.stages.previous import PREVIOUS, is_as_published, last_release, published_releases
-from benchrefresh.stages.work import Memo
+from benchrefresh.stages.work import adapter, joined
 
-_OUTCOME = TypeAdapter(Outcome)
 Sight = tuple[str, tuple[str, ...]]
 
 
@@ -70,51 +67,6 @@ def _sight(item: Item) -> Sight:
     return item.content_hash, tuple(option.id for option in item.options)
 
 
-class KnownVotes:
-    def __init__(self, context: Context, panel: Panel, seen: Sequence[Item], held_out: HeldOut) -> None:
-        self._context = context
-        sides = published_releases(context) if panel.live else []
-        published = PublishedVotes(sides) if sides else None
-        # Shots are chosen by an item's subject and wording, so all that a prompt can hold is in its key.
-        self._keys = {item.source_id: _key(item) for item in seen} if panel.live else {}
-        others = [
-            [_key(item).decode() for item in items] for items in (held_out.dev, held_out.validation, held_out.fitting)
-        ]
-        shared = digest([others, context.read(PREVIOUS, PREVIOUS.state)])
-        self._memos: dict[str, tuple[Memo, dict[bytes, bytes]]] = {}
-        self.by_member: dict[str, Known] = {}
-        for member in panel.live:
-            protocol = protocol_of(panel, member, context.protocols)
-            gaps_too = not context.client.retry_gaps
-            identities = context.identities(filter(None, (member, panel.matcher)))
-            stands = published and is_as_published(context, member, identities[0])
-            known = published.known(member, protocol, seen, gaps_too=gaps_too) if published and stands else Known()
-            basis = digest([shared, member.model_dump(), protocol.hash, identities])
-            self._recall(member.label, protocol, basis, known)
-            self.by_member[member.label] = known
-
-    def _recall(self, name: str, protocol: Protocol, basis: str, known: Known) -> None:
-        memo = self._context.memo(f"votes-{digest([name, protocol.hash])[:12]}", basis)
-        self._memos[name] = memo, (lines := memo.read())
-        outcome = cache(_OUTCOME.validate_json)
-        recalled = {source_id: outcome(lines[key]) for source_id, key in self._keys.items() if key in lines}
-        known.outcomes = recalled | known.outcomes
-        known.fitted = orjson.loads(lines[b"fitted"]) if b"fitted" in lines else known.fitted
-
-    def save(self) -> None:
-        line = cache(_OUTCOME.dump_json)
-        for name, known in self.by_member.items():
-            memo, lines = self._memos[name]
-            asked = {self._keys[key]: line(each) for key, each in known.outcomes.items() if each.status != "missing"}
-            asked[b"fitted"] = orjson.dumps(known.fitted)
-            if not asked.items() <= lines.items():
-                memo.write(lines | asked)
-
-
-def _key(item: Item) -> bytes:
-    return digest([*as_question(item), item.content_hash, [option.id for option in item.options]])[:24].encode()
-
-
 # A stage that polls follows INGEST, and reads these.
 POLLING = (VOTERS, ANSWERS, RECORDED_ANSWERS, PROTOCOLS, PREVIOUS, REPLIES)
 
@@ -134,9 +86,10 @@ def poll(context: Context, shown: Sequence[Item], released: Sequence[Item] = (),
     answers = context.read(ANSWERS, recorded_answers) if panel is context.panel else read_recorded(panel, context.root)
     recorded = _recorded_votes(context, Views.of(seen, ingested.items, released), panel, answers)
     recorded = matched(recorded, seen, panel, context.client)
-    live = _live_votes(context, seen, panel, recorded)
-    members = [*recorded.members, *live.members]
-    return Voted(recorded.votes + live.votes, members, recorded.notes + live.notes, live.gaps)
+    ask = partial(_live_votes, context, seen, recorded)
+    if context.planning and panel.stop_early and not attempted(partial(ask, panel)):
+        panel = panel.of(panel.members)  # what stopping will save is unknown until the votes are in
+    return joined(Voted, [recorded, ask(panel)])
 
 
 def recorded_on(context: Context, originals: Sequence[Item]) -> list[Vote]:
@@ -161,7 +114,7 @@ def _recorded_votes(context: Context, today: Views, panel: Panel, recorded: Sequ
 
 def _first_views(context: Context, answers_hash: str) -> Views | None:
     """For a project from before the record, an earlier release shows what these answers' ids stood for."""
-    for sides in (published_releases(context), [*filter(None, context.read(RECORDED_ANSWERS, last_release))]):
+    for sides in (published_releases(context), context.read(RECORDED_ANSWERS, last_release)):
         if sides and any(member.answers_hash == answers_hash for member in sides[0].members):
             source, items = (
                 [item for side in sides for item in getattr(side, name)] for name in ("source_items", "items")
@@ -170,16 +123,25 @@ def _first_views(context: Context, answers_hash: str) -> Views | None:
     return None
 
 
-def count_every_call(context: Context, shown: Sequence[Item]) -> None:
-    """For a plan: what `stop_early` will save is unknown until the votes are in. Raises as a poll does."""
-    if context.panel.stop_early:
-        panel = context.panel.model_copy(update={"stop_early": False})
-        _live_votes(context, [item for item in shown if item.filtered], panel, Voted())
-
-
-def _live_votes(context: Context, seen: list[Item], panel: Panel, recorded: Voted) -> Voted:
-    held_out = held_out_for(context.result(INGEST), seen)
-    known = KnownVotes(context, panel, seen, held_out)
-    voted = live_votes(seen, held_out, panel, context.protocols, context.client, recorded, known.by_member)
-    known.save()
+def _live_votes(context: Context, seen: list[Item], recorded: Voted, panel: Panel) -> Voted:
+    """Asks for what neither the last version nor the last run has. A memo saves building and reading every request."""
+    if not panel.live:
+        return Voted()
+    held_out, keys = held_out_for(context.result(INGEST), seen), context.item_keys(seen)
+    shots = bytes_digest(adapter(HeldOut).dump_json(held_out))
+    published = PublishedVotes(sides) if (sides := published_releases(context)) else None
+    read, dump = cache(adapter(Outcome).validate_json), cache(adapter(Outcome).dump_json)
+    known, memos = {}, {}
+    for member in panel.live:
+        protocol, has = protocol_of(panel, member, context.protocols), Known()
+        if published and is_as_published(context, member):
+            has = published.known(member, protocol, seen, gaps_too=not context.client.retry_gaps)
+        memo = context.memo("-" + digest([member.label, protocol.hash])[:12], shots)
+        has.outcomes = {name: read(memo.values[key]) for name, key in keys.items() if key in memo.values} | has.outcomes
+        has.fitted = orjson.loads(memo.values[b"fitted"]) if b"fitted" in memo.values else has.fitted
+        known[member.label], memos[member.label] = has, memo
+    voted = live_votes(seen, held_out, panel, context.protocols, context.client, recorded, known)
+    for label, has in known.items():
+        asked = {keys[name]: dump(each) for name, each in has.outcomes.items() if each.status != "missing"}
+        memos[label].write(asked | {b"fitted": orjson.dumps(has.fitted)})
     return voted

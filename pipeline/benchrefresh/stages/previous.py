@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.files import write_bytes
@@ -53,9 +53,10 @@ def kept_release(context: Context) -> ReleaseContents | None:
     return next(iter(kept_releases(context)), None)
 
 
-def is_as_published(context: Context, model: ModelSettings, identity: str) -> bool:
+def is_as_published(context: Context, model: ModelSettings) -> bool:
     """Whether the server or the weights that voted in the last version are those behind its name now."""
     own, previous = context.read(PREVIOUS, _own), previous_release(context)
+    identity = context.client.backend(model).identity
     if own and model.model in own.models:
         return digest(identity)[:12] in own.models[model.model]
     served = {name for member in (previous.members if previous else ()) for name in member.served}
@@ -66,20 +67,13 @@ def _own(project: Project) -> PublishedVersion | None:
     return own_previous(project.root, project.params)
 
 
-class LastRelease(NamedTuple):
-    public: ReleaseContents | None
-    private: ReleaseContents | None
-
-
-def last_release(project: Project) -> LastRelease:
-    """What a run is about to replace, as far as it can be read. It lends its texts to the record of items."""
-    sides: list[ReleaseContents | None] = []
+def last_release(project: Project) -> list[ReleaseContents]:
+    """The sides that a run is about to replace, as far as they can be read. They lend their texts to the record."""
+    sides = []
     for name in (layout.RELEASE, layout.PRIVATE):
-        try:
+        with suppress(InputError):
             sides.append(tables_in(last_whole(project.root / name)))
-        except InputError:
-            sides.append(None)
-    return LastRelease(*sides)
+    return sides
 
 
 def records_of(release: ReleaseContents) -> list[Item]:

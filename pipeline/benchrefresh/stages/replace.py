@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from benchrefresh.common.findings import FindingKind
 from benchrefresh.common.items import Item, Vote
 from benchrefresh.common.wording import counted
-from benchrefresh.distractors.candidates import Refusal, is_new
-from benchrefresh.distractors.replacement import Replaced, Replacer
+from benchrefresh.distractors.candidates import Refusal, Revised, is_new
+from benchrefresh.distractors.replacement import Replacer
 from benchrefresh.distractors.structured import call_notes
 from benchrefresh.panel.live import Voted, held_out_for, live_votes
 from benchrefresh.stages.context import Context
@@ -16,12 +16,12 @@ from benchrefresh.stages.filter import ROUTING, to_work_on
 from benchrefresh.stages.harvest import HARVEST
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import PROMPTS
-from benchrefresh.stages.polling import POLLING, count_every_call, poll, recorded_on
+from benchrefresh.stages.polling import POLLING, poll, recorded_on
 from benchrefresh.stages.stage import Stage
 from benchrefresh.stages.verify import VERIFY, judge_of
 
 
-def _replace(context: Context) -> Replaced:
+def _replace(context: Context) -> Revised:
     expander, judge, verified = expander_of(context), judge_of(context), context.result(VERIFY)
     assert expander is not None
     findings = [*context.result(EXPAND).findings, *verified.findings]
@@ -35,15 +35,15 @@ def _replace(context: Context) -> Replaced:
 
     def ask(shown: Sequence[Item]) -> list[Vote]:
         # An option is not unpicked because the member who would have chosen it was never asked.
-        whole = context.panel.model_copy(update={"stop_early": False})
+        whole = context.panel.of(context.panel.members)
         live = live_votes(list(shown), held_out, whole, context.protocols, context.client, Voted())
         return [*live.votes, *(vote for item in shown for vote in source_votes[item.source_id])]
 
     result = context.for_each_item(
         items,
-        Replaced,
+        Revised,
         lambda changed: Replacer(expander, judge, ask).replace(changed, withheld),
-        guess=lambda item: Replaced([item]),
+        guess=lambda item: Revised([item]),
     )
     if context.panel.sees == "expanded":  # the audit then has the same votes, and flags these itself
         result.findings = [each for each in result.findings if each.kind != FindingKind.TEMPTING_OPTION]
@@ -68,20 +68,14 @@ def _source_votes(context: Context) -> dict[str, list[Vote]]:
     return by_item
 
 
-def _guess(context: Context) -> Replaced:
-    count_every_call(context, [item.original for item in context.items()])
-    return Replaced()
-
-
 REPLACE = Stage(
     "replace",
     "replace the options that nobody chose",
     _replace,
-    Replaced,
+    Revised,
     after=(INGEST, *ROUTING, HARVEST, EXPAND, VERIFY),
     reads=(*POLLING, PROMPTS),
     params=("expand", "verify", "seed"),
     hands_on="changed",
     used=lambda params: params.expand is not None and params.expand.replace_unpicked,
-    guess=_guess,
 )

@@ -44,12 +44,11 @@ def _guessed(context: Context, items: Sequence[Item]) -> Guessed:
         item for item in context.items(before=DECIDE) if len(item.options) > len(item.original.options) or item.retired
     ]
     learnt = {item.source_id: item for item in (*items, *context.result(INGEST).items, *expanded)}
-    memo = context.memo("shortcuts", "")
-    known, used = memo.read(), {}
+    memo, used = context.memo(), {}
 
     def trees(shown: Sequence[Choices]) -> Floats:
         key = digest([list(each) for each in shown]).encode()
-        used[key] = known.get(key) or orjson.dumps(blind_scores(shown).tolist())
+        used[key] = memo.values.get(key) or orjson.dumps(blind_scores(shown).tolist())
         return np.array(orjson.loads(used[key]))
 
     scores = OptionScores([learnt[name] for name in sorted(learnt)], trees)

@@ -3,11 +3,12 @@
 from dataclasses import asdict, replace
 
 from benchrefresh.common.items import Item
+from benchrefresh.distractors.candidates import Revised
 from benchrefresh.distractors.expansion import Expander
 from benchrefresh.distractors.judge import Judge
 from benchrefresh.distractors.structured import call_notes
 from benchrefresh.distractors.tally import finding_notes, tally, yield_notes
-from benchrefresh.distractors.verification import Verified, bare_item_findings, verify
+from benchrefresh.distractors.verification import bare_item_findings, verify
 from benchrefresh.stages.context import Context, in_place
 from benchrefresh.stages.expand import EXPAND, expander_of
 from benchrefresh.stages.filter import ROUTING, to_work_on
@@ -21,10 +22,10 @@ def judge_of(context: Context) -> Judge | None:
     return Judge(context.params.verify, context.client) if context.params.verify else None
 
 
-def _verify(context: Context) -> Verified:
+def _verify(context: Context) -> Revised:
     expanded = context.result(EXPAND)
     judge, expander = judge_of(context), expander_of(context)
-    result = _judged(context, expanded.items, judge, expander) if judge else Verified(expanded.items)
+    result = _judged(context, expanded.items, judge, expander) if judge else Revised(expanded.items)
     result.findings += bare_item_findings(result.items)
     calls, figures = [*expanded.calls, *result.calls], tally(expanded, result)
     if expander:
@@ -36,13 +37,12 @@ def _verify(context: Context) -> Verified:
     return result
 
 
-def _judged(context: Context, items: list[Item], judge: Judge, expander: Expander | None) -> Verified:
+def _judged(context: Context, items: list[Item], judge: Judge, expander: Expander | None) -> Revised:
     result = context.for_each_item(
         to_work_on(context, items),
-        Verified,
+        Revised,
         lambda changed: verify(changed, judge, expander),
-        guess=lambda item: Verified([item]),
-        also=lambda item: expander and expander.inputs_for(item),
+        guess=lambda item: Revised([item]),
     )
     if not context.planning:
         judge.check_it_spoke([call for call in result.calls if call.role == "judge"])
@@ -53,7 +53,7 @@ VERIFY = Stage(
     "verify",
     "judge every option",
     _verify,
-    Verified,
+    Revised,
     after=(INGEST, *ROUTING, HARVEST, EXPAND),
     reads=(PROMPTS, REPLIES),
     params=("expand", "verify", "seed"),

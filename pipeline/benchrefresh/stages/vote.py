@@ -9,7 +9,7 @@ from benchrefresh.release.lock import Lock
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.decide import DECIDE
 from benchrefresh.stages.ingest import INGEST
-from benchrefresh.stages.polling import POLLING, count_every_call, poll
+from benchrefresh.stages.polling import POLLING, poll
 from benchrefresh.stages.stage import Stage
 
 
@@ -18,11 +18,6 @@ def _vote(context: Context) -> Voted:
     voted = poll(context, as_seen(items, context.panel), items)
     _compare_with_lock(context, voted.members)
     return voted
-
-
-def _guess(context: Context) -> Voted:
-    count_every_call(context, as_seen(context.items(), context.panel))
-    return Voted()
 
 
 def _compare_with_lock(context: Context, members: Sequence[Member]) -> None:
@@ -37,4 +32,4 @@ def _compare_with_lock(context: Context, members: Sequence[Member]) -> None:
             )
 
 
-VOTE = Stage("vote", "ask the panel", _vote, Voted, after=(INGEST, DECIDE), reads=POLLING, guess=_guess)
+VOTE = Stage("vote", "ask the panel", _vote, Voted, after=(INGEST, DECIDE), reads=POLLING)

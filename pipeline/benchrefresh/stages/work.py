@@ -1,5 +1,6 @@
 """The files that stages hand to each other, under data/work. Any run can write them again."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import cache
@@ -15,6 +16,7 @@ from benchrefresh.common.items import Item
 from benchrefresh.stages.stage import Stage
 
 R = TypeVar("R")
+adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class Work:
@@ -39,7 +41,7 @@ class Work:
                 file.writelines(dump(row) + b"\n" for row in getattr(result, name))
         self.hold(stage, result)
 
-    def load(self, stage: Stage[R]) -> R:
+    def result(self, stage: Stage[R]) -> R:
         return stage.result(**{name: self.rows(stage, name) for name in list_names(stage.result)})
 
     def rows(self, stage: Stage[Any], name: str) -> list[Any]:
@@ -53,8 +55,19 @@ class Work:
                 raise stale_work(path) from None
         return self._in_memory[stage.name, name]
 
-    def gathered(self, stages: Iterable[Stage[Any]], name: str) -> list[Any]:
+    def collected(self, stages: Iterable[Stage[Any]], name: str) -> list[Any]:
         return [row for stage in stages if name in list_names(stage.result) for row in self.rows(stage, name)]
+
+    def item_keys(self, stages: Iterable[Stage[Any]], items: Iterable[Item]) -> dict[str, bytes]:
+        """By source_id, a hash of the item and of every row about it in these stages' results."""
+        hashes = {item.source_id: hashlib.sha256(adapter(Item).dump_json(item)) for item in items}
+        for stage in stages:
+            for name in list_names(stage.result):
+                dump, label = _row_adapter(stage.result, name).dump_json, f"{stage.name} {name}".encode()
+                for row in self.rows(stage, name):
+                    if found := hashes.get(getattr(row, "source_id", "")):
+                        found.update(label + dump(row))
+        return {source_id: found.hexdigest()[:32].encode() for source_id, found in hashes.items()}
 
 
 def stale_work(path: Path) -> InputError:
@@ -68,48 +81,25 @@ def list_names(kind: type[Any]) -> list[str]:
 
 
 def _row_adapter(kind: type[Any], name: str) -> TypeAdapter[Any]:
-    return _adapter(get_args(get_type_hints(kind)[name])[0])
-
-
-@cache
-def _adapter(row: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(row)
+    return adapter(get_args(get_type_hints(kind)[name])[0])
 
 
 class Memo:
     """A file of keys and values, which reads as empty if it is damaged or was made on another basis."""
 
     def __init__(self, path: Path | None, basis: str) -> None:
-        self._path = path
-        self._basis = basis
-
-    def read(self) -> dict[bytes, bytes]:
-        seal, _, lines = (self._path.read_bytes() if self._path and self._path.is_file() else b"").partition(b"\n")
-        if seal != self._seal(lines):
-            return {}
-        return {key: value for key, _, value in (line.partition(b" ") for line in lines.split(b"\n"))}
+        self._path, self._basis = path, basis
+        seal, _, lines = (path.read_bytes() if path and path.is_file() else b"").partition(b"\n")
+        pairs = (line.partition(b" ") for line in lines.splitlines()) if seal == self._seal(lines) else ()
+        self.values = {key: value for key, _, value in pairs}
 
     def write(self, values: Mapping[bytes, bytes]) -> None:
-        if self._path:
+        if self._path and values != self.values:
             lines = b"\n".join(key + b" " + value for key, value in values.items())
             write_bytes(self._path, self._seal(lines) + b"\n" + lines)
 
     def _seal(self, lines: bytes) -> bytes:
         return f"{self._basis} {bytes_digest(lines)}".encode()
-
-
-def remembered(
-    memo: Memo, items: Sequence[Item], kind: type[R], work: Callable[[list[Item]], R], also: Callable[[Item], object]
-) -> R:
-    adapter, dump = TypeAdapter(kind), TypeAdapter(tuple[Item, Any]).dump_json
-    keys = {item.source_id: bytes_digest(dump((item, also(item))))[:32].encode() for item in items}
-    known = memo.read()
-    changed = [item for item in items if keys[item.source_id] not in known]
-    parts = by_item(changed, kind, work(changed)) if changed else {}
-    known |= {keys[source_id]: adapter.dump_json(part) for source_id, part in parts.items()}
-    if changed:
-        memo.write({key: known[key] for key in keys.values()})
-    return joined(kind, [parts.get(name) or adapter.validate_json(known[key]) for name, key in keys.items()])
 
 
 def by_item(items: Sequence[Item], kind: type[R], result: R) -> dict[str, R]:

@@ -52,7 +52,7 @@ def load_settings(path: Path, kind: type[S]) -> S:
         # Only the line number is shown: the line itself might hold a secret.
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = str(error.problem).split(" with value")[0]
-        raise InputError(f"{path}{line}: not valid YAML ({problem}). Mend that line.") from None
+        raise InputError(f"{path}{line}: not valid YAML ({problem}). Correct that line.") from None
     except (YAMLError, RecursionError, ValueError, TypeError):
         raise InputError(f"{path}: not valid YAML. Save it as plain `key: value` lines.") from None
     try:

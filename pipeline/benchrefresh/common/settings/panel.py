@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
@@ -127,9 +127,9 @@ class Panel(Selection):
         """Members, observers and those without pictures."""
         return [*self.members, *self.observers, *self.without_pictures]
 
-    def of(self, entries: list[Settings]) -> Self:
+    def of(self, entries: Sequence[Settings]) -> Self:
         """A panel that asks these alone, each about every item."""
-        update = {"members": entries, "observers": [], "without_pictures": [], "stop_early": False}
+        update = {"members": [*entries], "observers": [], "without_pictures": [], "stop_early": False}
         return self.model_copy(update=update)
 
     @property

@@ -16,6 +16,7 @@ from benchrefresh.models.remarks import dropped_notes, gap_notes, served_notes
 from benchrefresh.scoring.marking import Answer, awaits_matcher, decided, is_right
 from benchrefresh.scoring.protocols.asking import as_question, build_request, read_answer
 from benchrefresh.scoring.protocols.definitions import UNCAPPED
+from benchrefresh.scoring.protocols.members import without_temperature
 from benchrefresh.scoring.protocols.open_answers import matcher_prompt, matcher_verdict
 from benchrefresh.scoring.protocols.prompting import WORKED, ShotPool
 from benchrefresh.scoring.protocols.protocol import Protocol
@@ -26,14 +27,6 @@ MATCHER_TOKENS = 2048
 class Majority(NamedTuple):
     answer: Answer
     share: float  # of all the samples, those with no answer included
-
-
-class Example(NamedTuple):
-    """One validation item."""
-
-    majority: Majority
-    fallback: Answer
-    item: Item
 
 
 def majority(samples: Sequence[Answer]) -> Majority:
@@ -50,15 +43,6 @@ def route(voted: Majority, fallback: Answer, threshold: float) -> Answer:
     return voted.answer if voted.share > threshold else fallback
 
 
-def fit_threshold(examples: Sequence[Example], sample_count: int) -> float:
-    """The lowest of the thresholds that get the most examples right."""
-
-    def right(threshold: float) -> int:
-        return sum(is_right(each.item, route(each.majority, each.fallback, threshold).option) for each in examples)
-
-    return max((votes / sample_count for votes in range(sample_count + 1)), key=right)
-
-
 @dataclass(frozen=True, slots=True)
 class Outcome:
     status: VoteStatus
@@ -68,6 +52,10 @@ class Outcome:
     dropped: tuple[str, ...] = ()  # the parts of the request that did not apply
     said: str = ""  # the server's words, where it gave no reply
     text: str | None = None  # an open answer
+
+    @property
+    def answer(self) -> Answer:
+        return Answer(self.status, self.option, self.text)
 
 
 def served_by(outcomes: Collection[Outcome]) -> list[str]:
@@ -96,12 +84,7 @@ def applied(outcomes: Collection[Outcome]) -> dict[str, str | None]:
 
 
 def protocol_as_run(protocol: Protocol, outcomes: Collection[Outcome]) -> Protocol:
-    """What was really measured, where a server would not take the temperature."""
-    if "temperature" not in _dropped(outcomes):
-        return protocol
-    return replace(
-        protocol, temperature=None, fallback=protocol.fallback and protocol_as_run(protocol.fallback, outcomes)
-    )
+    return without_temperature(protocol) if "temperature" in _dropped(outcomes) else protocol
 
 
 def outcome_notes(label: str, model: str, protocol: Protocol, by_item: Mapping[str, Outcome]) -> list[str]:
@@ -122,17 +105,20 @@ def outcome_notes(label: str, model: str, protocol: Protocol, by_item: Mapping[s
 
 @dataclass
 class Round:
-    """One model's pass over some items. The fields from `answers` on are what `ask` finds."""
+    """One model's pass over some items. The fields from `outcomes` on are what `ask` finds."""
 
     label: str
     model: ModelSettings
     protocol: Protocol
     items: Sequence[Item]
     sample: int = 0
-    answers: list[Answer] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
     input_tokens: int = 0
     output_tokens: int = 0
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [each.answer for each in self.outcomes]
 
 
 class _Prompts:
@@ -166,7 +152,6 @@ class _Prompts:
 
 def ask(rounds: Sequence[Round], pool: ShotPool, client: Client) -> None:
     for each in rounds:
-        each.answers = [Answer("missing")] * len(each.items)
         each.outcomes = [Outcome("missing")] * len(each.items)
     unanswered = [(each, list(range(len(each.items)))) for each in rounds]
     dropped_shots = 0
@@ -209,7 +194,7 @@ def _record(asked: Round, place: int, request: Request, shot_count: int, reply: 
         if shot_count < 0:
             shot_count, reply = 0, Reply("rejected", said=f"the server kept only {reply.input_tokens:,} tokens of it.")
     said = "" if reply.finish == "unasked" else reply.said
-    answer = asked.answers[place] = read_answer(asked.protocol, asked.items[place], reply)
+    answer = read_answer(asked.protocol, asked.items[place], reply)
     served = (reply.served_model,) if reply.served_model else ()
     asked.outcomes[place] = Outcome(answer.status, answer.option, shot_count, served, reply.dropped, said, answer.text)
     asked.input_tokens += reply.input_tokens
@@ -278,21 +263,26 @@ class Measured:
         rounds = [Round(label, model, single, items, sample) for sample in range(protocol.samples)]
         return rounds + ([Round(label, model, protocol.fallback, items)] if protocol.fallback else [])
 
+    def _majorities(self, rounds: Sequence[Round], samples: int | None) -> list[Majority]:
+        drawn = rounds[: samples or self.protocol.samples]
+        return [majority(answers) for answers in zip(*(each.answers for each in drawn), strict=True)]
+
     def threshold(self, samples: int | None = None) -> float | None:
+        """Where it is fitted: the lowest of those that get the most validation items right."""
         if not self.fitted_on:
             return self.protocol.threshold
-        drawn = self.fitting_rounds[: samples or self.protocol.samples]
-        examples = [
-            Example(majority([each.answers[place] for each in drawn]), self.fitting_rounds[-1].answers[place], item)
-            for place, item in enumerate(self.fitted_on)
-        ]
-        return fit_threshold(examples, len(drawn))
+        voted, count = self._majorities(self.fitting_rounds, samples), samples or self.protocol.samples
+        examples = list(zip(self.fitted_on, voted, self.fitting_rounds[-1].answers, strict=True))
+
+        def right(threshold: float) -> int:
+            return sum(is_right(item, route(most, fallback, threshold).option) for item, most, fallback in examples)
+
+        return max((votes / count for votes in range(count + 1)), key=right)
 
     def answers(self, samples: int | None = None) -> list[Answer]:
         if len(self.rounds) == 1:
             return self.rounds[0].answers
-        drawn = self.rounds[: samples or self.protocol.samples]
-        voted = [majority(answers) for answers in zip(*(each.answers for each in drawn), strict=True)]
+        voted = self._majorities(self.rounds, samples)
         if (threshold := self.threshold(samples)) is None:
             return [each.answer for each in voted]
         return [route(each, other, threshold) for each, other in zip(voted, self.rounds[-1].answers, strict=True)]
@@ -313,10 +303,6 @@ class Measured:
         return served_by(self.outcomes())
 
     @property
-    def applied(self) -> dict[str, str | None]:
-        return applied(self.outcomes())
-
-    @property
     def protocol_as_run(self) -> Protocol:
         return protocol_as_run(self.protocol, self.outcomes())
 
@@ -327,8 +313,7 @@ class Measured:
 
 
 def _combined(answer: Answer, parts: Sequence[Outcome]) -> Outcome:
-    served = tuple(served_by(parts))
-    dropped = tuple(sorted({name for each in parts for name in each.dropped}))
+    served, dropped = tuple(served_by(parts)), tuple(sorted(_dropped(parts)))
     said = next((each.said for each in parts if each.said), "")
     return Outcome(answer.status, answer.option, parts[0].shots, served, dropped, said)
 
@@ -367,9 +352,5 @@ def measure(
     pairs = [pair for each in rounds for pair in zip(each.items, each.answers, strict=True)]
     settled = iter(ask_matcher(pairs, matcher, client))
     for each in rounds:
-        each.answers = [next(settled) for _ in each.items]
-        each.outcomes = [
-            replace(outcome, status=answer.status, option=answer.option)
-            for outcome, answer in zip(each.outcomes, each.answers, strict=True)
-        ]
+        each.outcomes = [replace(outcome, **next(settled)._asdict()) for outcome in each.outcomes]
     return results

@@ -15,8 +15,7 @@ from benchrefresh.scoring.protocols.protocol import Protocol
 
 
 def protocol_of(panel: Panel, member: LiveMember, known: Mapping[str, Protocol] = PROTOCOLS) -> Protocol:
-    protocol = protocol_named(member.protocol or panel.protocol, known)
-    return with_own_settings(member, protocol)
+    return with_own_settings(member, protocol_named(member.protocol or panel.protocol, known))
 
 
 def open_protocol(matcher: ModelSettings | None) -> Protocol:
@@ -35,6 +34,11 @@ def with_own_settings(member: LiveMember, protocol: Protocol) -> Protocol:
     if fallback and protocol.fallback and member.temperature is not None:  # a number is for the samples alone
         fallback = replace(fallback, temperature=protocol.fallback.temperature)
     return replace(protocol, fallback=fallback, **own)
+
+
+def without_temperature(protocol: Protocol) -> Protocol:
+    """What is measured where a server refuses one."""
+    return replace(protocol, temperature=None, fallback=protocol.fallback and without_temperature(protocol.fallback))
 
 
 # The store may hold these models' votes from before the shutdown.

@@ -21,9 +21,9 @@ from benchrefresh.panel.project import METRICS, PANELS, PARAMS, PRIVATE, RELEASE
 from benchrefresh.release.publishing.versions import VERSIONS
 from benchrefresh.sources.benchmark import source_path
 from benchrefresh.sources.record import SIDES
-from benchrefresh.stages.catalogue import STAGES
 from benchrefresh.stages.inputs import PANEL, VOTERS
 from benchrefresh.stages.runner.privacy import has_private, has_private_remote
+from benchrefresh.stages.runner.run import STAGES
 from benchrefresh.stages.stage import Stage
 
 DVC_FILE = "dvc.yaml"
@@ -97,28 +97,29 @@ def _read(path: Path, yaml: YAML | None = None) -> Any:
     except (OSError, YAMLError):
         content = None
     if not isinstance(content, dict) or not isinstance(content.get("stages", {}), dict):
-        raise InputError(f"{path}: not a file of DVC stages. Mend it, or delete it to have a new one written.")
+        raise InputError(f"{path}: not a file of DVC stages. Correct it, or delete it to have a new one written.")
     return content
 
 
 def _entries(project: Project) -> dict[str, Entry]:
-    return {stage.name: _entry(stage, project) for stage in STAGES if stage.used(project.params)}
+    hidden: dict[str, object] = {}  # the flags of an output that may hold private items
+    if has_private(project):
+        hidden = {"remote": PRIVATE_REMOTE} if has_private_remote(project.root) else {"cache": False}
+    return {stage.name: _entry(stage, project, hidden) for stage in STAGES if stage.used(project.params)}
 
 
-def _entry(stage: Stage[Any], project: Project) -> Entry:
+def _entry(stage: Stage[Any], project: Project, hidden: dict[str, object]) -> Entry:
     # A whole file is named where keys are optional, since DVC fails on a listed key that is absent.
     params: list[dict[str, None]] = [{PARAMS: None}] if stage.params else []
     if PANEL in stage.reads or VOTERS in stage.reads:
         params.append({PANEL_FILE: None})
     earlier = [f"{WORK}/{each.name}" for each in stage.after if each.used(project.params)]
     paths = [path for each in stage.reads for path in each.paths(project)]
-    is_private = has_private(project)
-    hidden: dict[str, object] = {"remote": PRIVATE_REMOTE} if has_private_remote(project.root) else {"cache": False}
-    unwritten = (METRICS,) if is_private else (METRICS, PRIVATE)
+    unwritten = (METRICS,) if hidden else (METRICS, PRIVATE)
     # DVC deletes other outputs before a stage runs; the last good release must outlive a failure.
     outs: dict[str, dict[str, object]] = {f"{WORK}/{stage.name}": {}}
     outs |= {path: {"persist": True} for path in stage.writes if path not in unwritten}
-    outs = {path: flags | hidden if is_private and path != RELEASE else flags for path, flags in outs.items()}
+    outs = {path: flags if path == RELEASE else flags | hidden for path, flags in outs.items()}
     entry = {
         "cmd": COMMAND + stage.name,
         "deps": [*dict.fromkeys([*earlier, *paths])],

@@ -16,7 +16,9 @@ from typing import TYPE_CHECKING, Any
 
 from benchrefresh.common import progress, telemetry
 from benchrefresh.common.errors import BenchrefreshError, InputError
-from benchrefresh.common.telemetry import bypass_proxy_on_loopback
+
+if TYPE_CHECKING:
+    from benchrefresh.stages.runner.run import Runner
 
 # Prefect's own temporary server migrates a database in the user's home for up to 20 seconds, dies with the run on
 # Ctrl-C before the run can report that, and outlives a run that is killed. This one does none of these.
@@ -29,12 +31,7 @@ class TemporaryServer:
 
     def __init__(self) -> None:
         self.process = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-c",
-                SERVE,
-            ],
+            [sys.executable, "-P", "-c", SERVE],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -62,9 +59,6 @@ def temporary_server() -> TemporaryServer:
     return TemporaryServer()
 
 
-if TYPE_CHECKING:
-    from benchrefresh.stages.runner.run import Runner
-
 TEMPORARY_SERVER_SETTINGS = {
     "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
@@ -91,7 +85,7 @@ def run_flow(run: "Runner", dask_address: str | None = None) -> None:
     run.check()
     progress.say("starting Prefect", "dim")
     telemetry.switch_off()
-    bypass_proxy_on_loopback()
+    telemetry.bypass_proxy_on_loopback()
     # The run prints its own progress and errors. A Prefect server still gets the full log.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     from prefect.settings import PREFECT_API_URL, PREFECT_LOGGING_TO_API_ENABLED, temporary_settings

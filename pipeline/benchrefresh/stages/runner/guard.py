@@ -10,8 +10,8 @@ from benchrefresh.common.journal import append_lines, read_lines
 from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.common.wording import counted
 from benchrefresh.distractors.judge import Judge
-from benchrefresh.distractors.tally import shared_model_notes
 from benchrefresh.models.dry_run import Line
+from benchrefresh.models.names import role_notes
 from benchrefresh.models.store.replies import open_store
 from benchrefresh.models.store.sharing import unpulled
 from benchrefresh.panel import project as layout
@@ -111,5 +111,6 @@ def check_inputs(workspace: Workspace, ingested: Ingested) -> None:
             raise InputError(f"member {member.label}: {problem}")
     if project.params.verify:
         Judge(project.params.verify, workspace.client)  # reads its prompt
-    for note in shared_model_notes(project.params, project.panel):
+    writer, judge = (each.model if each else None for each in (project.params.expand, project.params.verify))
+    for note in role_notes(writer, judge, {member.label: member.model for member in project.panel.live}):
         progress.say(f"  {note}", "dim")

@@ -1,65 +1,51 @@
 """What the stages made when they last ran, for commands that look into a project."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 import pyarrow.compute as pc
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.items import Decision, Finding, Item, Vote
+from benchrefresh.common.pictures import look_in
 from benchrefresh.common.wording import excerpt
 from benchrefresh.distractors.candidates import Candidate
 from benchrefresh.panel.live import MissingVote
-from benchrefresh.panel.project import Project
+from benchrefresh.panel.project import WORK, Project
 from benchrefresh.release.lock import Lock
 from benchrefresh.release.tables import ReleaseTables
 from benchrefresh.review.audit.queue import Suspect
 from benchrefresh.sources.record import private_ids
 from benchrefresh.stages.audit import AUDIT
 from benchrefresh.stages.carry import CARRY
-from benchrefresh.stages.catalogue import STAGES
-from benchrefresh.stages.context import Workspace
+from benchrefresh.stages.context import PICTURES
 from benchrefresh.stages.decide import DECIDE
 from benchrefresh.stages.filter import FILTER
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.lint import LINT
+from benchrefresh.stages.runner.run import STAGES
 from benchrefresh.stages.runner.summary import summarise
 from benchrefresh.stages.select import SELECT
-from benchrefresh.stages.stage import Stage, always
+from benchrefresh.stages.stage import Stage, always, up_to
 from benchrefresh.stages.vote import VOTE
-from benchrefresh.stages.work import stale_work
-
-R = TypeVar("R")
+from benchrefresh.stages.work import Work, stale_work
 
 
-class LastRun:
+class LastRun(Work):
     def __init__(self, project: Project) -> None:
-        workspace = Workspace(project)
-        self._work = workspace.work
-        if not self._work.folder(INGEST).exists():
+        super().__init__(project.root / WORK)
+        if not self.folder(INGEST).exists():
             raise InputError(f"{project.root.resolve()} has not been run yet. Start with `benchrefresh run`.")
+        look_in(self.folder(INGEST) / PICTURES)
         for stage in STAGES:
             # The settings may have come to ask for a stage since that run.
-            if (
-                workspace.uses(stage)
-                and (stage.used is not always or stage is CARRY)
-                and not self._work.folder(stage).exists()
-            ):
-                self._work.hold(stage, stage.result())
-
-    def result(self, stage: Stage[R]) -> R:
-        return self._work.load(stage)
-
-    def rows(self, stage: Stage[Any], name: str) -> list[Any]:
-        return self._work.rows(stage, name)
-
-    def folder(self, stage: Stage[Any]) -> Path:
-        return self._work.folder(stage)
+            is_new = (stage.used is not always or stage is CARRY) and not self.folder(stage).exists()
+            if is_new or not stage.used(project.params):
+                self.hold(stage, stage.result())
 
     def gathered(self, name: str, until: Stage[Any]) -> list[Any]:
         """The lists of that name, such as `fates`, of the stages up to and with `until`."""
-        return self._work.gathered(STAGES[: STAGES.index(until) + 1], name)
+        return self.collected(up_to(until), name)
 
     def source_id(self, given: str | int) -> str:
         """Takes a `question_id` or a `source_id`."""
@@ -104,19 +90,11 @@ class History:
     outdated: tuple[str, ...]  # what has changed since the run that this describes
 
 
-class _OfARecord(Protocol):
-    @property
-    def source_id(self) -> str: ...
-
-
-T = TypeVar("T", bound=_OfARecord)
-
-
 def history_of(project: Project, given: str | int) -> History:
     last = LastRun(project)
     source_id = last.source_id(given)
 
-    def own(*lists: list[T]) -> list[T]:
+    def own(*lists: list[Any]) -> list[Any]:
         return [row for rows in lists for row in rows if row.source_id == source_id]
 
     folder = last.folder(SELECT)

@@ -59,9 +59,9 @@ class PilotItems:
         if finished is not CARRY:
             return
         work = workspace.work
-        ingested, carried = work.load(INGEST), work.load(CARRY)
+        ingested, carried = work.result(INGEST), work.result(CARRY)
         released = {row.source_id for rows in (carried.items, carried.fates) for row in rows}
-        pool = [item for item in work.load(LINT).items if item.source_id not in released]
+        pool = [item for item in work.result(LINT).items if item.source_id not in released]
         if not pool:
             raise InputError("there is no new item for a pilot to work on. Run without `--limit`.")
         sources = dict(zip(ingested.source_ids, ingested.source_names, strict=True))
@@ -70,7 +70,7 @@ class PilotItems:
         kept = set([*dict.fromkeys([*firsts.values(), *ordered])][: self.limit])
         self.size, self.all_items = len(kept), self.all_items + len(pool)
         for earlier in up_to(CARRY):
-            result = work.load(earlier)
+            result = work.result(earlier)
             lists = {name: getattr(result, name) for name in list_names(earlier.result)}
             if earlier is INGEST:  # its items stay, as recorded answers and decisions are joined to them
                 places = [place for place, name in enumerate(ingested.source_ids) if name in kept]

@@ -19,15 +19,16 @@ from benchrefresh.panel import project as layout
 from benchrefresh.panel.project import Project
 from benchrefresh.sources.account import Ingested
 from benchrefresh.sources.record import REPLIES as PAID
-from benchrefresh.stages.catalogue import STAGES
 from benchrefresh.stages.context import Context, Workspace, attempted
 from benchrefresh.stages.ingest import INGEST, as_read
 from benchrefresh.stages.inputs import REPLIES, SOURCES
+from benchrefresh.stages.release import RELEASE
 from benchrefresh.stages.runner import guard
 from benchrefresh.stages.runner.pilot import PilotItems
 from benchrefresh.stages.runner.privacy import share_project
 from benchrefresh.stages.stage import Stage, up_to
 
+STAGES = up_to(RELEASE)  # in order
 STARTED = "started"  # stands for a stage's record until the stage ends
 
 
@@ -99,7 +100,7 @@ class Runner(Workspace):
     def read_inputs(self) -> None:
         """Finds the faults in sources, recorded answers and prompts that would stop a later stage."""
         if self._may_ask():
-            ingested: Ingested = self.work.load(INGEST) if self._is_current(INGEST) else self.once(as_read)
+            ingested: Ingested = self.work.result(INGEST) if self._is_current(INGEST) else self.once(as_read)
             guard.check_inputs(self, ingested)
 
     def perform(self, stage: Stage[Any]) -> None:
