@@ -17,6 +17,7 @@ from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.models.calls import Generate, Message
 from benchrefresh.models.client import Client
 from benchrefresh.models.cluster import Cluster, fill_shard
+from benchrefresh.models.store.replies import open_store
 from faults import wait_until
 from helpers import REPOSITORY, prompts, records, snapshot, succeed, unused_port
 from services import service
@@ -99,7 +100,8 @@ def test_gaps_and_what_a_server_refuses_come_back_from_the_workers(server, tmp_p
         client.fill = Cluster(dask, lambda shard: dask.submit(fill_shard, shard, pure=False), tmp_path)
         replies = client.ask("m", model, prompts(40))
     assert [place for place, reply in enumerate(replies) if reply.is_gap] == [3]
-    assert client.backend(model).server_limits.refused == {"temperature"}
+    with open_store(client.store_path) as store:
+        assert store.server_limits(client.backend(model).identity).refused == {"temperature"}
 
 
 def test_pictures_reach_workers_that_do_not_have_their_files(server, tmp_path):

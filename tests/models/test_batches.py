@@ -9,8 +9,7 @@ from benchrefresh.common.errors import Waiting
 from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.models import batches
 from benchrefresh.models.client import Client
-from benchrefresh.models.providers.gemini import GeminiBatches
-from benchrefresh.models.providers.openai import OpenAIBatches
+from benchrefresh.models.providers.hosted import HostedBackend
 from helpers import prompts
 from standin import Said, openai_error
 from standin_batches import BatchStandIn
@@ -88,8 +87,7 @@ def test_a_batch_whose_confirmation_was_lost_is_found_not_repeated(ask, server):
 
 def test_a_long_order_is_probed_and_split(ask, server, monkeypatch):
     server.script = lambda call: "live"
-    for api in (OpenAIBatches, GeminiBatches):
-        monkeypatch.setattr(api, "max_requests", 50)
+    monkeypatch.setattr(HostedBackend, "max_batch_requests", 50)
     submit(ask, 100, waiting=92)
     assert (len(server.calls), [len(batch.requests) for batch in server.batches]) == (8, [50, 42])
 

@@ -12,7 +12,7 @@ from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.models.calls import Generate, Message, RateLimited
 from benchrefresh.models.client import Client
 from benchrefresh.models.providers import caller as throttle
-from benchrefresh.models.providers.hosted import find_endpoint
+from benchrefresh.models.providers.hosted import Endpoint
 from helpers import prompts, records, succeed
 from standin import Said, http_error
 
@@ -70,7 +70,7 @@ def test_pacing_on_a_pretend_clock(monkeypatch, limits, hint, expected):
     ("body", "headers"), [("", {"retry-after": "2.5"}), ("", {"retry-after-ms": "2500"}), ('"retryDelay": "2.5s"', {})]
 )
 def test_delay_hints(server, body, headers):
-    failure = find_endpoint(model(server)).http_failure(429, body, headers)
+    failure = Endpoint(model(server)).http_failure(429, body, headers)
     assert isinstance(failure, RateLimited)
     assert failure.wait_seconds == 2.5
 

@@ -10,7 +10,7 @@ from benchrefresh import BenchrefreshError, InputError
 from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.models.calls import Generate, Message
 from benchrefresh.models.client import Client
-from benchrefresh.models.providers.hosted import find_endpoint
+from benchrefresh.models.providers.hosted import Endpoint
 from benchrefresh.models.store.replies import request_key
 from helpers import prompts
 from standin import Said, StandIn, http_error
@@ -125,7 +125,7 @@ def test_the_usual_key_goes_only_to_the_provider_or_this_machine(monkeypatch):
     monkeypatch.setenv("OTHER_KEY", "other")
 
     def key(**settings):
-        return find_endpoint(ModelSettings(model="openai/m", **settings)).key
+        return Endpoint(ModelSettings(model="openai/m", **settings)).key
 
     assert key() == key(base_url="http://localhost:8000/v1") == "usual"
     assert key(base_url="https://models.example/v1") is None

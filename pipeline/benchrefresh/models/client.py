@@ -1,8 +1,11 @@
 """Answers requests from the reply store, after fetching those that it lacks."""
 
+import gc
+import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,15 +13,27 @@ from benchrefresh.common import progress
 from benchrefresh.common.errors import BenchrefreshError, InputError, Waiting
 from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.common.wording import counted, excerpt
-from benchrefresh.models.calls import Generate, Reply, Request, with_more_room
-from benchrefresh.models.costs import texts_of
-from benchrefresh.models.dispatch import Dispatch, Fill, fill_here
-from benchrefresh.models.orders import Backend, Order, make_backend
-from benchrefresh.models.providers.fetch import PROBE_SIZE, budget_problem
-from benchrefresh.models.providers.hosted import HostedBackend
-from benchrefresh.models.store import lookup as stored
-from benchrefresh.models.store.replies import UNUSED, Entry, Key, Received, ReplyStore, Usage, budget_of, open_store
-from benchrefresh.models.store.schema import hash_of
+from benchrefresh.models.batches import Batches
+from benchrefresh.models.calls import GAPS, CallFailed, Fatal, Finish, Generate, Reply, Request, with_more_room
+from benchrefresh.models.costs import Budget, texts_of
+from benchrefresh.models.local.backend import HFBackend
+from benchrefresh.models.names import served_notes
+from benchrefresh.models.orders import Backend, Keep, Order, make_backend
+from benchrefresh.models.providers.errors import words_of
+from benchrefresh.models.providers.fetch import PROBE_SIZE, budget_problem, fetch_all
+from benchrefresh.models.providers.hosted import UNREADABLE, HostedBackend
+from benchrefresh.models.store.replies import (
+    STRUCK,
+    UNUSED,
+    Entry,
+    Key,
+    Received,
+    ReplyStore,
+    Usage,
+    budget_of,
+    open_store,
+)
+from benchrefresh.models.store.schema import FINISH_UNSAID, hash_of, is_local
 
 UNASKED = Reply("unasked", said="the model is retired, and has no stored reply for this.")
 
@@ -29,12 +44,27 @@ class Job(NamedTuple):
     requests: Sequence[Request]
 
 
+def fill_here(orders: Sequence[Order], keep: Keep, budget: Budget, share: int = 1) -> None:
+    """Local models follow the hosted ones, one in memory at a time."""
+    if hosted := [order for order in orders if isinstance(order.backend, HostedBackend)]:
+        fetch_all(hosted, keep, budget, share)
+    for order in orders:
+        if isinstance(order.backend, HFBackend):
+            progress.say(f"  {order.label}: loading, for {counted(len(order.missing), 'call')}", "dim")
+            try:
+                for key, received in order.backend.fetch(dict(order.missing)):
+                    keep(key, received)
+            except Fatal as failure:
+                order.problem = str(failure)
+            gc.collect()  # frees these weights before the next model loads
+
+
 class Client:
     def __init__(self, store_path: Path, root: Path, budget: float | None = None) -> None:
         self.store_path = store_path
         self.root = root
         self.budget = budget  # in US dollars, for all the replies in the store
-        self.fill: Fill = fill_here
+        self.fill: Callable[[Sequence[Order], Keep, Budget], None] = fill_here
         self.on_cluster = False
         self.stored_only = False
         self.retry_gaps = False  # asks each stored gap once more, and learns afresh what servers refuse
@@ -104,7 +134,7 @@ class Client:
         if owing:
             self._obtain([order for order, _ in owing], store)
         for order, requests in owing:
-            order.found |= stored.find(store, order.backend.identity, requests)
+            order.found |= store.find(order.backend.identity, requests)
             self._retried.update(requests if self.retry_gaps else ())
         if any(_needing_room(order.backend, requests, order.found) for order, requests in owing):
             return self._completed(jobs, store)
@@ -122,7 +152,7 @@ class Client:
             hashed |= {id(each): hash_of(each, local=local) for each in job.requests if id(each) not in hashed}
             keys = [Key(model, hashed[id(each)], budget_of(each)) for each in job.requests]
             requests = dict(zip(keys, job.requests, strict=True))
-            found = stored.find(store, model, requests)
+            found = store.find(model, requests)
             moved = self._give_room(backend, requests, found, store)
             self._add_to(order, requests, found, store)
             placed.append(([moved.get(key, key) for key in keys] if moved else keys, order))
@@ -139,7 +169,7 @@ class Client:
         if not (roomier := _needing_room(backend, requests, found)):
             return {}
         moved = {key: key._replace(budget=budget_of(request)) for key, request in roomier.items()}
-        found |= stored.find(store, backend.identity, {moved[key]: request for key, request in roomier.items()})
+        found |= store.find(backend.identity, {moved[key]: request for key, request in roomier.items()})
         if self.stored_only or backend.settings.retired:
             moved = {old: new for old, new in moved.items() if new in found}
         for old, new in moved.items():
@@ -167,7 +197,7 @@ class Client:
         elif isinstance(backend, HostedBackend):
             cut_off = {key: entry for key, entry in found.items() if entry.finish == "length"}
             usable = (entry for key, entry in cut_off.items() if _may_be_cut_off(requests[key]))
-            replies = (stored.read(backend, received) for _, received in store.read(usable))
+            replies = (_reply_in(backend, received) for _, received in store.read(usable))
             if len(cut_off) >= PROBE_SIZE and not any(reply and reply.text for reply in replies):
                 key, entry = cut_off.popitem()
                 order.problem = budget_problem(key.budget, entry.dropped)
@@ -179,14 +209,14 @@ class Client:
         replies: dict[int, Reply] = {}
         misfiled: dict[int, str] = {}
         for row, received in store.read(filter(None, entries)):
-            if (reply := stored.read(order.backend, received)) is None:
+            if (reply := _reply_in(order.backend, received)) is None:
                 misfiled[row] = UNUSED
             elif reply.is_gap and reply.finish != received.finish:
                 misfiled[row] = reply.finish
             else:
                 replies[row] = reply
         if not misfiled:
-            return [stored.as_asked(replies[entry.id], entry) if entry else UNASKED for entry in entries]
+            return [_as_asked(replies[entry.id], entry) if entry else UNASKED for entry in entries]
         for row, finish in misfiled.items():
             store.refile(row, finish)
         damaged = [
@@ -207,13 +237,10 @@ class Client:
                 order.problem = "this run may use stored replies only."
         else:
             for order in due:
-                if isinstance(order.backend, HostedBackend):
-                    order.backend.check_can_answer(order.missing.values())
-                self._check_can_call(order.backend)
                 self._prepare(order, store)
             with progress.bars() as add_bar:
                 bars = {order.backend.identity: add_bar(order.label, len(order.missing)) for order in due}
-                waiting = Dispatch(due, store, bars, self._count, self.warn).make(self.fill, self.budget)
+                waiting = self._buy({order.backend.identity: order for order in due}, store, bars)
         if problems := [order.complaint() for order in orders if order.problem]:
             ending = "Every reply that arrived is stored, and no release was changed. "
             raise BenchrefreshError(
@@ -224,17 +251,71 @@ class Client:
             raise Waiting("\n".join([*waiting, f"{again} to collect them; providers take up to a day."]))
 
     def _prepare(self, order: Order, store: ReplyStore) -> None:
-        backend, model = order.backend, order.backend.identity
+        model = order.backend.identity
+        if isinstance(order.backend, HostedBackend):
+            order.backend.check_can_answer(order.missing.values())
+            order.known_good = order.known_good or store.some_answered(model)
+        self._check_can_call(order.backend)
         store.put_requests(order.missing)
-        if isinstance(backend, HostedBackend):
-            if model in self._prepared or not self.retry_gaps:
-                backend.server_limits = store.server_limits(model)
-            self._prepared.add(model)
-            if not order.known_good and (key := store.some_answered(model)) and (request := store.request(key)):
-                order.known_good = key, request
+        if model in self._prepared or not self.retry_gaps:
+            order.limits = store.server_limits(model)
+        self._prepared.add(model)
+        order.served_by = [served] if (served := store.served_model(model)) else []
 
-    def _count(self, received: Received) -> None:
-        self.usage = self.usage.plus(received)
+    def _buy(self, orders: Mapping[str, Order], store: ReplyStore, bars: Mapping[str, progress.Advance]) -> list[str]:
+        """Returns a line for each model whose requests wait for batches."""
+
+        def count(key: Key, received: Received) -> None:
+            order, self.usage = orders[key.model], self.usage.plus(received)
+            if received.finish not in (UNUSED, STRUCK) and order.missing.pop(key, None) is not None:
+                bars[key.model](1)
+            if received.served_model and received.served_model not in order.served_by:
+                self._note_served(order, received.served_model)
+
+        def keep(key: Key, received: Received) -> None:
+            store.put(key, received)
+            count(key, received)
+
+        batches = {model: Batches(each, store, count) for model, each in orders.items() if not is_local(model)}
+        for each in batches.values():  # also where `batch` has been switched off since: those requests are paid for
+            each.collect()
+        left = math.inf if self.budget is None else self.budget - store.usage().cost - store.reserved_by_batches()
+        budget, due = Budget(left), [order for order in orders.values() if order.missing and not order.problem]
+        for order in due:
+            if order.backend.settings.batch:
+                batches[order.backend.identity].submit(keep, budget)
+        self.fill([order for order in due if not order.backend.settings.batch], keep, budget)
+        for model, order in orders.items():
+            store.put_limits(model, order.limits)
+            order.keep_gaps(keep)
+        return [line for each in batches.values() if (line := each.waiting())]
+
+    def _note_served(self, order: Order, served: str) -> None:
+        if order.served_by:
+            self.warn(f"{order.label} is now served by {served}, but was by {order.served_by[0]} before.")
+        order.served_by.append(served)
+        for note in served_notes(order.label, order.backend.settings.model, [served]):
+            progress.warn(note)  # the stage notes this too, but only once it has been paid for
+
+
+def _reply_in(backend: Backend, received: Received) -> Reply | None:
+    """None for a row that is damaged. A row that an earlier version took for a reply may prove to be a gap."""
+    gap: Finish = (
+        "refused" if received.finish == "refused" else "rejected" if received.finish == "rejected" else "failed"
+    )
+    if received.finish in GAPS and not received.body.startswith(b"{"):
+        return Reply(gap, said=received.body.decode(errors="replace"))
+    try:
+        return backend.parse(received)
+    except CallFailed as failure:
+        return Reply(gap, served_model=received.served_model, said=str(failure))
+    except UNREADABLE:
+        return Reply(gap, said=words_of(received.body.decode(errors="replace"))) if received.finish in GAPS else None
+
+
+def _as_asked(reply: Reply, entry: Entry) -> Reply:
+    dropped = tuple(name for name in entry.dropped.split(",") if name != FINISH_UNSAID) if entry.dropped else ()
+    return replace(reply, dropped=dropped) if dropped else reply
 
 
 def _needing_room(backend: Backend, requests: Mapping[Key, Request], found: Mapping[Key, Entry]) -> dict[Key, Request]:

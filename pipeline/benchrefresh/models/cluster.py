@@ -7,7 +7,7 @@ import pickle
 import threading
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,12 +17,11 @@ import distributed
 from benchrefresh.common.errors import BenchrefreshError
 from benchrefresh.common.pictures import picture_of
 from benchrefresh.common.settings.model import ModelSettings
-from benchrefresh.models.calls import CallFailed, Request
+from benchrefresh.models.calls import CallFailed
+from benchrefresh.models.client import fill_here
 from benchrefresh.models.costs import Budget
-from benchrefresh.models.dispatch import fill_here
 from benchrefresh.models.orders import Keep, Order, make_backend
 from benchrefresh.models.providers.fetch import PROBE_SIZE
-from benchrefresh.models.providers.hosted import HostedBackend
 from benchrefresh.models.providers.limits import ServerLimits
 from benchrefresh.models.store.replies import Key, Received
 
@@ -41,20 +40,16 @@ class Shard(NamedTuple):
     identity: str
     settings: ModelSettings
     root: Path
-    requests: dict[Key, Request]
+    order: dict[str, Any]  # the fields of an `Order` that a worker needs. It makes a back end of its own
     pictures: list[bytes]  # a worker may not have the run's files
     share: int  # how many shards of this model run at once, and split its limits
-    allowance: float
-    proven: bool
-    size: int
-    known_good: tuple[Key, Request] | None
-    server_limits: ServerLimits
+    allowance: float = 0.0
 
 
 class ShardReport(NamedTuple):
     identity: str
     gaps: dict[Key, CallFailed]
-    server_limits: ServerLimits
+    limits: ServerLimits
     problem: str | None
 
 
@@ -73,10 +68,7 @@ def fill_shard(packed: bytes) -> None:
 
     for content in shard.pictures:
         picture_of(content)
-    order = Order("", make_backend(shard.settings, shard.root), shard.requests, size=shard.size)
-    order.proven, order.known_good = shard.proven, shard.known_good
-    if isinstance(order.backend, HostedBackend):
-        order.backend.server_limits = shard.server_limits
+    order = Order("", make_backend(shard.settings, shard.root), **shard.order)
     try:
         order.backend.check_ready()
         if order.backend.identity != shard.identity:
@@ -87,15 +79,7 @@ def fill_shard(packed: bytes) -> None:
         order.problem = f"on a worker: {error}"
     # Dask would pickle the SDK's error behind each failure too, and that cannot be unpickled.
     gaps = {key: type(each)(str(each)).advising(each.advice) for key, each in order.gaps.items()}
-    send(ShardReport(shard.identity, gaps, _limits(order), order.problem))
-
-
-def _pictures(requests: Sequence[tuple[Key, Request]]) -> list[bytes]:
-    return [picture.read() for picture in {each for _, request in requests for each in request.pictures}]
-
-
-def _limits(order: Order) -> ServerLimits:
-    return order.backend.server_limits if isinstance(order.backend, HostedBackend) else ServerLimits()
+    send(ShardReport(shard.identity, gaps, order.limits, order.problem))
 
 
 class Cluster:
@@ -138,8 +122,7 @@ class Cluster:
                 if isinstance(message, ShardReport):
                     order = by_model[message.identity]
                     order.gaps |= message.gaps
-                    if isinstance(order.backend, HostedBackend) and message.server_limits != ServerLimits():
-                        order.backend.server_limits = message.server_limits
+                    order.limits = order.limits if message.limits == ServerLimits() else message.limits
                     order.problem = order.problem or message.problem
                 else:
                     keep(*message)
@@ -150,18 +133,15 @@ class Cluster:
                 time.sleep(POLL_SECONDS)
         queue.close()
 
-    def _shards(self, order: Order, workers: int, queue: str) -> list[Shard]:
+    def _shards(self, order: Order, workers: int, queue: str) -> Iterator[Shard]:
         settings = order.backend.settings
         due = list(islice((each for each in order.missing.items() if each[0] not in order.gaps), workers * SHARD_SIZE))
         sizes = accumulate(sum(each.path.stat().st_size for each in request.pictures) for _, request in due)
         due = due[: sum(size <= workers * SHARD_PICTURE_BYTES for size in sizes) or 1]
         count = max(1, min(workers, settings.concurrency, len(due) // PROBE_SIZE))
-        # Neighbours stay together, since they share the start of their prompts.
-        parts = [due[len(due) * place // count : len(due) * (place + 1) // count] for place in range(count)]
-        identity, known = order.backend.identity, (order.proven, order.size, order.known_good, _limits(order))
-        return [
-            Shard(
-                uuid.uuid4().hex, queue, identity, settings, self.root, dict(part), _pictures(part), count, 0.0, *known
-            )
-            for part in parts
-        ]
+        known = {name: getattr(order, name) for name in ("size", "proven", "known_good", "limits")}
+        for place in range(count):  # neighbours stay together, since they share the start of their prompts
+            part = dict(due[len(due) * place // count : len(due) * (place + 1) // count])
+            pictures = [picture.read() for picture in {each for request in part.values() for each in request.pictures}]
+            fields = known | {"missing": part}
+            yield Shard(uuid.uuid4().hex, queue, order.backend.identity, settings, self.root, fields, pictures, count)

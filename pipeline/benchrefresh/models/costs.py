@@ -2,11 +2,11 @@
 
 import math
 import re
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, NamedTuple
 
 from benchrefresh.common.pictures import Picture
-from benchrefresh.common.settings.model import PriceSettings
+from benchrefresh.common.settings.model import ModelSettings, PriceSettings
 from benchrefresh.models.calls import Generate, Request
 
 BATCH_DISCOUNT = 0.5
@@ -110,34 +110,28 @@ class Bill(NamedTuple):
         return read, min(self.cache_write_tokens, self.input_tokens - read)
 
 
-class Tariff:
-    def __init__(self, name: str, address: str, given: PriceSettings | None) -> None:
-        self.name = name
-        self.address = address
-        self.given = given
+def price_of(settings: ModelSettings, address: str) -> Price | None:
+    """For forecasts and the budget, before there is a bill."""
+    if given := settings.price:
+        return Price(given.input, given.output, given.cache_write or 0)
+    count = _SAMPLE_TOKENS
+    bills = (Bill("", count), Bill("", 0, count), Bill("", count, cache_write_tokens=count))
+    costs = [cost for bill in bills if (cost := cost_of(bill, settings, address)) is not None]
+    return Price(*(round(cost / count * 1e6, 9) for cost in costs)) if costs else None
 
-    @cached_property
-    def price(self) -> Price | None:
-        """For forecasts and the budget, before there is a bill."""
-        if given := self.given:
-            return Price(given.input, given.output, given.cache_write or 0)
-        count = _SAMPLE_TOKENS
-        bills = (Bill("", count), Bill("", 0, count), Bill("", count, cache_write_tokens=count))
-        costs = [cost for bill in bills if (cost := self.cost(bill)) is not None]
-        return Price(*(round(cost / count * 1e6, 9) for cost in costs)) if costs else None
 
-    def cost(self, bill: Bill, *, batch: bool = False) -> float | None:
-        if self.given:
-            return _given_cost(self.given, bill) * (BATCH_DISCOUNT if batch else 1)
-        if bill.charged is not None:
-            return bill.charged
-        if not (listed := _listed(bill.served_model, self.address) or _listed(self.name, self.address)):
-            return None
-        cost = _listed_cost(*listed, bill, {"service_tier": bill.service_tier})
-        if not batch:
-            return cost
-        batched = _listed_cost(*listed, bill, {"processing": "batch"})
-        return batched if batched < cost else cost * BATCH_DISCOUNT  # the table lacks some models' batch prices
+def cost_of(bill: Bill, settings: ModelSettings, address: str, *, batch: bool = False) -> float | None:
+    if settings.price:
+        return _given_cost(settings.price, bill) * (BATCH_DISCOUNT if batch else 1)
+    if bill.charged is not None:
+        return bill.charged
+    if not (listed := _listed(bill.served_model, address) or _listed(settings.model_name, address)):
+        return None
+    cost = _listed_cost(*listed, bill, {"service_tier": bill.service_tier})
+    if not batch:
+        return cost
+    batched = _listed_cost(*listed, bill, {"processing": "batch"})
+    return batched if batched < cost else cost * BATCH_DISCOUNT  # the table lacks some models' batch prices
 
 
 def _given_cost(given: PriceSettings, bill: Bill) -> float:

@@ -1,4 +1,4 @@
-"""An order: the replies that one model still owes."""
+"""A model's back end, and an order: the replies that it still owes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,6 +10,7 @@ from benchrefresh.common.wording import counted
 from benchrefresh.models.calls import CallFailed, Request
 from benchrefresh.models.local.backend import HFBackend
 from benchrefresh.models.providers.hosted import HostedBackend
+from benchrefresh.models.providers.limits import ServerLimits
 from benchrefresh.models.store.replies import Entry, Key, Received
 
 # So many gaps are allowed whatever their share, since a share says little of a small order.
@@ -40,6 +41,8 @@ class Order:
     gaps: dict[Key, CallFailed] = field(default_factory=dict)  # failures that follow their items, yet to be stored
     problem: str | None = None
     retry_gaps: bool = False
+    limits: ServerLimits = field(default_factory=ServerLimits)  # as learnt so far
+    served_by: list[str] = field(default_factory=list)  # the names that its replies came under, the earliest first
 
     @property
     def owed(self) -> int:
@@ -54,6 +57,14 @@ class Order:
             f"{example.explained()} So far {gaps + self.old_gaps:,} of {counted(self.size, 'request')} failed, which "
             f"is over `max_gaps` ({share:.3g}). If the items are at fault and not the server, raise that."
         )
+
+    def keep_gaps(self, keep: Keep) -> None:
+        """All of them, or none."""
+        if self.gaps and not self.problem:
+            self.problem = self.too_many(len(self.gaps), next(iter(self.gaps.values())))
+        while self.gaps and not self.problem:
+            key, failure = self.gaps.popitem()
+            keep(key, Received.in_words(failure.finish, str(failure)))
 
     def complaint(self) -> str:
         missing = f" ({counted(len(self.missing), 'call')} missing)" if self.missing else ""

@@ -56,11 +56,14 @@ class HFBackend:
             tokens = outcome.get("input_tokens", 0), outcome.get("output_tokens", 0)
             yield key, Received(outcome["finish"], served, *tokens, cost=0.0, dropped="", body=body)
 
-    def parse(self, body: bytes) -> Reply:
-        content = json.loads(body)
+    def parse(self, received: Received) -> Reply:
+        content = json.loads(received.body)
         logprobs = tuple(content.get("logprobs", ()))
         usage = {name: content.get(name, 0) for name in ("input_tokens", "output_tokens")}
-        return Reply(content["finish"], content.get("text", ""), logprobs, served_model=content["model"], **usage)
+        said = "the prompt does not fit the model's context." if content["finish"] == "rejected" else ""
+        return Reply(
+            content["finish"], content.get("text", ""), logprobs, served_model=content["model"], said=said, **usage
+        )
 
 
 def _fingerprint(folder: Path) -> str:

@@ -21,9 +21,7 @@ class TokenRow(NamedTuple):
         return next(iter(self.endings.values()))[:-1]
 
 
-class ScoredTokens(NamedTuple):
-    owner: int
-    logprobs: dict[int, float]
+ScoredTokens = tuple[int, dict[int, float]]  # a row's owner, and the log-probability of each of its endings
 
 
 def rows_for(owner: int, context: list[int], endings: list[list[int]]) -> list[TokenRow]:
@@ -109,5 +107,6 @@ def _copies(cache: Any, count: int) -> Any:
 
 def scored(row: TokenRow, logits: Any) -> ScoredTokens:
     logprobs = logits.float().log_softmax(-1).cpu()
-    sums = {place: float(logprobs[range(len(ending)), ending].sum()) for place, ending in row.endings.items()}
-    return ScoredTokens(row.owner, sums)
+    return row.owner, {
+        place: float(logprobs[range(len(ending)), ending].sum()) for place, ending in row.endings.items()
+    }

@@ -2,22 +2,12 @@
 
 import asyncio
 import time
-from collections import deque
+from dataclasses import replace
 
-from benchrefresh.models.calls import (
-    CallFailed,
-    CutOff,
-    Denied,
-    Fatal,
-    Generate,
-    OnlyThought,
-    RateLimited,
-    Reply,
-    Request,
-)
+from benchrefresh.models.calls import CallFailed, Denied, Fatal, Generate, OnlyThought, RateLimited, Reply, Request
 from benchrefresh.models.costs import BUDGET_SPENT, Budget, estimated_input_tokens
-from benchrefresh.models.orders import Keep
-from benchrefresh.models.providers.hosted import HostedBackend, Send, cut_off_body
+from benchrefresh.models.orders import Keep, Order
+from benchrefresh.models.providers.hosted import HostedBackend, Send
 from benchrefresh.models.providers.limits import (
     FittedRequest,
     part_blamed,
@@ -52,7 +42,7 @@ class Throttle:
         self.limit = float(concurrency)
         self._requests, self._tokens = _Pace(requests_per_minute), _Pace(tokens_per_minute)
         self._in_flight = 0
-        self._queue: deque[asyncio.Future[None]] = deque()
+        self._one_left = asyncio.Event()
         self._turn = asyncio.Lock()
         self._paused_until = 0.0
         self._backed_off_at = 0.0
@@ -61,8 +51,8 @@ class Throttle:
         """Waits for the call's turn, and returns when that came. A stop cuts the pacing short."""
         async with self._turn:
             while self._in_flight >= int(self.limit):
-                self._queue.append(asyncio.get_running_loop().create_future())
-                await self._queue[-1]
+                self._one_left.clear()
+                await self._one_left.wait()
             while not stopped.is_set() and (wait := self._free_at() - time.monotonic()) > 0:
                 await asyncio.sleep(min(wait, RECHECK_SECONDS))
             now = time.monotonic()
@@ -76,9 +66,7 @@ class Throttle:
 
     def leave(self) -> None:
         self._in_flight -= 1
-        while self._queue:
-            if not (waiter := self._queue.popleft()).done():
-                waiter.set_result(None)
+        self._one_left.set()
 
     def succeeded(self, tokens_over_estimate: float) -> None:
         self.limit = min(self.ceiling, self.limit + RECOVERY_PER_REPLY)
@@ -95,37 +83,32 @@ class Throttle:
 
 
 class Caller:
-    def __init__(self, backend: HostedBackend, send: Send, keep: Keep, budget: Budget, share: int) -> None:
-        """`share` is the number of processes that split this model's limits."""
-        self.backend = backend
+    def __init__(self, order: Order, send: Send, keep: Keep, budget: Budget, share: int) -> None:
+        assert isinstance(order.backend, HostedBackend)
+        self.order = order
+        self.backend = order.backend
         self.send = send
         self.keep = keep
         self.budget = budget
-        settings = backend.settings
+        settings = order.backend.settings
         limits = (settings.requests_per_minute, settings.tokens_per_minute)
         self.throttle = Throttle(max(1, settings.concurrency // share), *(each and each / share for each in limits))
         self.stopped = asyncio.Event()
-        self.problem: str | None = None
         self._accepted: FittedRequest | None = None  # the last request that was answered
         self._accepted_schemas: set[str] = set()
         self._replies = self._output_tokens = 0
 
     def stop(self, problem: str) -> None:
         if not self.stopped.is_set():
-            self.problem = problem
+            self.order.problem = problem
             self.stopped.set()
 
     async def call(self, key: Key, request: Request) -> tuple[Received, Reply]:
         """A rewording is remembered only once it has worked, so one item's odd error cannot change the others."""
         left_out: frozenset[str] = frozenset()
-        budget = stated = None
+        limits, budget, stated = self.order.limits, None, None
         while True:
-            server_limits = self.backend.server_limits
-            sent = word(
-                request,
-                server_limits._replace(refused=server_limits.refused | left_out) if left_out else server_limits,
-                budget,
-            )
+            sent = word(request, replace(limits, refused=limits.refused | left_out) if left_out else limits, budget)
             try:
                 answered = await self._exchange(key, request, sent)
             except CallFailed as failure:
@@ -138,14 +121,10 @@ class Caller:
                 else:
                     raise
                 continue
-            if left_out or budget:
-                server_limits = self.backend.server_limits
-                limit = server_limits.token_limit
-                if budget:  # what has just fitted is the least that the limit can be
-                    limit = stated or max(budget + estimated_input_tokens(sent.request), limit or 0)
-                self.backend.server_limits = server_limits._replace(
-                    refused=server_limits.refused | left_out, token_limit=limit
-                )
+            limits.refused |= left_out
+            if budget:  # what has just fitted is the least that the limit can be
+                fitted = budget + estimated_input_tokens(sent.request)
+                limits.token_limit = stated or max(fitted, limits.token_limit or 0)
             self._accepted = sent
             self._accepted_schemas.add(_schema_of(sent))
             return answered
@@ -160,28 +139,22 @@ class Caller:
         sent_at = await self.throttle.enter(estimate, self.stopped)
         try:
             received, outcome = await self._paid_for(request, sent)
-            if isinstance(outcome, CallFailed):
-                if received:
-                    self.keep(key, received)
-                raise outcome
-            assert received
-            self._replies += 1
-            self._output_tokens += received.output_tokens
-            over = received.input_tokens + received.output_tokens - estimate
-            self.throttle.succeeded(max(over, 0) if self.backend.limits_by_budget else over)
-            return received, outcome
-        except RateLimited as refusal:
-            self.throttle.refused(sent_at, min(refusal.wait_seconds or 0, LONGEST_HINT_SECONDS))
-            raise
-        except CallFailed as failure:
-            if isinstance(failure, Fatal) or (isinstance(failure, Denied) and not self._replies):
-                self.stop(failure.explained())  # before the slot goes to the next call
-            raise
-        except Exception:
-            self.stopped.set()  # a full disk, say: the next call would be paid for and lost too
-            raise
         finally:
-            self.throttle.leave()
+            self.throttle.leave()  # the next call starts only once this one has had the chance to stop it
+        if isinstance(outcome, CallFailed):
+            if received:
+                self.keep(key, received)
+            if isinstance(outcome, RateLimited):
+                self.throttle.refused(sent_at, min(outcome.wait_seconds or 0, LONGEST_HINT_SECONDS))
+            elif isinstance(outcome, Fatal) or (isinstance(outcome, Denied) and not self._replies):
+                self.stop(outcome.explained())
+            raise outcome
+        assert received
+        self._replies += 1
+        self._output_tokens += received.output_tokens
+        over = received.input_tokens + received.output_tokens - estimate
+        self.throttle.succeeded(max(over, 0) if self.backend.limits_by_budget else over)
+        return received, outcome
 
     def _tokens_expected(self, request: Request) -> float:
         if not self.backend.settings.tokens_per_minute:
@@ -193,25 +166,15 @@ class Caller:
     async def _paid_for(self, request: Request, sent: FittedRequest) -> tuple[Received | None, Reply | CallFailed]:
         price = self.backend.price
         reserved, received = price.at_most(sent.request) if price else 0.0, None
-        await self._reserve(reserved)
+        while self.stopped.is_set() or not self.budget.reserve(reserved):
+            if self.stopped.is_set() or not self.budget.in_flight:
+                return None, Fatal("stopped" if self.stopped.is_set() else BUDGET_SPENT)
+            await asyncio.sleep(BUDGET_POLL_SECONDS)
         try:
-            try:
-                text = await self.send(sent)
-            except CutOff as failure:
-                text = cut_off_body(failure)
-            received, outcome = self.backend.receive(text, request, sent)
-            return received, outcome
+            received, outcome = self.backend.receive(await self.send(sent), request, sent)
         finally:
             self.budget.settle(reserved, (received and received.cost) or 0.0)
-
-    async def _reserve(self, amount: float) -> None:
-        while not self.stopped.is_set():
-            if self.budget.reserve(amount):
-                return
-            if not self.budget.in_flight:
-                raise Fatal(BUDGET_SPENT)
-            await asyncio.sleep(BUDGET_POLL_SECONDS)
-        raise Fatal("stopped")
+        return received, outcome
 
 
 def _schema_of(sent: FittedRequest) -> str:

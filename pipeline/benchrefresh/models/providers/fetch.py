@@ -5,14 +5,18 @@ that the server works, one more is sent to find out.
 """
 
 import asyncio
+import contextvars
+import io
 import math
 import random
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
+from benchrefresh.common.pictures import picture_of
 from benchrefresh.models.calls import (
     CANNOT_SEE,
     CallFailed,
@@ -25,11 +29,10 @@ from benchrefresh.models.calls import (
     Transient,
     with_more_room,
 )
-from benchrefresh.models.costs import Budget
+from benchrefresh.models.costs import Budget, fewest_tokens, texts_of
 from benchrefresh.models.orders import Keep, Order
 from benchrefresh.models.providers.caller import LONGEST_HINT_SECONDS, Caller
 from benchrefresh.models.providers.hosted import HostedBackend
-from benchrefresh.models.providers.sight import control_for, was_dropped
 from benchrefresh.models.store.replies import UNUSED, Key, Received, request_key
 
 FIRST_WAIT_SECONDS = 0.25
@@ -37,10 +40,15 @@ LONGEST_BACKOFF_SECONDS = 30
 # This many bad outcomes with no good one between them point at the settings or the server, not the items.
 PROBE_SIZE = 8
 FEWEST_TRIES = 3
-SIGHT_TRIALS = 2
 # On a flaky server, a call is tried until bad luck is this unlikely, up to PATIENCE times its usual retries.
 BAD_LUCK = 1e-7
 PATIENCE = 3
+# A server that takes pictures may drop them in silence, which only its count of tokens shows.
+SIGHT_TRIALS = 2
+TEMPLATE_TOKENS = 300  # a chat template may add this many
+CONTROL_SIDE = 512  # pixels
+CONTROL_WORDS = "\nIgnore the blank picture."
+FEWEST_FOR_CONTROL = 32  # more tokens than those words take, and fewer than any model spends on that picture
 IGNORES_SCHEMA = "the server ignores the JSON schema that it is sent. Use a server and model with structured output."
 
 
@@ -55,13 +63,32 @@ class Call:
     failing_since: tuple[int, int] = (0, 0)
 
 
-class Fetch:
-    def __init__(self, order: Order, keep: Keep, budget: Budget, share: int) -> None:
+def fetch_all(orders: Sequence[Order], keep: Keep, budget: Budget, share: int = 1) -> None:
+    """Hosted models run side by side. `share` is the number of processes that split their limits."""
+
+    async def fetch(order: Order) -> None:
         assert isinstance(order.backend, HostedBackend)
+        async with order.backend.connect() as send:
+            await Fetch(order, Caller(order, send, keep, budget, share), keep).run()
+
+    async def side_by_side() -> None:
+        await asyncio.gather(*map(fetch, orders))
+
+    loop = None
+    with suppress(RuntimeError):
+        loop = asyncio.get_running_loop()
+    if loop:  # a notebook already has one in this thread
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(contextvars.copy_context().run, asyncio.run, side_by_side()).result()
+    else:
+        asyncio.run(side_by_side())
+
+
+class Fetch:
+    def __init__(self, order: Order, caller: Caller, keep: Keep) -> None:
         self.order = order
-        self.backend = order.backend
+        self.caller = caller
         self.keep = keep
-        self._limits = budget, share
         self._queue = deque(Call(*each) for each in order.missing.items())
         self._suspects: dict[Key, Call] = {}
         self._turns = count()
@@ -72,15 +99,12 @@ class Fetch:
         self._probed: list[tuple[Key, Received, str | None]] | None = None
 
     async def run(self) -> None:
-        async with self.backend.connect() as send:
-            self.caller = Caller(self.backend, send, self.keep, *self._limits)
-            if not self.backend.server_limits.sees and any(call.request.pictures for call in self._queue):
-                await self._check_sight()
-            if not self.order.proven and len(self._queue) >= PROBE_SIZE:
-                await self._probe(deque(self._queue.popleft() for _ in range(PROBE_SIZE)))
-            await self._work_through(self._queue, self._first_go)
-            await self._settle()
-        self.order.problem = self.caller.problem
+        if not self.order.limits.sees and any(call.request.pictures for call in self._queue):
+            await self._check_sight()
+        if not self.order.proven and len(self._queue) >= PROBE_SIZE:
+            await self._probe(deque(self._queue.popleft() for _ in range(PROBE_SIZE)))
+        await self._work_through(self._queue, self._first_go)
+        await self._settle()
         if not self.order.problem:
             self.order.gaps |= {key: call.failure for key, call in self._suspects.items() if key in self.order.missing}
 
@@ -88,7 +112,11 @@ class Fetch:
         async def work() -> None:
             # Calls in flight are awaited even after a stop: they are paid for.
             while queue and not self.caller.stopped.is_set():
-                await perform(queue.popleft())
+                try:
+                    await perform(queue.popleft())
+                except Exception:
+                    self.caller.stopped.set()  # a full disk, say: the next call would be paid for and lost too
+                    raise
 
         # Spare workers keep the slots busy while others wait to retry.
         workers = [asyncio.create_task(work()) for _ in range(2 * self.caller.throttle.ceiling)]
@@ -136,17 +164,20 @@ class Fetch:
                     failed.append(call)
             if failed and not answered:
                 self.caller.stop(f"{failed[0].failure.explained()} No call with a picture has worked. {CANNOT_SEE}")
-            if control := control_for(answered) if answered else None:
-                call = Call(request_key(self.backend.identity, control), control, is_repeat=True)
+            if control := _control_for(answered) if answered else None:
+                call = Call(request_key(self.order.backend.identity, control), control, is_repeat=True)
                 # A server that objects to one more picture is not ignoring them.
-                if await self._with_retries(call) and was_dropped(answered[0][1], rows[-1][1].input_tokens):
+                if (
+                    await self._with_retries(call)
+                    and 0 < rows[-1][1].input_tokens - answered[0][1] < FEWEST_FOR_CONTROL
+                ):
                     self.caller.stop(f"its server takes pictures, and counts no tokens for them. {CANNOT_SEE}")
             if answered and not (control and self.caller.stopped.is_set()):
-                self.backend.server_limits = self.backend.server_limits._replace(sees=True)
+                self.order.limits.sees = True
         finally:
             self.keep = keep
             for key, received in rows:
-                keep(key, received if self.backend.server_limits.sees else received._replace(finish=UNUSED))
+                keep(key, received if self.order.limits.sees else received._replace(finish=UNUSED))
 
     async def _first_go(self, call: Call) -> None:
         if await self._with_retries(call) or self.caller.stopped.is_set():
@@ -192,7 +223,7 @@ class Fetch:
         return known is not None and await self._with_retries(Call(*known, is_repeat=True))
 
     async def _with_retries(self, call: Call, *, server_works: bool = False) -> bool:
-        retries, fruitless = self.backend.settings.retries, 0
+        retries, fruitless = self.order.backend.settings.retries, 0
         successes = len(self._successes)
         while not await self._try(call):
             failure = call.failure
@@ -216,7 +247,7 @@ class Fetch:
     def _tries_needed(self) -> int:
         flaky = self._flakes / (self._flakes + len(self._successes) or 1)
         needed = math.ceil(math.log(BAD_LUCK) / math.log(flaky)) if flaky else 0
-        return min(max(needed, FEWEST_TRIES), PATIENCE * self.backend.settings.retries + 1)
+        return min(max(needed, FEWEST_TRIES), PATIENCE * self.order.backend.settings.retries + 1)
 
     async def _try(self, call: Call) -> bool:
         turn = next(self._turns)
@@ -232,11 +263,7 @@ class Fetch:
         self._flakes += call.failures
         self._failure_streak = 0
         self._suspects.pop(call.key, None)
-        try:
-            self._keep(call, received, reply)
-        except Exception:
-            self.caller.stopped.set()  # a full disk, say: the next call would be paid for and lost too
-            raise
+        self._keep(call, received, reply)
         return True
 
     def _keep(self, call: Call, received: Received, reply: Reply) -> None:
@@ -248,6 +275,25 @@ class Fetch:
         self.keep(call.key, received._replace(finish=UNUSED) if call.is_repeat or flaw == IGNORES_SCHEMA else received)
         if reply.finish == "stop":
             self.order.known_good = call.key, call.request
+
+
+def _control_for(answered: Sequence[tuple[Request, int]]) -> Generate | None:
+    """The first request with a few more words and a blank picture, unless the counts leave nothing to learn.
+
+    `answered` has requests with pictures, and the input tokens that the server counted for each.
+    """
+    from PIL import Image
+
+    request, counted = answered[0]
+    lengths = [sum(map(fewest_tokens, texts_of(each))) for each, _ in answered]
+    is_made_up = counted < lengths[0] / 2 or (len(set(lengths)) > 1 and all(each == counted for _, each in answered))
+    has_pictures = counted > sum(len(text.encode()) for text in texts_of(request)) + TEMPLATE_TOKENS
+    if is_made_up or has_pictures or not isinstance(request, Generate):
+        return None
+    Image.new("RGB", (CONTROL_SIDE, CONTROL_SIDE), "white").save(blank := io.BytesIO(), "PNG")
+    *earlier, last = request.messages
+    last = replace(last, content=last.content + CONTROL_WORDS, pictures=(*last.pictures, picture_of(blank.getvalue())))
+    return replace(request, messages=(*earlier, last))
 
 
 def _flaw(request: Request, received: Received, reply: Reply) -> str | None:

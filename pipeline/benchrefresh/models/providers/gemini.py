@@ -1,15 +1,16 @@
 """gemini/ models, through google-genai."""
 
 import json
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from benchrefresh.common.pictures import Picture, in_places
 from benchrefresh.models.calls import CallFailed, Generate
 from benchrefresh.models.costs import Bill
 from benchrefresh.models.providers.errors import Spoken
-from benchrefresh.models.providers.hosted import BatchApi, BatchState, HostedBackend, Send
+from benchrefresh.models.providers.hosted import BatchState, HostedBackend, Send
 from benchrefresh.models.providers.limits import FittedRequest
 
 if TYPE_CHECKING:  # the SDK takes a second to import, and only a call needs it
@@ -20,6 +21,8 @@ INVALID_ARGUMENT = 3  # a gRPC status code
 
 
 class GeminiBackend(HostedBackend):
+    max_batch_bytes = 15_000_000  # of the 20 MB allowed
+
     def _client(self) -> "Client":
         from google import genai
         from google.genai import types
@@ -35,7 +38,7 @@ class GeminiBackend(HostedBackend):
         return genai.Client(vertexai=False, api_key=self.endpoint.key or "none", http_options=options)
 
     @contextmanager
-    def typed_failures(self) -> Iterator[None]:
+    def _typed_failures(self) -> Iterator[None]:
         import aiohttp
         import httpx2
         from google.genai import errors
@@ -50,24 +53,59 @@ class GeminiBackend(HostedBackend):
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Send]:
-        async def send(sent: FittedRequest) -> str:
+        async def send(sent: FittedRequest) -> str | CallFailed:
             arguments = self.arguments(sent)
             arguments["config"] |= {
                 "automatic_function_calling": {"disable": True},
                 "should_return_http_response": True,
             }
-            with self.typed_failures():
-                response = await client.aio.models.generate_content(model=self.settings.model_name, **arguments)
+            try:
+                with self._typed_failures():
+                    response = await client.aio.models.generate_content(model=self.settings.model_name, **arguments)
+            except CallFailed as failure:
+                return failure
             return (response.sdk_http_response and response.sdk_http_response.body) or ""
 
         with self._client() as client:
             async with client.aio:
                 yield send
 
-    @contextmanager
-    def batch_api(self) -> Iterator[BatchApi]:
-        with self._client() as client:
-            yield GeminiBatches(self, client)
+    _batch_client = cached_property(_client)
+
+    def submit_batch(self, token: str, requests: Mapping[str, FittedRequest]) -> str:
+        inline: Any = [{**self.arguments(each), "metadata": {"key": name}} for name, each in requests.items()]
+        with self._typed_failures():
+            model = self.settings.model_name
+            return str(self._batch_client.batches.create(model=model, src=inline, config={"display_name": token}).name)
+
+    def find_batch(self, token: str) -> str | None:
+        with self._typed_failures():
+            jobs = self._batch_client.batches.list(config={"page_size": 100})
+            return next((job.name for job in jobs if job.display_name == token), None)
+
+    def batch_state(self, remote_id: str) -> BatchState:
+        with self._typed_failures():
+            # `batches.get` leaves out the reason why a batch failed.
+            job = json.loads(self._batch_client._api_client.request("get", remote_id, {}).body or "{}")
+            metadata = job.get("metadata") or {}
+            state = metadata.get("state", "").partition("_STATE_")[2]
+            output = metadata.get("output") or job.get("response") or {}
+            lines = (output.get("inlinedResponses") or {}).get("inlinedResponses") or []
+            if state in ENDED and (file := output.get("responsesFile")):
+                content = self._batch_client.files.download(file=file)
+                lines += [json.loads(line) for line in content.splitlines() if line]
+        description = ": ".join(filter(None, [state.lower(), (job.get("error") or {}).get("message")]))
+        return BatchState(state in ENDED, "SUCCEEDED" in state, description, [*self._results(lines)])
+
+    def _results(self, lines: Iterable[Any]) -> Iterator[tuple[str, str | CallFailed]]:
+        # Their order is unreliable, so a response that has lost its key is of no use.
+        for line in lines:
+            name = line.get("key") or (line.get("metadata") or {}).get("key", "")
+            if line.get("response"):
+                yield name, json.dumps(line["response"])
+            elif error := line.get("error") or line.get("status"):
+                status = 400 if error.get("code") in (INVALID_ARGUMENT, 400) else 500
+                yield name, self.endpoint.http_failure(status, str(error.get("message")), {})
 
     def arguments(self, sent: FittedRequest) -> dict[str, Any]:
         request, refused = sent
@@ -115,47 +153,3 @@ def _part(part: str | Picture) -> dict[str, Any]:
     if isinstance(part, str):
         return {"text": part}
     return {"inline_data": {"mime_type": part.media_type, "data": part.read()}}
-
-
-class GeminiBatches:
-    max_requests = 50_000
-    max_bytes = 15_000_000  # of the 20 MB allowed
-
-    def __init__(self, backend: GeminiBackend, client: "Client") -> None:
-        self.backend = backend
-        self.client = client
-
-    def submit(self, token: str, requests: Mapping[str, FittedRequest]) -> str:
-        inline: Any = [{**self.backend.arguments(each), "metadata": {"key": name}} for name, each in requests.items()]
-        with self.backend.typed_failures():
-            model = self.backend.settings.model_name
-            return str(self.client.batches.create(model=model, src=inline, config={"display_name": token}).name)
-
-    def find(self, token: str) -> str | None:
-        with self.backend.typed_failures():
-            jobs = self.client.batches.list(config={"page_size": 100})
-            return next((job.name for job in jobs if job.display_name == token), None)
-
-    def state(self, remote_id: str) -> BatchState:
-        with self.backend.typed_failures():
-            # `batches.get` leaves out the reason why a batch failed.
-            job = json.loads(self.client._api_client.request("get", remote_id, {}).body or "{}")
-        metadata = job.get("metadata") or {}
-        state = metadata.get("state", "").partition("_STATE_")[2]
-        description = ": ".join(filter(None, [state.lower(), (job.get("error") or {}).get("message")]))
-        output = metadata.get("output") or job.get("response") or {}
-        return BatchState(state in ENDED, "SUCCEEDED" in state, description, self._results(output))
-
-    def _results(self, output: dict[str, Any]) -> Iterator[tuple[str, str | CallFailed]]:
-        results = (output.get("inlinedResponses") or {}).get("inlinedResponses") or []
-        if file := output.get("responsesFile"):
-            with self.backend.typed_failures():
-                results += [json.loads(line) for line in self.client.files.download(file=file).splitlines() if line]
-        # Their order is unreliable, so a response that has lost its key is of no use.
-        for each in results:
-            name = each.get("key") or (each.get("metadata") or {}).get("key", "")
-            if each.get("response"):
-                yield name, json.dumps(each["response"])
-            elif error := each.get("error") or each.get("status"):
-                status = 400 if error.get("code") in (INVALID_ARGUMENT, 400) else 500
-                yield name, self.backend.endpoint.http_failure(status, str(error.get("message")), {})

@@ -5,11 +5,10 @@ import json
 import os
 from abc import ABC, abstractmethod
 from base64 import b64encode
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import orjson
@@ -18,7 +17,7 @@ from benchrefresh.common.errors import InputError
 from benchrefresh.common.settings.model import PROVIDERS, ModelSettings, is_whole_address
 from benchrefresh.common.text import without_surrogates
 from benchrefresh.models.calls import CallFailed, CutOff, Generate, PromptTooLong, Reply, Request, Score, Transient
-from benchrefresh.models.costs import Bill, Price, Tariff, estimated_input_tokens, fewest_tokens, texts_of
+from benchrefresh.models.costs import Bill, Price, cost_of, estimated_input_tokens, fewest_tokens, price_of, texts_of
 from benchrefresh.models.names import ignores_temperature
 from benchrefresh.models.providers.errors import (
     CHECK_KEY,
@@ -29,43 +28,47 @@ from benchrefresh.models.providers.errors import (
     failure_of,
     finish_and_words,
 )
-from benchrefresh.models.providers.limits import FittedRequest, ServerLimits
+from benchrefresh.models.providers.limits import FittedRequest
 from benchrefresh.models.store.replies import UNUSED, Received
-from benchrefresh.models.store.schema import hash_without_temperature
+from benchrefresh.models.store.schema import FINISH_UNSAID, hash_without_temperature
 
 # Shorter keys are placeholders such as "none", and removing those would damage replies.
 SHORTEST_SECRET = 12
 UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
 SMALLEST_CONTEXT = 1500  # from a server other than Ollama, a lower count of tokens is no sign of a full context
 
-Send = Callable[[FittedRequest], Awaitable[str]]
+Send = Callable[[FittedRequest], Awaitable[str | CallFailed]]
 
 
-@dataclass(frozen=True)
 class Endpoint:
-    address: str
-    # An address from the environment may come with these two, which can hold a password or a token.
-    login: str = field(repr=False)
-    query: Mapping[str, str] = field(repr=False)
-    official: bool
-    key_variable: str | None
-    key: str | None = field(repr=False)
+    """Where a model is, and the secrets that reach it."""
 
-    @property
-    def headers(self) -> dict[str, str]:
-        login = unquote(self.login if ":" in self.login else f"{self.login}:")
-        return {"Authorization": f"Basic {b64encode(login.encode()).decode()}"} if self.login else {}
+    def __init__(self, settings: ModelSettings) -> None:
+        provider = PROVIDERS[settings.provider]
+        given = settings.base_url or os.environ.get(provider.address_variable, "").strip() or str(provider.address)
+        if not is_whole_address(given):
+            raise InputError(
+                f"{provider.address_variable} is not a whole address, such as http://127.0.0.1:8000/v1. In a password, "
+                "write / as %2F, ? as %3F and # as %23."
+            )
+        parts = urlsplit(given)
+        login, _, host = parts.netloc.rpartition("@")
+        self.address = f"{parts.scheme}://{host}{parts.path}".rstrip("/")
+        self.official = self.address == provider.address
 
-    def require_key(self, model: str) -> None:
-        if self.key_variable and not self.key:
-            raise InputError(f"{model} needs a key. Set the environment variable {self.key_variable}.")
-        if self.key and not (self.key.isascii() and self.key.isprintable()):
-            raise InputError(f"{self.key_variable} holds characters that no key has. Copy the key again.")
+        # An address from the environment may come with a login and a query, which can hold a password or a token.
+        basic = b64encode(unquote(login if ":" in login else f"{login}:").encode()).decode()
+        self.headers = {"Authorization": f"Basic {basic}"} if login else {}
+        self.query = dict(parse_qsl(parts.query))
+        secrets = (login.split(":", 1)[-1], *self.query.values())
+        self._address_secrets = [*secrets, *map(unquote, secrets), *self.headers.values()]
 
-    @cached_property
-    def _address_secrets(self) -> list[str]:
-        given = (self.login.split(":", 1)[-1], *self.query.values())
-        return [*given, *map(unquote, given), *self.headers.values()]
+        self.key_variable = settings.api_key_env
+        # Panels are published and rerun by others, so an address in one gets the usual key only if it is local.
+        if self.key_variable is None and (self.official or settings.base_url is None or _is_loopback(self.address)):
+            fallback = provider.key_variables[0] if self.official else None
+            self.key_variable = next((name for name in provider.key_variables if os.environ.get(name)), fallback)
+        self.key = os.environ.get(self.key_variable or "", "").strip() or None
 
     def redact(self, text: str) -> str:
         for secret in (self.key, *self._address_secrets):
@@ -87,25 +90,7 @@ class Endpoint:
         return failure
 
 
-def find_endpoint(settings: ModelSettings) -> Endpoint:
-    provider = PROVIDERS[settings.provider]
-    given = settings.base_url or os.environ.get(provider.address_variable, "").strip() or str(provider.address)
-    if not is_whole_address(given):
-        raise InputError(
-            f"{provider.address_variable} is not a whole address, such as http://127.0.0.1:8000/v1. In a password, "
-            "write / as %2F, ? as %3F and # as %23."
-        )
-    parts = urlsplit(given)
-    login, _, host = parts.netloc.rpartition("@")
-    address = f"{parts.scheme}://{host}{parts.path}".rstrip("/")
-    official = address == provider.address
-    variable = settings.api_key_env
-    # Panels are published and rerun by others, so an address in one gets the usual key only if it is local.
-    if variable is None and (official or settings.base_url is None or _is_loopback(address)):
-        fallback = provider.key_variables[0] if official else None
-        variable = next((name for name in provider.key_variables if os.environ.get(name)), fallback)
-    key = os.environ.get(variable, "").strip() if variable else ""
-    return Endpoint(address, login, dict(parse_qsl(parts.query)), official, variable, key or None)
+find_endpoint = Endpoint
 
 
 def _is_loopback(address: str) -> bool:
@@ -120,41 +105,32 @@ class BatchState(NamedTuple):
     ended: bool
     succeeded: bool
     description: str
-    results: Iterator[tuple[str, str | CallFailed]]  # by the name given to each request, in any order
-
-
-class BatchApi(Protocol):
-    """A provider's batch service. Its methods raise CallFailed."""
-
-    max_requests: int
-    max_bytes: int
-
-    def submit(self, token: str, requests: Mapping[str, FittedRequest]) -> str: ...
-
-    def find(self, token: str) -> str | None: ...
-
-    def state(self, remote_id: str) -> BatchState: ...
+    results: list[tuple[str, str | CallFailed]]  # by the name given to each request, in any order
 
 
 class HostedBackend(ABC):
     limits_by_budget = False  # whether `max_tokens` counts against tokens a minute, however few are used
+    max_batch_requests = 50_000
+    max_batch_bytes: int
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
-        self.endpoint = find_endpoint(settings)
-        self.server_limits = ServerLimits()
-        address = (settings.endpoint_id or self.endpoint.address).rstrip("/")
-        self.tariff = Tariff(settings.model_name, address, settings.price)
+        self.endpoint = Endpoint(settings)
+        self._address = (settings.endpoint_id or self.endpoint.address).rstrip("/")
         reasoning = "" if settings.reasoning is None else f" reasoning={settings.reasoning}"
         # Two servers may serve different weights under one name, so the address is part of it.
-        self.identity = f"{settings.model}@{address}{reasoning}"
+        self.identity = f"{settings.model}@{self._address}{reasoning}"
 
-    @property
+    @cached_property
     def price(self) -> Price | None:
-        return self.tariff.price
+        return price_of(self.settings, self._address)
 
     def check_ready(self) -> None:
-        self.endpoint.require_key(self.settings.model)
+        key, variable = self.endpoint.key, self.endpoint.key_variable
+        if variable and not key:
+            raise InputError(f"{self.settings.model} needs a key. Set the environment variable {variable}.")
+        if key and not (key.isascii() and key.isprintable()):
+            raise InputError(f"{variable} holds characters that no key has. Copy the key again.")
 
     def check_can_answer(self, requests: Iterable[Request]) -> None:
         scores = [each for each in requests if isinstance(each, Score)]
@@ -166,10 +142,10 @@ class HostedBackend(ABC):
                 "Use a protocol in which it writes its answer, such as `chat`."
             )
 
-    def parse(self, body: bytes, *, finish_unsaid: bool = False) -> Reply:
+    def parse(self, received: Received) -> Reply:
         """Raises CallFailed for a body that tells of a failure, and one of UNREADABLE for one that tells nothing."""
-        content = _loads(body)
-        return self._reply(content, self.bill(content), finish_unsaid=finish_unsaid)
+        content, unsaid = _loads(received.body), received.finish == "stop" and FINISH_UNSAID in received.dropped
+        return self._reply(content, self.bill(content), finish_unsaid=unsaid)
 
     def _reply(self, content: Any, bill: Bill, *, finish_unsaid: bool = False) -> Reply:
         if error := content.get("error"):
@@ -182,10 +158,14 @@ class HostedBackend(ABC):
         return Reply(finish, text, (), spoken.top_logprobs, *bill[:3], said=words)
 
     def receive(
-        self, text: str, asked: Request, sent: FittedRequest, *, batch: bool = False
+        self, result: str | CallFailed, asked: Request, sent: FittedRequest, *, batch: bool = False
     ) -> tuple[Received | None, Reply | CallFailed]:
         """The row to store, unless nothing came and nothing was billed; and the reply, or why there is none."""
-        body, bill = self.endpoint.redact(text).encode(errors="replace"), Bill()
+        if isinstance(result, CutOff):
+            result = json.dumps({"error": {"message": str(result)}})
+        if isinstance(result, CallFailed):
+            return None, result
+        body, bill = self.endpoint.redact(result).encode(errors="replace"), Bill()
         outcome: Reply | CallFailed
         try:
             content = _loads(body)
@@ -207,7 +187,8 @@ class HostedBackend(ABC):
         return row._replace(sent=hash_without_temperature(asked)) if "temperature" in dropped else row, outcome
 
     def _row(self, finish: str, bill: Bill, dropped: list[str], body: bytes, batch: bool) -> Received:
-        return Received(finish, *bill[:3], self.tariff.cost(bill, batch=batch), ",".join(dropped), body)
+        cost = cost_of(bill, self.settings, self._address, batch=batch)
+        return Received(finish, *bill[:3], cost, ",".join(dropped), body)
 
     def _dropped(self, asked: Request, sent: Request, bill: Bill, outcome: Reply | CallFailed) -> list[str]:
         if not (isinstance(asked, Generate) and isinstance(sent, Generate) and isinstance(outcome, Reply)):
@@ -223,21 +204,23 @@ class HostedBackend(ABC):
 
     @abstractmethod
     def connect(self) -> AbstractAsyncContextManager[Send]:
-        """Gives a function that makes one call and returns the raw body, or raises CallFailed."""
+        """Gives a function that makes one call and returns the raw body, or why there is none."""
 
     @abstractmethod
-    def batch_api(self) -> AbstractContextManager[BatchApi]: ...
+    def submit_batch(self, token: str, requests: Mapping[str, FittedRequest]) -> str:
+        """Returns the provider's id for it. This and the next two raise CallFailed."""
+
+    @abstractmethod
+    def find_batch(self, token: str) -> str | None: ...
+
+    @abstractmethod
+    def batch_state(self, remote_id: str) -> BatchState: ...
 
     @abstractmethod
     def bill(self, content: Any) -> Bill: ...
 
     @abstractmethod
     def spoken(self, content: Any) -> Spoken: ...
-
-
-def cut_off_body(failure: CallFailed) -> str:
-    """An error that stands for a reply, in the form that `receive` reads."""
-    return json.dumps({"error": {"message": str(failure)}})
 
 
 def _loads(body: bytes) -> Any:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import orjson
@@ -35,14 +35,15 @@ _STATED_LIMIT = re.compile(
 _STATED_PROMPT = re.compile(r"(\d[\d,]*)[^\d.,]{1,20}(?:input|messages|prompt)")
 
 
-class ServerLimits(NamedTuple):
+@dataclass
+class ServerLimits:
     refused: frozenset[str] = frozenset()
     token_limit: int | None = None  # on a prompt and its reply's budget together
     queue_limit: int | None = None  # on the input tokens in open batches
     sees: bool = False  # whether it has been seen to take pictures in
 
     def to_bytes(self) -> bytes:
-        return orjson.dumps(self._asdict() | {"refused": sorted(self.refused)})
+        return orjson.dumps(self, default=sorted)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:

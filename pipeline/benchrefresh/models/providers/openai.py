@@ -2,9 +2,10 @@
 
 import json
 from base64 import b64encode
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Final
 
 import orjson
 
@@ -12,81 +13,21 @@ from benchrefresh.common.pictures import in_places
 from benchrefresh.models.calls import CallFailed, Message, Score
 from benchrefresh.models.costs import Bill
 from benchrefresh.models.providers.errors import Spoken, failure_inside
-from benchrefresh.models.providers.hosted import BatchApi, BatchState, HostedBackend, Send
+from benchrefresh.models.providers.hosted import BatchState, HostedBackend, Send
 from benchrefresh.models.providers.limits import FittedRequest
 
 if TYPE_CHECKING:  # the SDK takes a second to import, and only a call needs it
     import openai
 
 TOP_LOGPROBS = 20
+BATCH_PATH: Final = "/v1/chat/completions"
 ENDED = ("completed", "failed", "expired", "cancelled")
 NEVER_TRIED = ("batch_expired", "batch_cancelled")
 
 
-class OpenAIBatches:
-    max_requests = 50_000
-    max_bytes = 150_000_000  # of the 200 MB allowed
-
-    def __init__(self, backend: "OpenAIBackend", client: "openai.OpenAI") -> None:
-        self.backend = backend
-        self.client = client
-
-    def submit(self, token: str, requests: Mapping[str, FittedRequest]) -> str:
-        lines = "".join(
-            json.dumps({"custom_id": name, "method": "POST", "url": "/v1/chat/completions", "body": body}) + "\n"
-            for name, body in zip(requests, map(self.backend.body, requests.values()), strict=True)
-        )
-        with self._typed_failures():
-            file = self.client.files.create(file=(f"{token}.jsonl", lines.encode()), purpose="batch")
-            return self.client.batches.create(
-                input_file_id=file.id,
-                endpoint="/v1/chat/completions",
-                completion_window="24h",
-                metadata={"benchrefresh": token},
-            ).id
-
-    def find(self, token: str) -> str | None:
-        with self._typed_failures():
-            batches = self.client.batches.list(limit=100)
-            return next((each.id for each in batches if (each.metadata or {}).get("benchrefresh") == token), None)
-
-    def state(self, remote_id: str) -> BatchState:
-        with self._typed_failures():
-            batch = self.client.batches.retrieve(remote_id)
-        reasons = [f"{error.message} ({error.code})" for error in (batch.errors and batch.errors.data) or ()]
-        files = [file for file in (batch.output_file_id, batch.error_file_id) if file]
-        description = ": ".join([batch.status, *reasons[:1]])
-        return BatchState(batch.status in ENDED, batch.status == "completed", description, self._results(files))
-
-    def _results(self, files: list[str]) -> Iterator[tuple[str, str | CallFailed]]:
-        for file in files:
-            with self._typed_failures():
-                results = [json.loads(line) for line in self.client.files.content(file).content.splitlines() if line]
-            for result in results:
-                response, error = result.get("response") or {}, result.get("error") or {}
-                if error.get("code") in NEVER_TRIED:
-                    continue
-                body, status = json.dumps(response.get("body") or {"error": error}), response.get("status_code", 400)
-                yield (
-                    result["custom_id"],
-                    body if status == 200 else self.backend.endpoint.http_failure(status, body, {}),
-                )
-
-    @contextmanager
-    def _typed_failures(self) -> Iterator[None]:
-        import httpx2
-        import openai
-
-        try:
-            yield
-        except openai.APIStatusError as error:
-            raise self.backend.endpoint.http_failure(error.status_code, error.response.text, {}) from None
-        except (openai.APIError, httpx2.HTTPError, ValueError, AttributeError) as error:
-            raise self.backend.endpoint.unreachable(error) from None
-
-
 class OpenAIBackend(HostedBackend):
     limits_by_budget = True
+    max_batch_bytes = 150_000_000  # of the 200 MB allowed
 
     def _client_settings(self) -> dict[str, Any]:
         return {
@@ -127,7 +68,7 @@ class OpenAIBackend(HostedBackend):
             for path in ("/chat/completions", "/completions")
         )
 
-        async def send(sent: FittedRequest) -> str:
+        async def send(sent: FittedRequest) -> str | CallFailed:
             blank, content = completion if isinstance(sent.request, Score) else chat, orjson.dumps(self.body(sent))
             request = httpx2.Request(
                 "POST", blank.url, headers=blank.headers, content=content, extensions=blank.extensions
@@ -136,21 +77,65 @@ class OpenAIBackend(HostedBackend):
             try:
                 response = await http.send(request)
             except (httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
-                raise self.endpoint.unreachable(error) from None
+                return self.endpoint.unreachable(error)
             text = response.content.decode(errors="replace")  # JSON is UTF-8, and asking the headers is slow
             if not response.is_success:
-                raise self.endpoint.http_failure(response.status_code, text, response.headers)
+                return self.endpoint.http_failure(response.status_code, text, response.headers)
             return text
 
         async with client:
             yield send
 
-    @contextmanager
-    def batch_api(self) -> Iterator[BatchApi]:
+    @cached_property
+    def _batch_client(self) -> "openai.OpenAI":
         import openai
 
-        with openai.OpenAI(**self._client_settings()) as client:
-            yield OpenAIBatches(self, client)
+        return openai.OpenAI(**self._client_settings())
+
+    @contextmanager
+    def _batch_service(self) -> Iterator["openai.OpenAI"]:
+        import httpx2
+        import openai
+
+        try:
+            yield self._batch_client
+        except openai.APIStatusError as error:
+            raise self.endpoint.http_failure(error.status_code, error.response.text, {}) from None
+        except (openai.APIError, httpx2.HTTPError, ValueError, AttributeError) as error:
+            raise self.endpoint.unreachable(error) from None
+
+    def submit_batch(self, token: str, requests: Mapping[str, FittedRequest]) -> str:
+        lines = "".join(
+            json.dumps({"custom_id": name, "method": "POST", "url": BATCH_PATH, "body": self.body(sent)}) + "\n"
+            for name, sent in requests.items()
+        )
+        with self._batch_service() as client:
+            file = client.files.create(file=(f"{token}.jsonl", lines.encode()), purpose="batch")
+            return client.batches.create(
+                input_file_id=file.id, endpoint=BATCH_PATH, completion_window="24h", metadata={"benchrefresh": token}
+            ).id
+
+    def find_batch(self, token: str) -> str | None:
+        with self._batch_service() as client:
+            batches = client.batches.list(limit=100)
+            return next((each.id for each in batches if (each.metadata or {}).get("benchrefresh") == token), None)
+
+    def batch_state(self, remote_id: str) -> BatchState:
+        with self._batch_service() as client:
+            batch = client.batches.retrieve(remote_id)
+            files = [file for file in (batch.output_file_id, batch.error_file_id) if file and batch.status in ENDED]
+            lines = [line for file in files for line in client.files.content(file).content.splitlines() if line]
+            results = [*self._results(map(json.loads, lines))]
+        reasons = [f"{error.message} ({error.code})" for error in (batch.errors and batch.errors.data) or ()]
+        description = ": ".join([batch.status, *reasons[:1]])
+        return BatchState(batch.status in ENDED, batch.status == "completed", description, results)
+
+    def _results(self, lines: Iterable[Any]) -> Iterator[tuple[str, str | CallFailed]]:
+        for line in lines:
+            response, error = line.get("response") or {}, line.get("error") or {}
+            if error.get("code") not in NEVER_TRIED:
+                body, status = json.dumps(response.get("body") or {"error": error}), response.get("status_code", 400)
+                yield line["custom_id"], body if status == 200 else self.endpoint.http_failure(status, body, {})
 
     def body(self, sent: FittedRequest) -> dict[str, Any]:
         request, refused = sent

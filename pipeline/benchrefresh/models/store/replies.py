@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import orjson
 
@@ -22,6 +22,7 @@ from benchrefresh.models.store.schema import (
     bring_up_to_date,
     content_of,
     hash_of,
+    hash_without_temperature,
     is_local,
     request_from,
     version_of,
@@ -77,6 +78,12 @@ class Entry(NamedTuple):
             return self.budget == budget
         return self.finish == "refused" or (self.finish in GAPS and self.budget <= budget)
 
+    def as_answer_to(self, request: Request) -> Self:
+        """For a row that was made with no temperature."""
+        asked = isinstance(request, Generate) and request.temperature is not None
+        others = [name for name in self.dropped.split(",") if name not in ("", "temperature")]
+        return self._replace(dropped=",".join(["temperature"] * asked + others))
+
     def rank(self, budget: int) -> tuple[bool, bool, bool, int, float]:
         """The first good reply stands for good, so that stores which have merged agree. Of gaps, the last does."""
         age = -self.received if self.is_wanting else self.received
@@ -128,9 +135,20 @@ class ReplyStore:
         self._refiled: dict[int, str] = {}
         self._last_put = 0.0
 
-    def find(self, model: str, keys: Collection[Key], *, as_sent: bool = False) -> dict[Key, Entry]:
-        """The row that answers each key. `as_sent` goes by what the server got, where it took no temperature."""
-        column = "sent" if as_sent else "request"
+    def find(self, model: str, requests: Mapping[Key, Request]) -> dict[Key, Entry]:
+        """The row that answers each. Where a model takes no temperature, a reply answers its request at any other."""
+        found = self._find(model, requests, "request")
+        if len(found) < len(requests) and self._any(model, "sent IS NOT NULL"):
+            bare = {
+                key: key._replace(request=hash_without_temperature(request))
+                for key, request in requests.items()
+                if key not in found
+            }
+            others = self._find(model, bare.values(), "request") | self._find(model, bare.values(), "sent")
+            found |= {key: others[other].as_answer_to(requests[key]) for key, other in bare.items() if other in others}
+        return found
+
+    def _find(self, model: str, keys: Collection[Key], column: Literal["request", "sent"]) -> dict[Key, Entry]:
         query = f"SELECT {column}, {', '.join(Entry._fields)} FROM replies WHERE model = ? AND {column} IN {_LISTED}"
         rows = defaultdict(list)
         for request, *row in self.connection.execute(query, (model, _listed(key.request for key in keys))):
@@ -149,9 +167,12 @@ class ReplyStore:
             yield row[0], Received(self._refiled.get(row[0], row[1]), *row[2:])
 
     def put(self, key: Key, received: Received) -> None:
-        self._last_put = max(time.time(), self._last_put + 1e-6)  # it tells a reply from others when stores merge
         with self.connection:
-            self.connection.execute(INSERT_REPLY, (*key, self._last_put, *received[:6], received.sent, received.body))
+            self._insert(key, received)
+
+    def _insert(self, key: Key, received: Received) -> None:
+        self._last_put = max(time.time(), self._last_put + 1e-6)  # it tells a reply from others when stores merge
+        self.connection.execute(INSERT_REPLY, (*key, self._last_put, *received[:6], received.sent, received.body))
 
     def refile(self, row: int, finish: str) -> None:
         """For a row that turns out not to be the reply that it was taken for. What it cost still counts."""
@@ -182,16 +203,19 @@ class ReplyStore:
             return request
         return None
 
-    def some_answered(self, model: str) -> Key | None:
-        query = "SELECT request, budget FROM replies WHERE model = ? AND finish = 'stop' LIMIT 1"
-        row = self.connection.execute(query, (model,)).fetchone()
-        return row and Key(model, *row)
+    def _any(self, model: str, condition: str, *arguments: str) -> Any:
+        """The request, budget and served model of one of the model's rows that meets the condition, or None."""
+        query = f"SELECT request, budget, served_model FROM replies WHERE model = ? AND {condition} LIMIT 1"
+        return self.connection.execute(query, (model, *arguments)).fetchone()
+
+    def some_answered(self, model: str) -> tuple[Key, Request] | None:
+        if (row := self._any(model, "finish = 'stop'")) and (request := self.request(key := Key(model, *row[:2]))):
+            return key, request
+        return None
 
     def served_model(self, model: str) -> str | None:
         """What some earlier reply came from; None if the model has none."""
-        query = "SELECT served_model FROM replies WHERE model = ? AND finish IN ('stop', 'length') LIMIT 1"
-        row = self.connection.execute(query, (model,)).fetchone()
-        return None if row is None else str(row[0])
+        return str(row[2]) if (row := self._any(model, "finish IN ('stop', 'length')")) else None
 
     def sample(self, model: str, since: float, count: int) -> list[str]:
         """The smallest hashes among the requests that the model answered after `since`."""
@@ -200,12 +224,7 @@ class ReplyStore:
 
     def has_any(self, model: str, prefix: str) -> bool:
         """Whether the model has a row for a request whose hash begins so."""
-        query = "SELECT 1 FROM replies WHERE model = ? AND request >= ? AND request < ? LIMIT 1"
-        return self.connection.execute(query, (model, prefix, f"{prefix}g")).fetchone() is not None
-
-    def went_without_temperature(self, model: str) -> bool:
-        query = "SELECT 1 FROM replies WHERE model = ? AND sent IS NOT NULL LIMIT 1"
-        return self.connection.execute(query, (model,)).fetchone() is not None
+        return bool(self._any(model, "request >= ? AND request < ?", prefix, f"{prefix}g"))
 
     def strikes(self, model: str, keys: Iterable[Key]) -> Counter[Key]:
         """How often each has failed in a batch."""
@@ -228,12 +247,10 @@ class ReplyStore:
         row = self.connection.execute("SELECT body FROM quirks WHERE model = ?", (model,)).fetchone()
         return ServerLimits.from_bytes(row[0]) if row else ServerLimits()
 
-    def put_limits(self, model: str, server_limits: ServerLimits) -> None:
-        if server_limits != self.server_limits(model):
+    def put_limits(self, model: str, limits: ServerLimits) -> None:
+        if limits != self.server_limits(model):
             with self.connection:
-                self.connection.execute(
-                    "INSERT OR REPLACE INTO quirks VALUES (?, ?)", (model, server_limits.to_bytes())
-                )
+                self.connection.execute("INSERT OR REPLACE INTO quirks VALUES (?, ?)", (model, limits.to_bytes()))
 
     def open_batches(self, model: str) -> list[OpenBatch]:
         query = "SELECT token, remote_id, reserved, tokens, quirks, keys FROM batches WHERE model = ? ORDER BY rowid"
@@ -259,12 +276,9 @@ class ReplyStore:
 
     def close_batch(self, batch: OpenBatch, rows: Iterable[tuple[Key, Received]] = ()) -> None:
         """Its rows arrive and it closes in one step, so that a kill cannot have a reply counted twice."""
-        now = max(time.time(), self._last_put + 1e-6)
         with self.connection:
-            self.connection.executemany(
-                INSERT_REPLY,
-                ((*key, now + place * 1e-6, *each[:6], each.sent, each.body) for place, (key, each) in enumerate(rows)),
-            )
+            for row in rows:
+                self._insert(*row)
             self.connection.execute("DELETE FROM batches WHERE token = ?", (batch.token,))
 
 
@@ -301,10 +315,8 @@ def _connect(path: Path, *, read_only: bool) -> sqlite3.Connection:
     if not path.exists():
         return _connect_to(":memory:")
     # SQLite reads through a log beside the file. It removes one that it made only where it may write.
-    if os.access(path.parent, os.W_OK) and os.access(path, os.W_OK):
-        mode = "mode=ro" if Path(f"{path}-wal").exists() else "mode=rw"
-    else:
-        mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    is_writable = os.access(path.parent, os.W_OK) and os.access(path, os.W_OK)
+    mode = "mode=ro" if Path(f"{path}-wal").exists() else "mode=rw" if is_writable else "immutable=1"
     return _connect_to(f"{path.absolute().as_uri()}?{mode}")
 
 

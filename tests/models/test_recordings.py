@@ -135,31 +135,30 @@ def test_every_recorded_state_and_result_of_a_batch(recordings, tmp_path):
         openai, gemini = (
             client.backend(ModelSettings(model=name, base_url=address)) for name in ("openai/m", "gemini/m")
         )
-        with openai.batch_api() as openai_api, gemini.batch_api() as gemini_api:
-            for recording in ours:
-                is_gemini, body = "google" in recording["host"], recording["body"]
-                if recording["path"].endswith("content"):
-                    playing["content"] = body
-                    bodies = [json.loads(line)["response"]["body"] for line in body.splitlines()]
-                    if "choices" not in bodies[0]:  # the Responses API, which is never asked for
-                        continue
-                elif "atch" in recording["path"]:
-                    playing["state"], content = body, json.loads(body)
-                    state = gemini_api.state("batches/x") if is_gemini else openai_api.state("x")
-                    assert state.ended == (content.get("done") or content.get("status") in ("completed", "cancelled"))
-                    states += 1
-                    if not (is_gemini and state.ended):
-                        continue
-                    bodies = [each["response"] for each in content["response"]["inlinedResponses"]["inlinedResponses"]]
-                else:
+        for recording in ours:
+            is_gemini, body = "google" in recording["host"], recording["body"]
+            if recording["path"].endswith("content"):
+                playing["content"] = body
+                bodies = [json.loads(line)["response"]["body"] for line in body.splitlines()]
+                if "choices" not in bodies[0]:  # the Responses API, which is never asked for
                     continue
-                backend, (request,) = gemini if is_gemini else openai, prompts(1)
-                state = gemini_api.state("batches/x") if is_gemini else openai_api.state("x")
-                for (_, text), each in zip(state.results, bodies, strict=True):
-                    row, reply = backend.receive(text, request, FittedRequest(request), batch=True)
-                    read = (reply.finish, reply.text, row.input_tokens, row.output_tokens)
-                    assert read == expected("gemini" if is_gemini else "chat", each)
-                    live = billed({**recording, "api": "gemini" if is_gemini else "chat"}, each, reply.served_model)
-                    assert row.cost == pytest.approx(live / 2)
-                    results += 1
+            elif "atch" in recording["path"]:
+                playing["state"], content = body, json.loads(body)
+                state = gemini.batch_state("batches/x") if is_gemini else openai.batch_state("x")
+                assert state.ended == (content.get("done") or content.get("status") in ("completed", "cancelled"))
+                states += 1
+                if not (is_gemini and state.ended):
+                    continue
+                bodies = [each["response"] for each in content["response"]["inlinedResponses"]["inlinedResponses"]]
+            else:
+                continue
+            backend, (request,) = gemini if is_gemini else openai, prompts(1)
+            state = gemini.batch_state("batches/x") if is_gemini else openai.batch_state("x")
+            for (_, text), each in zip(state.results, bodies, strict=True):
+                row, reply = backend.receive(text, request, FittedRequest(request), batch=True)
+                read = (reply.finish, reply.text, row.input_tokens, row.output_tokens)
+                assert read == expected("gemini" if is_gemini else "chat", each)
+                live = billed({**recording, "api": "gemini" if is_gemini else "chat"}, each, reply.served_model)
+                assert row.cost == pytest.approx(live / 2)
+                results += 1
     assert (states, results) > (70, 15)
