@@ -12,8 +12,8 @@ from scipy.stats import binomtest
 import benchrefresh
 from benchrefresh import BenchrefreshError, InputError
 from benchrefresh.common.settings.loading import yaml_text
+from benchrefresh.evaluation.comparisons import holm, paired_gap
 from benchrefresh.evaluation.sensitivity import Spread
-from benchrefresh.panel.analysis.paired import holm, paired_gap
 from measured_release import TEST_ITEMS, VALIDATION_ITEMS, answer, as_json, case_of, invoke, letter
 from standin import Said, http_error
 

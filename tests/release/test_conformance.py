@@ -167,7 +167,7 @@ def test_part_of_the_kit_does_not_pass(measured_release, tmp_path):
 )
 def test_evaluate_asks_and_reads_as_the_kit_says(measured_release, tmp_path, monkeypatch, protocol):
     model = CannedModel(reference := Reference.read(measured_release, protocol))
-    exam = Exam.read(measured_release, None)
+    exam = Exam.read(measured_release)
     kit_only = replace(exam, items=[each for each in exam.items if each.source_id in reference.cases])
     monkeypatch.setattr(Exam, "read", lambda *_: kit_only)
     monkeypatch.chdir(tmp_path)

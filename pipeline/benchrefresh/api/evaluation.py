@@ -17,11 +17,10 @@ from benchrefresh.common.files import Output, csv_bytes
 from benchrefresh.common.settings.loading import problems
 from benchrefresh.common.settings.panel import AnswerFormat
 from benchrefresh.common.settings.source import KeyFormat, SourceSettings
-from benchrefresh.evaluation.carrying import rescored_results
-from benchrefresh.evaluation.exam import Exam, drawn
-from benchrefresh.evaluation.examining import Examination, Model, choose_protocols, read_models
+from benchrefresh.evaluation.exam import Exam
+from benchrefresh.evaluation.examining import Examination, Model
 from benchrefresh.evaluation.outline import check_result_file, result_file
-from benchrefresh.evaluation.rescoring import Scored, score_alone, score_on
+from benchrefresh.evaluation.rescoring import Scored, rescored_results, score_alone, score_on
 from benchrefresh.evaluation.results import Results
 from benchrefresh.models.dry_run import Plan
 from benchrefresh.panel.project import PARAMS, REPLIES
@@ -77,8 +76,8 @@ def evaluate(
     else:
         from benchrefresh.stages.runner.summary import spend_text
 
-        work = _examination(folder, models, models_file, protocols, matcher, source, limit, sensitivity)
-        account = Account(folder, _path(replies), budget, retry_gaps=retry_gaps)
+        work = Examination(folder, models, models_file, protocols, matcher, source, limit, sensitivity)
+        account = Account(folder, replies, budget, retry_gaps=retry_gaps)
         with progress.shown() if show_progress else nullcontext():
             found, client = account.run(work)
             progress.say(f"New in {account.store}: {spend_text(client.usage)}.")
@@ -104,29 +103,8 @@ def plan_evaluation(
     """The calls that `evaluate` would make with these arguments, and their cost. Calls no model."""
     _refuse_single(models=models, protocols=protocols)
     folder = release_folder(release)
-    work = _examination(folder, models, models_file, protocols, matcher, source, limit, sensitivity)
-    return Account(folder, _path(replies), budget, retry_gaps=retry_gaps).plan(work, "evaluate")
-
-
-def _examination(
-    folder: Path,
-    models: Sequence[Model],
-    models_file: Place | None,
-    protocols: Sequence[str],
-    matcher: Model | None,
-    source: bool,
-    limit: int | None,
-    sensitivity: int | None,
-) -> Examination:
-    if any(count is not None and count < 1 for count in (limit, sensitivity)):
-        raise InputError("`limit` and `sensitivity` count items. Give 1 or more, or None.")
-    members, exam = read_models(models, _path(models_file)), Exam.read(folder, limit)
-    deciding = read_models([matcher], None)[0] if matcher else None
-    if list(protocols) == ["open"] and exam.standing_alone:  # the other items would be paid for to no purpose
-        whole = Exam.read(folder).items if limit else exam.items
-        exam = replace(exam, items=drawn([item for item in whole if item.source_id in exam.standing_alone], limit))
-    chosen = choose_protocols(protocols, exam.measurement, deciding)
-    return Examination(exam, members, chosen, source, sensitivity, deciding)
+    work = Examination(folder, models, models_file, protocols, matcher, source, limit, sensitivity)
+    return Account(folder, replies, budget, retry_gaps=retry_gaps).plan(work)
 
 
 def score(
@@ -168,8 +146,8 @@ def score(
         except ValidationError as error:
             raise InputError("\n".join(problems(error))) from None
         found = read_rows(log, TableSettings([model] if model else None, answer_format, encoding, settings.columns))
-        exam = _exam(release)
-        scored = score_on(found, reader, exam, _exam(given_on)) if exam else score_alone(found, reader, settings)
+        exam, earlier = (None if each is None else Exam.read(release_folder(each)) for each in (release, given_on))
+        scored = score_on(found, reader, exam, earlier) if exam else score_alone(found, reader, settings)
     if file:
         rows = ((each.item.source_id, each.letter) for each in scored.readings)
         file.write(csv_bytes(("source_id", "answer"), rows))
@@ -210,14 +188,6 @@ def _project_of(path: Path) -> Path | None:
         if (root / PARAMS).is_file() and whole in (root, root / REPLIES, (root / REPLIES).parent):
             return root
     return None
-
-
-def _exam(release: Place | None) -> Exam | None:
-    return None if release is None else Exam.read(release_folder(release))
-
-
-def _path(given: Place | None) -> Path | None:
-    return None if given is None else Path(given)
 
 
 def _refuse_single(**lists: Any) -> None:

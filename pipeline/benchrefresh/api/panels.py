@@ -85,7 +85,7 @@ def derive(
     if ask:
         from benchrefresh.release.deriving.account import Account
 
-        account = Account(folder, Path(replies) if replies else None, budget, retry_gaps=retry_gaps)
+        account = Account(folder, replies, budget, retry_gaps=retry_gaps)
         account.keep_out_of(Path(output))
         derived, client = account.run(lambda client: derivation.derive(parent, request, client))
         derived.remarks.extend(client.warnings)
@@ -114,7 +114,7 @@ def plan_derive(
     from benchrefresh.release.opening import open_release, release_folder
 
     folder, request = release_folder(release), derivation.DeriveRequest(panel=Path(panel), only=only, without=without)
-    parent, account = open_release(folder), Account(folder, Path(replies) if replies else None, budget)
+    parent, account = open_release(folder), Account(folder, replies, budget)
     return account.plan(lambda tally: derivation.derive(parent, request, tally), "vote")
 
 

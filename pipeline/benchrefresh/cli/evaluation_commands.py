@@ -1,16 +1,24 @@
 """The commands that measure models: score, evaluate and conformance."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from benchrefresh.cli.layout import json_flag
+from benchrefresh.cli.layout import DOLLARS, FILE, PATH, answer_format_option, json_flag, replies_option, show
 from benchrefresh.cli.source_commands import reading_options
 from benchrefresh.common.errors import InputError, Waiting
+from benchrefresh.common.wording import counted
 
-PATH = click.Path(path_type=Path)
-FILE = click.Path(dir_okay=False, path_type=Path)
+if TYPE_CHECKING:
+    from benchrefresh.evaluation.cells import Accuracy
+    from benchrefresh.evaluation.rescoring import Scored
+    from benchrefresh.release.conformance.checking import Conformance
+
+UNSEEN = {
+    "prompts": "add each item's `prompt` to the output, or use --serve",
+    "answers": "pass the harness's per-sample log as OUTPUT",
+}
 
 
 @click.command()
@@ -26,9 +34,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--given-on", metavar="RELEASE", help="The older release that answers were given to, if they name bare ids."
 )
-@click.option(
-    "--answer-format", type=click.Choice(["index0", "index1"]), help="Where answers are numbers, what they count from."
-)
+@answer_format_option
 @json_flag
 @click.option("-o", "--output", type=FILE, help="A CSV file for each item's answer.")
 @reading_options
@@ -40,15 +46,13 @@ def score(log: Path, as_json: bool, **settings: Any) -> None:
     whose panel's stored replies are read.
     """
     from benchrefresh.api import evaluation
-    from benchrefresh.cli.evaluation_text import score_text
     from benchrefresh.common import progress
-    from benchrefresh.common.files import json_bytes
 
     scored = evaluation.score(log, **settings)
     with progress.shown():
         for note in scored.warnings:
             progress.warn(note)
-    click.echo(json_bytes(scored.record()).decode().rstrip() if as_json else score_text(scored))
+    show(scored.record(), _score_text(scored), as_json=as_json)
 
 
 @click.command()
@@ -68,13 +72,11 @@ def conformance(release: str, output: Path | None, protocol: str | None, serve: 
     Exits with 1 if anything differs.
     """
     from benchrefresh.api.evaluation import check_conformance
-    from benchrefresh.cli.evaluation_text import conformance_text
-    from benchrefresh.common.files import json_bytes
 
     if serve == bool(output):
         raise InputError("give either an OUTPUT to check or --serve. Serve first, to have the harness make its output.")
     found = check_conformance(release, output, protocol=protocol, port=port)
-    click.echo(json_bytes(found.record()).decode().rstrip() if as_json else conformance_text(found))
+    show(found.record(), _conformance_text(found), as_json=as_json)
     if not found.conforms:
         raise SystemExit(1)
 
@@ -99,10 +101,8 @@ def conformance(release: str, output: Path | None, protocol: str | None, serve: 
     metavar="N",
     help="Also try 24 prompt styles, 5 option orders and reasoning, on N items, at up to 60 calls each.",
 )
-@click.option("--replies", type=FILE, help="The reply store. By default data/replies/replies.sqlite, as in a project.")
-@click.option(
-    "--budget", type=click.FloatRange(0, 1e9), metavar="DOLLARS", help="The most that this command may spend."
-)
+@replies_option("The reply store")
+@click.option("--budget", type=DOLLARS, metavar="DOLLARS", help="The most that this command may spend.")
 @click.option("--retry-gaps", is_flag=True, help="Ask again where a call was given up on.")
 @click.option("--results", type=FILE, help="Ask no model, and score this JSON of an earlier evaluation again.")
 @click.option("--plan", "plan_only", is_flag=True, help="Show the calls and the cost, and call nothing.")
@@ -123,9 +123,7 @@ def evaluate(release: str, plan_only: bool, by_category: bool, as_json: bool, **
     mmlu-harness-2023, mmlu-pro, and your own. With open, the items that stand alone are asked without options.
     """
     from benchrefresh.api import evaluation
-    from benchrefresh.cli.evaluation_text import evaluation_text
     from benchrefresh.cli.plan_text import plan_json, plan_text
-    from benchrefresh.common.files import json_bytes
     from benchrefresh.evaluation.outline import outline
 
     if plan_only:
@@ -139,9 +137,56 @@ def evaluate(release: str, plan_only: bool, by_category: bool, as_json: bool, **
     except Waiting as waiting:
         click.echo(str(waiting), err=True)
         raise SystemExit(waiting.exit_status) from None
-    click.echo(
-        json_bytes(results.record()).decode().rstrip() if as_json else evaluation_text(outline(results), by_category)
-    )
+    show(results.record(), outline(results).for_terminal(by_category), as_json=as_json)
+
+
+def _conformance_text(found: "Conformance") -> str:
+    protocol = found.protocol
+    label = f"`{protocol.name}` v{protocol.version} ({protocol.hash})"
+    if found.differences:
+        lines = [f"Differs from {label}:"]
+        for kind, source_ids, example in found.differences:
+            where = (
+                f" ({len(source_ids)} of {counted(found.items, 'item')}, such as {source_ids[0]})" if source_ids else ""
+            )
+            lines += [f"  {kind}{where}", f"    {example}"]
+    else:
+        lines = [f"Conforms to {label} on {counted(found.items, 'item')}, in: {', '.join(found.checked)}."]
+    if found.score is not None:
+        lines.append(f"It scores {found.score:.1%} on the kit; {found.expected_score:.1%} is expected.")
+    if found.checked:
+        lines += [
+            f"Its {aspect} were not checked: {mend}." for aspect, mend in UNSEEN.items() if aspect not in found.checked
+        ]
+    return "\n".join(lines)
+
+
+def _score_text(scored: "Scored") -> str:
+    from benchrefresh.evaluation.exam import title_of
+
+    full, guessed = scored.full, sum(scored.sheet.guessed)
+    kinds = ", ".join(f"{count:,} {status}" for status, count in full.non_answers.items())
+    counted_as = f"{guessed:,} counted as a guess at chance" if guessed else "counted as wrong"
+    lines = [
+        f"{scored.model}: {full.accuracy:.1%}",
+        f"  Interval    {_interval(full)}; chance is {full.chance:.1%}",
+        f"  Correct     {full.correct:,} of {full.items:,}",
+        f"  Unanswered  {sum(full.non_answers.values()):,}" + (f" ({kinds}); {counted_as}" if kinds else ""),
+    ]
+    for name, part in (("Hard", scored.hard), ("Core", scored.core)):
+        if part:
+            lines.append(f"  {name}        {part.accuracy:.1%}, {part.correct:,} of {part.items:,}; {_interval(part)}")
+    if scored.exam:
+        lines.append(f"  Release     {title_of(scored.exam.record())}: {scored.carried_over}")
+    lines += [
+        f"  Protocol    {scored.protocol}",
+        f"  Reader      {scored.reader}" + (f" v{scored.reader_version}" if scored.reader_version else ""),
+    ]
+    return "\n".join(lines)
+
+
+def _interval(score: "Accuracy") -> str:
+    return f"{score.low:.1%} to {score.high:.1%} (95%)"
 
 
 COMMANDS = (evaluate, score, conformance)

@@ -1,10 +1,31 @@
-"""Plain tables for the terminal."""
+"""What several commands share: flags, and printing a result."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
 
 import click
 
+PATH = click.Path(path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
+DOLLARS = click.FloatRange(0, 1e9)
+
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+answer_format_option = click.option(
+    "--answer-format", type=click.Choice(["index0", "index1"]), help="Where answers are numbers, what they count from."
+)
+
+
+def replies_option(purpose: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(
+        "--replies", type=FILE, help=f"{purpose}. By default data/replies/replies.sqlite, as in a project."
+    )
+
+
+def show(result: object, text: str, *, as_json: bool) -> None:
+    from benchrefresh.common.files import json_bytes
+    from benchrefresh.common.wording import printable
+
+    click.echo(json_bytes(result) if as_json else printable(text), nl=not as_json)
 
 
 def columns(header: Sequence[str], rows: Iterable[Sequence[object]], left: Collection[int] = (0,)) -> list[str]:
@@ -16,11 +37,3 @@ def columns(header: Sequence[str], rows: Iterable[Sequence[object]], left: Colle
         for row in table
     )
     return ["  " + "  ".join(row).rstrip() for row in aligned]
-
-
-def percent(share: float | None) -> str:
-    return "–" if share is None else f"{share:.1%}"
-
-
-def decimal(value: float | None) -> str:
-    return "–" if value is None else f"{value:.2f}"

@@ -7,22 +7,18 @@ from typing import Any
 
 import click
 
-from benchrefresh.cli.layout import json_flag
+from benchrefresh.cli.layout import DOLLARS, FILE, PATH, answer_format_option, json_flag, replies_option, show
 from benchrefresh.cli.source_commands import output_option, source_options
 
 
 def answer_options(command: Callable[..., None]) -> Callable[..., None]:
     for decorate in (
-        click.option(
-            "--answer-format",
-            type=click.Choice(["index0", "index1"]),
-            help="Where answers are numbers, what they count from.",
-        ),
+        answer_format_option,
         click.option("--model", "models", multiple=True, metavar="NAME", help="Use only this model. Can be repeated."),
         click.option(
             "--answers",
             required=True,
-            type=click.Path(path_type=Path),
+            type=PATH,
             help="Recorded answers: tables with a column of letters for each model, or a harness's logs.",
         ),
     ):
@@ -39,12 +35,8 @@ def answer_options(command: Callable[..., None]) -> Callable[..., None]:
     help="A model that reads the top suspects, such as openai/NAME, or a YAML file of its settings.",
 )
 @click.option("--top", type=click.IntRange(1), metavar="N", help="How many suspects the judge reads. By default 100.")
-@click.option(
-    "--replies",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Where the judge's replies are stored. By default data/replies/replies.sqlite, as in a project.",
-)
-@click.option("--budget", type=click.FloatRange(0, 1e9), metavar="DOLLARS", help="The most that the judge may cost.")
+@replies_option("Where the judge's replies are stored")
+@click.option("--budget", type=DOLLARS, metavar="DOLLARS", help="The most that the judge may cost.")
 @output_option("CSV")
 def audit(source: Path, answers: Path, **settings: Any) -> None:
     """Rank a benchmark's items by how suspect they are.
@@ -55,9 +47,6 @@ def audit(source: Path, answers: Path, **settings: Any) -> None:
     from benchrefresh.api.audit import audit as ranked
 
     click.echo(ranked(source, answers, show_progress=True, **settings).summary, err=True)
-
-
-release_folder = click.argument("release", type=click.Path(path_type=Path))
 
 
 def _thresholds(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str | None, Any]:
@@ -74,8 +63,8 @@ def _thresholds(_context: click.Context, _option: click.Parameter, given: tuple[
 
 
 @click.command()
-@release_folder
-@click.option("--panel", type=click.Path(path_type=Path), metavar="FILE", help="Use this panel file.")
+@click.argument("release", type=PATH)
+@click.option("--panel", type=PATH, metavar="FILE", help="Use this panel file.")
 @click.option(
     "--max-correct",
     multiple=True,
@@ -91,19 +80,15 @@ def _thresholds(_context: click.Context, _option: click.Parameter, given: tuple[
 @click.option(
     "--answers",
     multiple=True,
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="Add each model in these recorded answers to the panel. Can be repeated.",
 )
 @click.option("--ask", is_flag=True, help="Have the panel file's live members vote, if the release lacks them.")
 @click.option("--plan", "plan_only", is_flag=True, help="Show the calls and the cost of --ask, and call nothing.")
-@click.option("--budget", type=click.FloatRange(0, 1e9), metavar="DOLLARS", help="The most that --ask may spend.")
-@click.option(
-    "--replies",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The reply store for --ask. By default data/replies/replies.sqlite, as in a project.",
-)
+@click.option("--budget", type=DOLLARS, metavar="DOLLARS", help="The most that --ask may spend.")
+@replies_option("The reply store for --ask")
 @click.option("--retry-gaps", is_flag=True, help="With --ask, ask again what a server failed on before.")
-@click.option("-o", "--output", type=click.Path(path_type=Path), metavar="DIR", help="The new release.")
+@click.option("-o", "--output", type=PATH, metavar="DIR", help="The new release.")
 def derive(
     release: Path, output: Path | None, max_correct: dict[str | None, Any], plan_only: bool, **given: Any
 ) -> None:
@@ -132,13 +117,13 @@ def derive(
         derived = panels.derive(
             release, output, max_correct=max_correct.get(None), max_correct_by_category=by_category, **given
         )
-    click.echo(derived_text(derived, release, output))
+    show(derived, derived_text(derived, release, output), as_json=False)
 
 
 @click.command()
 @click.argument("first", metavar="A")
 @click.argument("second", metavar="B")
-@click.option("--release", type=click.Path(path_type=Path), metavar="DIR", help="Apply panel files to this release.")
+@click.option("--release", type=PATH, metavar="DIR", help="Apply panel files to this release.")
 @json_flag
 def diff(first: str, second: str, release: Path | None, as_json: bool) -> None:
     """Show what entered and left the hard and the core subset, and why.
@@ -148,22 +133,16 @@ def diff(first: str, second: str, release: Path | None, as_json: bool) -> None:
     and how the two sets of distractors compare.
     """
     from benchrefresh.cli.panel_text import diff_text
-    from benchrefresh.common.files import json_bytes
     from benchrefresh.release.deriving.comparing import compare
 
     comparison = compare(first, second, release)
-    click.echo(json_bytes(comparison.record()) if as_json else diff_text(comparison), nl=not as_json)
+    show(comparison.record(), diff_text(comparison), as_json=as_json)
 
 
 @click.command()
-@release_folder
+@click.argument("release", type=PATH)
 @json_flag
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write each item's difficulty and discrimination to this CSV file.",
-)
+@click.option("-o", "--output", type=FILE, help="Write each item's difficulty and discrimination to this CSV file.")
 def analyse(release: Path, as_json: bool, output: Path | None) -> None:
     """Show how a release's hard subset depends on its panel.
 
@@ -172,7 +151,7 @@ def analyse(release: Path, as_json: bool, output: Path | None) -> None:
     from benchrefresh.api import panels
     from benchrefresh.cli.panel_text import analysis_text
     from benchrefresh.common.errors import InputError
-    from benchrefresh.common.files import Output, csv_bytes, json_bytes
+    from benchrefresh.common.files import Output, csv_bytes
 
     if output and output.resolve().is_relative_to(release.resolve()):
         raise InputError(f"{output} is inside the release. Name a file elsewhere.")
@@ -181,7 +160,7 @@ def analyse(release: Path, as_json: bool, output: Path | None) -> None:
     items = record.pop("items")
     if file:
         file.write(csv_bytes(list(items[0]), (list(row.values()) for row in items)))
-    click.echo(json_bytes(record) if as_json else analysis_text(record), nl=not as_json)
+    show(record, analysis_text(record), as_json=as_json)
 
 
 def _share(_context: click.Context, _option: click.Parameter, given: str | None) -> float | None:
@@ -211,10 +190,9 @@ def saturation(as_json: bool, **given: Any) -> None:
     """
     from benchrefresh.api import panels
     from benchrefresh.cli.panel_text import saturation_text
-    from benchrefresh.common.files import json_bytes
 
     record = panels.saturation(show_progress=True, **given)
-    click.echo(json_bytes(record) if as_json else saturation_text(record), nl=not as_json)
+    show(record, saturation_text(record), as_json=as_json)
 
 
 COMMANDS = (derive, diff, analyse, saturation)

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from benchrefresh.api.panels import Derivation
-from benchrefresh.cli.layout import columns, decimal, percent
-from benchrefresh.common.wording import counted, dollars, excerpt, printable
+from benchrefresh.common.wording import counted, dollars, excerpt
 from benchrefresh.distractors.shortcuts.estimates import FEWEST_ITEMS
+from benchrefresh.release.rendering import Table, decimals, percent
 
 if TYPE_CHECKING:
     from benchrefresh.release.deriving.comparing import ComparedRelease, Comparison, WriterFigures
@@ -44,7 +44,7 @@ def diff_text(comparison: Comparison) -> str:
     lines += ["", f"Core: {len(found.entered_core):,} entered, {len(found.left_core):,} left"]
     lines += ["", *_item_lines(found), "", *_model_lines(found.models)]
     lines += [f"Warning: {warning}" for warning in comparison.warnings]
-    return printable("\n".join(lines))
+    return "\n".join(lines)
 
 
 def _side_lines(letter: str, version: ComparedRelease) -> list[str]:
@@ -77,12 +77,12 @@ def _writer_lines(sides: Sequence[WriterFigures | None]) -> list[str]:
         row("Shortcuts: best score without the question", lambda side: side.best_guess, percent),
         row("Shortcuts: chance", lambda side: side.chance, percent),
         row("Pull: new options that a member chose", lambda side: side.chosen, percent),
-        row("Pull: members for each new option", lambda side: side.pull, decimal),
-        row("Pull: members for each wrong source option", lambda side: side.source_pull, decimal),
+        row("Pull: members for each new option", lambda side: side.pull, decimals),
+        row("Pull: members for each wrong source option", lambda side: side.source_pull, decimals),
         row("Cost", lambda side: side.cost, dollars),
         row("Cost, projected for all the items", lambda side: side.projected_cost, dollars),
     ]
-    lines = ["Distractors", *columns(("", "A", "B"), rows)]
+    lines = ["Distractors", *Table(("", "A", "B"), rows, left=[0]).lines]
     if any(side and side.best_guess is None for side in sides):
         lines.append(f"  Shortcuts are measured from {FEWEST_ITEMS} items on.")
     if any(side and side.pull is None for side in sides):
@@ -103,11 +103,11 @@ def _move_lines(direction: str, moves: Sequence[Move]) -> list[str]:
     lines = [f"{title} ({', '.join(f'{count:,} by {cause}' for cause, count in causes.most_common())})"]
     if deciders := Counter(name for move in moves for name in move.deciding_members):
         lines.append(f"  Deciding votes: {_names([f'{name} ({count:,})' for name, count in deciders.most_common()])}")
-    rows = (
-        (move.question_id, move.source_id, _votes(move.before), _votes(move.after), _why(move))
+    rows = [
+        (str(move.question_id), move.source_id, _votes(move.before), _votes(move.after), _why(move))
         for move in moves[:SHOWN]
-    )
-    header, *table = columns(("question_id", "source_id", "Right in A", "Right in B", "Why"), rows, left=(0, 1, 4))
+    ]
+    header, *table = Table(("question_id", "source_id", "Right in A", "Right in B", "Why"), rows, left=(0, 1, 4)).lines
     return [*lines, header, *_first(table, len(moves))]
 
 
@@ -169,7 +169,7 @@ def _model_lines(models: Sequence[Model]) -> list[str]:
 
     return [
         "Scores. The rank is on hard, where a member scores too low, as it helped to choose the items.",
-        *columns(("Model", "Full", "Hard", "Core", "Rank", "Protocol"), map(row, models), left=(0, 5)),
+        *Table(("Model", "Full", "Hard", "Core", "Rank", "Protocol"), list(map(row, models)), left=(0, 5)).lines,
     ]
 
 
@@ -189,46 +189,40 @@ def derived_text(derived: Derivation, release: Path, output: Path) -> str:
         f"  Open {output / 'report.html'}",
         f"  See why items moved: benchrefresh diff {shlex.join([str(release), str(output)])}",
     ]
-    return printable("\n".join(lines))
+    return "\n".join(lines)
 
 
 def analysis_text(analysis: Record) -> str:
     members = sorted(analysis["members"], key=lambda member: -(member["full"] or 0))
+    shares = ("Full (%)", "Hard (%)", "Adjusted (%)", "Core (%)")
+    keys = ("name", "full", "hard", "corrected", "core", "ability", "no_answer", "no_vote", "protocol")
+    scores = [[decimals(each[key]) if key == "ability" else each[key] for key in keys] for each in members]
+    sweep = [
+        (
+            level := row["max_correct"],
+            row["size"],
+            row["undecided"],
+            "<- this release" * (level == analysis["max_correct"]),
+        )
+        for row in analysis["sweep"]
+    ]
     lines = [
         f"Panel {analysis['panel']}: {analysis['hard']:,} of {counted(analysis['full'], 'item')} are hard.",
         analysis["rule"],
         "",
         "Members. `Adjusted` is the score on hard, had the member not helped to choose it. It takes eight members.",
-        *columns(
-            ("Member", "Full", "Hard", "Adjusted", "Core", "Ability", "No answer", "No vote", "Protocol"),
-            (
-                (
-                    each["name"],
-                    *(percent(each[name]) for name in ("full", "hard", "corrected", "core")),
-                    decimal(each["ability"]),
-                    f"{each['no_answer']:,}",
-                    f"{each['no_vote']:,}",
-                    each["protocol"],
-                )
-                for each in members
-            ),
-            left=(0, 8),
-        ),
+        *Table(("Member", *shares, "Ability", "No answer", "No vote", "Protocol"), scores, left=(0, 8)).lines,
         "",
         *_redundancy_lines(members),
         "",
         "Thresholds.",
-        *columns(
-            ("At most right", "Hard", "Undecided", ""),
-            (_sweep_cells(row, analysis["max_correct"]) for row in analysis["sweep"]),
-            left=(3,),
-        ),
+        *Table(("At most right", "Hard", "Undecided", ""), sweep).lines,
     ]
     if analysis["saturation"]:
         lines += ["", "Saturation of the full set, by this panel's best member.", *_headroom(analysis["saturation"])]
     if analysis["stopped_early"]:
         lines += ["", "Warning: with `stop_early`, members saw different items, so they cannot be compared."]
-    return printable("\n".join(lines))
+    return "\n".join(lines)
 
 
 def _redundancy_lines(members: list[Record]) -> list[str]:
@@ -248,24 +242,15 @@ def _redundancy_lines(members: list[Record]) -> list[str]:
     ]
 
 
-def _sweep_cells(row: Record, in_force: int | None) -> tuple[object, ...]:
-    return (
-        row["max_correct"],
-        f"{row['size']:,}",
-        f"{row['undecided']:,}",
-        "<- this release" if row["max_correct"] == in_force else "",
-    )
-
-
 def saturation_text(found: Record) -> str:
-    rows = ((each["name"], percent(each["score"]), f"{each['items']:,}", each["protocol"]) for each in found["models"])
-    lines = [*columns(("Model", "Score", "Items", "Protocol"), rows, left=(0, 3)), "", *_headroom(found)]
+    rows = [(each["name"], each["score"], each["items"], each["protocol"]) for each in found["models"]]
+    lines = [*Table(("Model", "Score (%)", "Items", "Protocol"), rows).lines, "", *_headroom(found)]
     if not found["error_rate_given"]:
         lines += [
             "",
             "Faulty items take up some of that headroom. If a review has measured their share, give --error-rate.",
         ]
-    return printable("\n".join(lines))
+    return "\n".join(lines)
 
 
 def _headroom(found: Record) -> list[str]:

@@ -1,18 +1,56 @@
 """Compares procedures for one model, and models under one protocol. Nothing here crosses the two."""
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Self
+from statistics import NormalDist
+from typing import NamedTuple, Self
 
-from benchrefresh.common.items import Item
-from benchrefresh.evaluation.cells import NO_ANSWER, Cell, Scores, Sheet, places_by_part
-from benchrefresh.evaluation.exam import Subsets
-from benchrefresh.panel.analysis.paired import SIGNIFICANCE, Gap, holm, paired_gap
+import numpy as np
+
+from benchrefresh.evaluation.cells import NO_ANSWER, REACH, Cell, Scores, Sheet
+from benchrefresh.panel.analysis.matrix import Floats
+from benchrefresh.panel.analysis.scores import SIGNIFICANCE, mcnemar
 
 Graded = tuple[Cell, Sheet]
-Places = Mapping[str, Sequence[int]]  # by part
+
+
+class Gap(NamedTuple):
+    value: float
+    low: float
+    high: float
+    p: float
+
+
+def paired_gap(first: Sequence[float] | Floats, second: Sequence[float] | Floats) -> Gap:
+    """First minus second, from each item's credit. The test is McNemar's, unless guesses earn part credit."""
+    gaps = np.subtract(first, second, dtype=float)
+    # Half an item each way, as Agresti and Min add, keeps the interval from vanishing where the two always agree.
+    size = len(gaps) + 2
+    centre = float(gaps.sum()) / size
+    error = math.sqrt(((float(gaps @ gaps) + 1) / size - centre**2) / size)
+    if np.isin(gaps, (-1, 0, 1)).all():
+        p = float(mcnemar(int((gaps > 0).sum()), int((gaps < 0).sum())))
+    else:
+        p = 2 * NormalDist().cdf(-abs(centre) / error)
+    return Gap(float(gaps.mean()), max(centre - REACH * error, -1), min(centre + REACH * error, 1), p)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Raised so that, of all these tests together, a false alarm is as rare as in one."""
+    raised, floor = [1.0] * len(p_values), 0.0
+    for rank, place in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        raised[place] = floor = max(floor, min((len(p_values) - rank) * p_values[place], 1))
+    return raised
+
+
+def gaps_between(first: Sheet, second: Sheet) -> dict[str, Gap]:
+    """By part. Both are on the same items."""
+    return {
+        part: paired_gap(one.credits, second.parts[part].credits) for part, one in first.parts.items() if one.readings
+    }
 
 
 @dataclass(frozen=True)
@@ -48,35 +86,31 @@ class Flip:
         )
 
 
-def gaps_between(first: Sheet, second: Sheet, places: Places) -> dict[str, Gap]:
-    one, other = first.marks.credits, second.marks.credits
-    return {part: paired_gap(one[list(among)], other[list(among)]) for part, among in places.items() if among}
+def _baselines(graded: Sequence[Graded]) -> dict[str, Graded]:
+    """For each model, the first protocol with options that it could follow."""
+    return {cell.model: (cell, sheet) for cell, sheet in reversed(graded) if not cell.open_answers}
 
 
-def lifts(graded: Sequence[Graded], subsets: Subsets) -> list[Lift]:
-    """Over the first protocol that each model could follow."""
-    baselines: dict[str, Graded] = {}
-    found = []
-    for cell, sheet in (each for each in graded if not each[0].open_answers):
-        places = places_by_part(sheet.items, subsets)
-        base, base_sheet = baselines.setdefault(cell.model, (cell, sheet))
-        if base is not cell:
-            found.append(Lift(cell.model, cell.protocol, base.protocol, gaps_between(sheet, base_sheet, places)))
-    return found
+def lifts(graded: Sequence[Graded]) -> list[Lift]:
+    baselines = _baselines(graded)
+    return [
+        Lift(cell.model, cell.protocol, base[0].protocol, gaps_between(sheet, base[1]))
+        for cell, sheet in graded
+        if not cell.open_answers and (base := baselines[cell.model])[0] is not cell
+    ]
 
 
-def pairs(graded: Sequence[Graded], subsets: Subsets) -> list[Pair]:
+def pairs(graded: Sequence[Graded]) -> list[Pair]:
     by_protocol: dict[tuple[str, str], list[Graded]] = defaultdict(list)
     for each in graded:
         by_protocol[each[0].protocol, each[0].protocol_hash].append(each)
     found = []
     for (protocol, _), group in by_protocol.items():
-        places = places_by_part(group[0][1].items, subsets)
         tested = [
-            Pair(protocol, first.model, second.model, gaps_between(first_sheet, second_sheet, places))
+            Pair(protocol, first.model, second.model, gaps_between(first_sheet, second_sheet))
             for (first, first_sheet), (second, second_sheet) in combinations(group, 2)
         ]
-        for part in (part for part, among in places.items() if among):
+        for part in tested[0].gaps if tested else ():
             for pair, p in zip(tested, holm([pair.gaps[part].p for pair in tested]), strict=True):
                 pair.gaps[part] = pair.gaps[part]._replace(p=p)
         found += tested
@@ -98,12 +132,6 @@ def flips(tested: Sequence[Pair]) -> list[Flip]:
     return found
 
 
-def _same_items(whole: Sheet, part: Sheet) -> tuple[list[int], Sheet]:
-    asked = {item.source_id for item in part.items}
-    places = [place for place, item in enumerate(whole.items) if item.source_id in asked]
-    return places, Sheet([whole.items[n] for n in places], [whole.answers[n] for n in places], whole.guess)
-
-
 @dataclass(frozen=True)
 class OpenDrop:
     """What the options gave away. Every figure is on the items that stand alone."""
@@ -115,22 +143,14 @@ class OpenDrop:
     gaps: dict[str, Gap]  # with options minus without, by part
 
 
-def open_drops(graded: Sequence[Graded], subsets: Subsets) -> list[OpenDrop]:
-    """From the first protocol with options that each model could follow."""
-    baselines = {cell.model: (cell, sheet) for cell, sheet in reversed(graded) if not cell.open_answers}
-    found = []
+def open_drops(graded: Sequence[Graded]) -> list[OpenDrop]:
+    baselines, found = _baselines(graded), []
     for cell, sheet in graded:
         if cell.open_answers and cell.model in baselines:
             base, whole = baselines[cell.model]
-            _, same = _same_items(whole, sheet)
-            gaps = gaps_between(same, sheet, places_by_part(sheet.items, subsets))
-            found.append(OpenDrop(cell.model, base.protocol, same.scores(subsets), cell.scores, gaps))
+            same = whole.only(set(sheet.source_ids))
+            found.append(OpenDrop(cell.model, base.protocol, same.scores, cell.scores, gaps_between(same, sheet)))
     return found
-
-
-def with_source_options(items: Sequence[Item]) -> list[Item]:
-    """The items as their source had them. An open answer had no options, and is left out."""
-    return [item.original for item in items if len(item.original.options) > 1]
 
 
 @dataclass(frozen=True)
@@ -148,18 +168,19 @@ class Drop:
     unanswered: dict[str, list[int]]
 
     @classmethod
-    def of(cls, cell: Cell, released: Sheet, source: Sheet, subsets: Subsets) -> Self:
-        places, same = _same_items(released, source)
-        before, after = source.scores(subsets), same.scores(subsets)
-        letters = dict(zip(places, source.letters, strict=True))
+    def of(cls, cell: Cell, released: Sheet, source: Sheet) -> Self:
+        letters = dict(zip(source.source_ids, source.letters, strict=True))
+        places = [place for place, name in enumerate(released.source_ids) if name in letters]
+        same = released.only(letters)
+        before, after = source.scores, same.scores
         return cls(
             cell.model,
             cell.protocol,
             cell.protocol_hash,
             before,
             after,
-            gaps_between(source, same, places_by_part(same.items, subsets)),
+            gaps_between(source, same),
             before["full"].accuracy - after["hard"].accuracy if before["full"] and after["hard"] else None,
-            "".join(letters.get(place, NO_ANSWER) for place in range(len(released.items))),
+            "".join(letters.get(name, NO_ANSWER) for name in released.source_ids),
             {status: [places[n] for n in among] for status, among in source.unanswered.items()},
         )

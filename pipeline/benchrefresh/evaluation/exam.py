@@ -30,13 +30,11 @@ class Exam:
     measurement: Measurement
 
     @classmethod
-    def read(cls, folder: Path, limit: int | None = None) -> Self:
+    def read(cls, folder: Path) -> Self:
         contents = ReleaseContents.read(folder)
         manifest, items = contents.manifest, contents.items
         hard = set(contents.hard["source_id"].to_pylist())
         flags = zip(items, contents.full["stands_alone"].to_pylist(), strict=True)  # None in an earlier release
-        measurement = Measurement.in_release(contents.extras)
-        held_out = replace(measurement.held_out, fitting=drawn(measurement.held_out.fitting, limit))
         return cls(
             manifest.name,
             manifest.published.version if manifest.published else None,
@@ -46,13 +44,18 @@ class Exam:
                 [[item.question, item.texts, item.key_index, item.source_id in hard, *item.pictures] for item in items]
             )[:16],
             len(items),
-            drawn(items, limit),
+            items,
             {item.source_id: item for item in contents.source_items},
             {"hard": hard, "core": set(contents.core["source_id"].to_pylist())},
             {item.source_id for item, flag in flags if flag or (flag is None and stands_alone(item))},
             {name for member in contents.members for name in (member.name, member.model) if name},
-            replace(measurement, held_out=held_out),
+            Measurement.in_release(contents.extras),
         )
+
+    def limited(self, count: int | None) -> Self:
+        """With at most that many items, and as many for fitting."""
+        held_out = replace(self.measurement.held_out, fitting=drawn(self.measurement.held_out.fitting, count))
+        return replace(self, items=drawn(self.items, count), measurement=replace(self.measurement, held_out=held_out))
 
     def record(self) -> dict[str, Any]:
         """As results state it."""

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from benchrefresh.common.items import Item
 from benchrefresh.common.settings.loading import Settings, load_settings, problems
 from benchrefresh.common.settings.panel import OWN_PROTOCOLS, LiveMember, Panel
 from benchrefresh.evaluation.cells import Sheet, make_cell
-from benchrefresh.evaluation.comparisons import Drop, with_source_options
+from benchrefresh.evaluation.comparisons import Drop
 from benchrefresh.evaluation.exam import Exam, drawn
 from benchrefresh.evaluation.results import Results, Unable
 from benchrefresh.evaluation.sensitivity import SensitivityStudy
@@ -86,19 +87,34 @@ def choose_protocols(
     return sorted(chosen.values(), key=lambda protocol: protocol.name != measurement.standard)
 
 
-@dataclass(frozen=True)
 class Examination:
-    exam: Exam
-    models: Sequence[LiveMember]
-    protocols: Sequence[Protocol]
-    source: bool = False  # whether to ask with the source's options too
-    sensitivity_items: int | None = None
-    matcher: LiveMember | None = None
+    """Takes the arguments of `evaluate`, and is then called with a client."""
+
+    def __init__(
+        self,
+        folder: Path,
+        models: Sequence[Model],
+        models_file: str | PathLike[str] | None,
+        protocols: Sequence[str],
+        matcher: Model | None,
+        source: bool,
+        limit: int | None,
+        sensitivity: int | None,
+    ) -> None:
+        if any(count is not None and count < 1 for count in (limit, sensitivity)):
+            raise InputError("`limit` and `sensitivity` count items. Give 1 or more, or None.")
+        self.source, self.sensitivity_items = source, sensitivity
+        self.models, exam = read_models(models, Path(models_file) if models_file else None), Exam.read(folder)
+        self.matcher = read_models([matcher], None)[0] if matcher else None
+        if list(protocols) == ["open"] and exam.standing_alone:  # the other items would be paid for to no purpose
+            exam = replace(exam, items=[item for item in exam.items if item.source_id in exam.standing_alone])
+        self.exam = exam.limited(limit)
+        self.protocols = choose_protocols(protocols, exam.measurement, self.matcher)
 
     def __call__(self, client: Client) -> Results:
         exam = self.exam
         able, unable = self._entrants()
-        originals = with_source_options(exam.items)
+        originals = [item.original for item in exam.items if len(item.original.options) > 1]  # not the open answers
         if (self.source or self.sensitivity_items) and not originals:
             flag = "--source" if self.source else "--sensitivity"
             raise InputError(f"{flag} compares with the source's options, and these items had none. Leave it out.")
@@ -116,10 +132,10 @@ class Examination:
             graded.append(make_cell(model, protocol, released := next(measured), exam))
             notes += released.notes()
             if self.source and protocol.reader != "open":
-                drops.append(Drop.of(*graded[-1], Sheet.of(source := next(measured)), exam.subsets))
+                drops.append(Drop.of(*graded[-1], Sheet.of(source := next(measured), exam.subsets)))
                 notes += source.notes()
         sensitivity = [study.result(measured, exam.subsets) for study in studies]
-        return replace(Results.of(exam, graded, notes, drops), unable=unable, sensitivity=sensitivity)
+        return Results.of(exam, graded, notes, drops=drops, unable=unable, sensitivity=sensitivity)
 
     def _versions(self, protocol: Protocol, originals: list[Item]) -> list[list[Item]]:
         if protocol.reader != "open":

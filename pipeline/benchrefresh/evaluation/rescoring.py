@@ -2,60 +2,39 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any
 
 from benchrefresh.common.errors import InputError
-from benchrefresh.common.items import LETTERS, Item, VoteStatus
+from benchrefresh.common.items import LETTERS, Item, Vote
 from benchrefresh.common.settings.source import SourceSettings
 from benchrefresh.common.wording import counted, suggestion
-from benchrefresh.evaluation.carrying import joined
-from benchrefresh.evaluation.cells import Sheet, accuracy_on, places_by_part
-from benchrefresh.evaluation.exam import Exam
-from benchrefresh.evaluation.results import CarriedOver, implementation
-from benchrefresh.panel.analysis.scores import Accuracy, Marks
-from benchrefresh.scoring.answers.cells import Choice
+from benchrefresh.evaluation.cells import Accuracy, Cell, Sheet
+from benchrefresh.evaluation.cells import Reading as Reading
+from benchrefresh.evaluation.comparisons import Graded
+from benchrefresh.evaluation.exam import Exam, title_of
+from benchrefresh.evaluation.results import CarriedOver, Results, implementation
+from benchrefresh.scoring.answers.cells import Choice, Fingerprint
 from benchrefresh.scoring.answers.reading import EXPECTED, AnswerSet
-from benchrefresh.scoring.answers.recorded import OwnMarks, option_named, written_answer
+from benchrefresh.scoring.answers.recorded import OwnMarks, RecordedAnswers, option_named, written_answer
 from benchrefresh.scoring.answers.rows import AnswerRow
-from benchrefresh.scoring.marking import Answer, is_open, is_right, without_options
+from benchrefresh.scoring.logs.evaluate_results import cell_samples, results_in
+from benchrefresh.scoring.logs.samples import in_known_shape
+from benchrefresh.scoring.marking import open_answer
 from benchrefresh.scoring.protocols.reader import READER_VERSION, Reader, read_text
 from benchrefresh.sources.benchmark import items_of
+from benchrefresh.sources.formats.files import opened_files
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import names
+from benchrefresh.sources.options.arrangement import may_move
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT_VERSION = 1
 LIKELIEST, AS_RECORDED = "likeliest option, as logged", "answers as recorded"
-
-
-class Reading(NamedTuple):
-    item: Item
-    choice: int | None  # MMLU-Pro's reader may name an option that the item lacks
-    status: VoteStatus
-    text: str | None = None  # an open answer, whose `choice` is the key if it matches
-
-    @property
-    def letter(self) -> str:
-        return self.text or ("" if self.choice is None else LETTERS[self.choice])
-
-    @property
-    def is_right(self) -> bool:
-        is_option = self.choice is not None and self.choice < len(self.item.options)
-        return is_option and is_right(self.item, self.item.options[self.choice or 0].id)
-
-    @classmethod
-    def of(cls, item: Item, answer: Answer) -> Self:
-        if answer.text:
-            return cls(without_options(item), 0 if is_right(item, answer.option) else None, answer.status, answer.text)
-        return cls(item, item.index_of(answer.option) if answer.option else None, answer.status)
-
-    @classmethod
-    def on(cls, sheet: Sheet) -> list[Self]:
-        return [cls.of(*pair) for pair in zip(sheet.items, sheet.answers, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -72,34 +51,23 @@ class Scored:
     exam: Exam | None = None  # the release, where the score is on one
     carried_over: CarriedOver | None = None
 
-    @property
-    def marks(self) -> Marks:
-        right = [each.is_right for each in self.readings]
-        # An open item leaves nothing to guess among.
-        statuses = [
-            "missing" if self.guess and is_open(each.item) and each.status != "answered" else each.status
-            for each in self.readings
-        ]
-        return Marks.of(right, statuses, [len(each.item.options) for each in self.readings], guess=self.guess)
-
-    def on(self, part: str) -> Accuracy | None:
-        """None for `hard` and `core`, unless the score is on a release that has such items."""
-        items, subsets = [each.item for each in self.readings], self.exam.subsets if self.exam else defaultdict(set)
-        return accuracy_on(self.marks, items, places_by_part(items, subsets)[part])
+    @cached_property
+    def sheet(self) -> Sheet:
+        return Sheet(self.readings, self.exam.subsets if self.exam else {}, self.guess)
 
     @property
     def full(self) -> Accuracy:
-        score = self.on("full")
-        assert score
-        return score
+        assert self.sheet.accuracy
+        return self.sheet.accuracy
 
     @property
     def hard(self) -> Accuracy | None:
-        return self.on("hard")
+        """None, as is `core`, unless the score is on a release that has such items."""
+        return self.sheet.scores["hard"]
 
     @property
     def core(self) -> Accuracy | None:
-        return self.on("core")
+        return self.sheet.scores["core"]
 
     @property
     def accuracy(self) -> float:
@@ -117,7 +85,7 @@ class Scored:
             "unanswered": sum(full.non_answers.values()),
             "unanswered_by_status": dict(Counter(full.non_answers).most_common()),
             "non_answer": "guess" if self.guess else "wrong",
-            "guessed": int(self.marks.guessed.sum()),
+            "guessed": sum(self.sheet.guessed),
             "accuracy": full.accuracy,
             "interval": [full.low, full.high],
             "chance": full.chance,
@@ -154,13 +122,12 @@ def score_alone(found: AnswerSet, reader: Reader | None, source: SourceSettings)
             f"{found.path}: does not hold its items. Give a log with questions, options and keys, or name "
             "the release that it answers with --release."
         )
-    tables = {id(row.table): replace(row.table, records=[], notes=[]) for row in found.rows}
-    rows: dict[int, list[AnswerRow]] = {key: [] for key in tables}
+    by_table: dict[int, list[AnswerRow]] = defaultdict(list)
     for row in found.rows:
-        tables[id(row.table)].records.append(row.record)
-        rows[id(row.table)].append(row)
-    content = items_of(list(tables.values()), source)
-    by_id = dict(zip(content.splits, (row for group in rows.values() for row in group), strict=True))
+        by_table[id(row.table)].append(row)
+    tables = [replace(rows[0].table, records=[row.record for row in rows], notes=[]) for rows in by_table.values()]
+    content = items_of(tables, source)
+    by_id = dict(zip(content.splits, (row for rows in by_table.values() for row in rows), strict=True))
     if source.split:
         content = content.only(source.split)
     answered = [(item, by_id[item.source_id]) for item in content.items]
@@ -191,9 +158,32 @@ def score_on(found: AnswerSet, reader: Reader | None, exam: Exam, given_on: Exam
         replace(row, choices={model: _choice(row, model, row.options, reader)}, scored_right=None).without_reply()
         for row in found.rows
     ]
-    sheet, carried_over, notes = joined(replace(found, rows=rows), exam, given_on)
-    warnings = [*notes, *scored.warnings]
-    return replace(scored, readings=Reading.on(sheet), warnings=warnings, exam=exam, carried_over=carried_over)
+    first = given_on or exam
+    answers = RecordedAnswers(replace(found, rows=rows, columns=set()), reports_gaps=False)
+    votes = answers.votes(first.items, first.source_items, usual_order="release")
+    absent = set(answers.unanswered)
+    given = {
+        Fingerprint.of(item): (item, vote)
+        for item, vote in zip(first.items, votes, strict=True)
+        if item.source_id not in absent
+    }
+    earlier, carried = list(given.values()), _carried(list(given), exam, found.path)
+    return replace(
+        scored,
+        readings=[_same_text(item, *earlier[place]) for item, place, _ in carried],
+        warnings=[*answers.notes, *scored.warnings],
+        exam=exam,
+        carried_over=CarriedOver(len(carried), exam.size - len(carried), answers.unused + len(given) - len(carried)),
+    )
+
+
+def _same_text(item: Item, earlier: Item, vote: Vote) -> Reading:
+    """An edited option keeps its id, so an id alone does not say which it is in another version."""
+    if vote.text:
+        return Reading.of(item, open_answer(item, vote.text))
+    if vote.option is None:
+        return Reading(item, None, vote.status)
+    return Reading(item, item.texts.index(earlier.texts[earlier.index_of(vote.option)]), "answered")
 
 
 def _of_one_model(found: AnswerSet) -> tuple[AnswerSet, str]:
@@ -262,3 +252,51 @@ def _reading(item: Item, choice: Choice, reader: Reader | None) -> Reading:
     if choice >= len(item.options) and reader not in ("mmlu-pro", "mmlu-pro-first"):
         return Reading(item, None, "unparsed")
     return Reading(item, choice, "answered")
+
+
+def rescored_results(path: Path, exam: Exam) -> Results:
+    """What `evaluate` would have given on the items that carry over, with today's keys and sets."""
+    file = next(opened_files(path))
+    with in_known_shape(file.name):
+        if (earlier := results_in(file)) is None or path.is_dir():
+            raise InputError(f"{path}: is not what `evaluate -o FILE.json` writes. For other logs, use `score`.")
+        fingerprints = list(map(Fingerprint.parse, earlier["fingerprints"]))
+        carried = _carried(fingerprints, exam, path)
+        exam = replace(exam, items=[item for item, _, _ in carried])
+        graded = [_regraded(earlier, cell, carried, exam) for cell in earlier["cells"] if not cell.get("open_answers")]
+    notes = []
+    has_samples = any(cell["by_samples"] for cell in earlier["cells"])
+    if has_samples or any(earlier.get(name) for name in ("sensitivity", "drops", "open_drops")):
+        notes.append("open answers, drops from the source, fewer samples and prompt sensitivity are not scored again.")
+    counts = CarriedOver(len(carried), exam.size - len(carried), len(fingerprints) - len(carried))
+    return Results.of(exam, graded, notes, carried_over=counts)
+
+
+_Carried = tuple[Item, int, tuple[str, ...]]  # the item now, its place among the earlier ones, and its options then
+
+
+def _carried(earlier: Sequence[Fingerprint], exam: Exam, path: Path) -> list[_Carried]:
+    places = {fingerprint.content_hash: place for place, fingerprint in enumerate(earlier)}
+    carried = [
+        (item, place, shown)
+        for item in exam.items
+        if (place := places.get(item.content_hash)) is not None
+        and (shown := earlier[place].options_shown(item))
+        and (shown == item.texts or may_move(item))
+    ]
+    if not carried:
+        raise InputError(f"{path}: no item of {title_of(exam.record())} reads as it did, so none carries over.")
+    return carried
+
+
+def _regraded(earlier: dict[str, Any], cell: dict[str, Any], carried: Sequence[_Carried], exam: Exam) -> Graded:
+    choices = [sample.choice for sample in cell_samples(earlier, cell)]
+    readings = [
+        Reading(item, item.texts.index(shown[choice]), "answered")
+        if isinstance(choice := choices[place], int)
+        else Reading(item, None, choice or "missing")
+        for item, place, shown in carried
+    ]
+    sheet = Sheet(readings, exam.subsets, guess=cell["definition"]["non_answer"] == "guess")
+    anew: dict[str, Any] = {**sheet.record(), "by_samples": [], "open_answers": {}}
+    return Cell(**{field.name: (cell | anew)[field.name] for field in fields(Cell)}), sheet

@@ -4,7 +4,7 @@ import json
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
@@ -46,9 +46,8 @@ def implementation() -> dict[str, str | None]:
 
 def _checked_out() -> str | None:
     def git(*arguments: str) -> str:
-        package = Path(__file__).parent.parent
-        command = ["git", "--no-optional-locks", *arguments]
-        return subprocess.run(command, cwd=package, capture_output=True, text=True, check=True, timeout=10).stdout
+        command = ["git", "--no-optional-locks", "-C", str(Path(__file__).parent.parent), *arguments]
+        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=10).stdout
 
     with suppress(OSError, subprocess.SubprocessError):
         # A virtual environment inside the user's own repository is not tracked by it.
@@ -108,9 +107,10 @@ class Results:
     carried_over: CarriedOver | None = None
 
     @classmethod
-    def of(cls, exam: Exam, graded: Sequence[Graded], notes: Sequence[str], drops: Sequence[Drop] = ()) -> Self:
-        cells, tested = [cell for cell, _ in graded], pairs(graded, exam.subsets)
-        results = cls(
+    def of(cls, exam: Exam, graded: Sequence[Graded], notes: Sequence[str], **more: Any) -> Self:
+        cells, tested = [cell for cell, _ in graded], pairs(graded)
+        originals = [item.original for item in exam.items if more.get("drops")]
+        return cls(
             format=FORMAT_VERSION,
             implementation=implementation(),
             release=exam.record(),
@@ -118,15 +118,14 @@ class Results:
             flips=flips(tested),
             warnings=list(dict.fromkeys([*_cautions(exam, cells), *notes])),
             cells=cells,
-            lifts=lifts(graded, exam.subsets),
-            open_drops=open_drops(graded, exam.subsets),
+            lifts=lifts(graded),
+            open_drops=open_drops(graded),
             pairs=tested,
             source_ids=[item.source_id for item in exam.items],
             fingerprints=[str(Fingerprint.of(item)) for item in exam.items],
+            source_fingerprints=[str(Fingerprint.of(item)) if len(item.options) > 1 else None for item in originals],
+            **more,
         )
-        originals = [item.original for item in exam.items if drops]
-        prints = [str(Fingerprint.of(item)) if len(item.options) > 1 else None for item in originals]
-        return replace(results, drops=drops, source_fingerprints=prints)
 
     def record(self) -> dict[str, Any]:
         """What `evaluate --json` prints."""

@@ -11,11 +11,10 @@ import numpy as np
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import Item
 from benchrefresh.common.settings.panel import LiveMember
-from benchrefresh.evaluation.cells import Sheet, places_by_part
-from benchrefresh.evaluation.comparisons import gaps_between
+from benchrefresh.evaluation.cells import PARTS, Sheet
+from benchrefresh.evaluation.comparisons import Gap, paired_gap
 from benchrefresh.evaluation.exam import Subsets
 from benchrefresh.panel.analysis.matrix import Floats
-from benchrefresh.panel.analysis.paired import Gap
 from benchrefresh.scoring.protocols.definitions import PROTOCOLS
 from benchrefresh.scoring.protocols.measuring import EvaluationJob, Measured
 from benchrefresh.scoring.protocols.members import why_unable, with_own_settings
@@ -105,25 +104,26 @@ class SensitivityStudy:
     def result(self, measured: Iterator[Measured], subsets: Subsets) -> Sensitivity:
         """Takes as many from `measured` as there are jobs."""
         swings: dict[str, Swing] = {}
-        for version, items in self.versions.items():
+        for version in self.versions:
             taken = [next(measured) for _ in range(len(self.protocols) + SHUFFLES)]
-            sheets = [Sheet.of(each) for each in taken]
-            places = places_by_part(items, subsets)
-            parts = {"source": places["full"]} if version == "source" else places
-            swings |= {part: self._swing(sheets, among) for part, among in parts.items() if among}
+            sheets = [Sheet.of(each, subsets) for each in taken]
+            if version == "source":
+                swings["source"] = self._swing(sheets)
+            else:
+                parts = {part: [each.parts[part] for each in sheets] for part in PARTS}
+                swings |= {part: self._swing(each) for part, each in parts.items() if each[0].readings}
         records = [each.protocol_as_run.record() for each in taken[: len(self.protocols)]]
         return Sensitivity(self.model.label, self.styles[0].method, swings, records)
 
-    def _swing(self, sheets: Sequence[Sheet], places: Sequence[int]) -> Swing:
-        credits = np.array([each.marks.credits[list(places)] for each in sheets])
-        count = len(self.styles)
-        direct, reasoned = sheets[count : count + 2]
+    def _swing(self, sheets: Sequence[Sheet]) -> Swing:
+        credits, count = np.array([each.credits for each in sheets]), len(self.styles)
+        direct, reasoned = credits[count : count + 2]
         return Swing(
-            len(places),
+            len(direct),
             Spread.of(credits[:count]),
             Spread.of(credits[[0, *range(count + 2, len(sheets))]]),
-            gaps_between(reasoned, direct, {"": places})[""],
-            fmean(each.answers[place].status != "answered" for each in sheets for place in places),
+            paired_gap(reasoned, direct),
+            fmean(each.status != "answered" for sheet in sheets for each in sheet.readings),
         )
 
 

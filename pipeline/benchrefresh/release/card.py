@@ -19,8 +19,7 @@ from benchrefresh.panel.members import models_of
 from benchrefresh.release.contents import CHANGELOG
 from benchrefresh.release.figures import Figures
 from benchrefresh.release.manifest import Credit
-from benchrefresh.release.paper_tables import Table
-from benchrefresh.release.rendering import render
+from benchrefresh.release.rendering import Table, render
 from benchrefresh.release.totals import tally
 
 FOLDER = "card"

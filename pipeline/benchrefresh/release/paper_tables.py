@@ -2,18 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any
 
 from benchrefresh.common.files import csv_bytes
 from benchrefresh.common.findings import FindingKind, plain_name
 from benchrefresh.release.contents import PAPER, ReleaseContents
 from benchrefresh.release.core import EXCLUSIONS
 from benchrefresh.release.figures import Figures, ModelScore
-from benchrefresh.release.rendering import render
+from benchrefresh.release.rendering import Table
 from benchrefresh.release.totals import tally
-
-Cell = str | int | float | None  # a float in a column whose name ends in PERCENT is a share, from 0 to 1
-PERCENT = " (%)"
 
 FATES = {
     "other_split": "Other splits",
@@ -31,48 +28,6 @@ FAULTS = {
 }
 # These are about a candidate that never reached the release, not about an item.
 ON_CANDIDATES = (FindingKind.REJECTED_OPTION, FindingKind.WITHHELD_OPTION)
-
-
-class Table(NamedTuple):
-    title: str
-    columns: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
-
-    @classmethod
-    def of(cls, title: str, rows: Sequence[Mapping[str, Cell]]) -> "Table":
-        """A column with nothing in it is left out."""
-        columns = [name for name in (rows[0] if rows else ()) if any(row[name] is not None for row in rows)]
-        return cls(title, columns, [[row[name] for name in columns] for row in rows])
-
-    @property
-    def headings(self) -> list[str]:
-        return [name.removesuffix(PERCENT) for name in self.columns]
-
-    @property
-    def numbers(self) -> list[list[Cell]]:
-        """The rows, as in a CSV file."""
-        scales = [100 if name.endswith(PERCENT) else 1 for name in self.columns]
-        return [
-            [
-                round(scale * cell, 1) if isinstance(cell, float) else cell
-                for scale, cell in zip(scales, row, strict=True)
-            ]
-            for row in self.rows
-        ]
-
-    @property
-    def shown(self) -> list[list[str]]:
-        """The rows, for people."""
-        return [list(map(_shown, row, self.columns)) for row in self.numbers]
-
-    @property
-    def is_text(self) -> list[bool]:
-        """For each column."""
-        return [any(isinstance(row[place], str) for row in self.rows) for place in range(len(self.columns))]
-
-
-def _shown(cell: Cell, column: str) -> str:
-    return "–" if cell is None else cell if isinstance(cell, str) else f"{cell:,}{'%' * column.endswith(PERCENT)}"
 
 
 def paper_tables(figures: Figures) -> dict[str, Table]:
@@ -95,13 +50,13 @@ def paper_tables(figures: Figures) -> dict[str, Table]:
 def paper_files(tables: Mapping[str, Table]) -> dict[str, bytes]:
     files = {}
     for name, table in tables.items():
-        files[f"{PAPER}{name}.md"] = f"**{table.title}**\n\n".encode() + render("table.md", table=table)
+        files[f"{PAPER}{name}.md"] = f"**{table.title}**\n\n{table.markdown}".encode()
         files[f"{PAPER}{name}.csv"] = csv_bytes(table.columns, table.numbers)
     return files
 
 
 def _sets(figures: Figures) -> Table:
-    def row(name: str) -> dict[str, Cell]:
+    def row(name: str) -> dict[str, Any]:
         items, left = figures.sets[name], figures.faults_left(name)
         return {
             "Set": name.capitalize(),
@@ -113,17 +68,17 @@ def _sets(figures: Figures) -> Table:
             "95% interval": f"{left['low']:.1%} to {left['high']:.1%}" if left else None,
         }
 
-    return Table.of("The sets, and their source", list(map(row, figures.sets)))
+    return _filled("The sets, and their source", list(map(row, figures.sets)))
 
 
 def _core(contents: ReleaseContents) -> Table:
     counts = tally(contents.full["core_exclusion"])
     rows = [(words, reason, counts[reason]) for reason, words in EXCLUSIONS.items() if counts[reason]]
-    return Table("Hard items that are not in core", ("Reason", "core_exclusion", "Items"), rows)
+    return Table(("Reason", "core_exclusion", "Items"), rows, "Hard items that are not in core")
 
 
 def _scores(title: str, role: str, models: Sequence[ModelScore]) -> Table:
-    def row(model: ModelScore) -> dict[str, Cell]:
+    def row(model: ModelScore) -> dict[str, Any]:
         return {
             role: model.name,
             "Protocol": model.protocol,
@@ -138,7 +93,7 @@ def _scores(title: str, role: str, models: Sequence[ModelScore]) -> Table:
             "No answer": model.no_answer,
         }
 
-    return Table.of(title, list(map(row, models)))
+    return _filled(title, list(map(row, models)))
 
 
 def _sets_of(contents: ReleaseContents, *columns: str) -> dict[str, list[tuple[str, ...]]]:
@@ -153,12 +108,12 @@ def _by_source(contents: ReleaseContents, source_of: dict[str, str]) -> Table:
     fates = Counter(zip(*(contents.ledger[name].to_pylist() for name in ("source", "fate")), strict=True))
     sets = {name: Counter(source_of[each] for (each,) in ids) for name, ids in _sets_of(contents, "source_id").items()}
     met = [fate for fate in FATES if any(found == fate for _, found in fates)]
-    rows: list[Sequence[Cell]] = [
+    rows: list[Sequence[Any]] = [
         (source, records, *(fates[source, fate] for fate in met), *(each[source] for each in sets.values()))
         for source, records in Counter(source_of.values()).items()
     ]
     columns = ("Source", "Records", *(FATES[fate] for fate in met), *sets)
-    return Table("What became of each source's records", columns, _with_total(rows))
+    return Table(columns, _with_total(rows), "What became of each source's records")
 
 
 def _by_category(contents: ReleaseContents, source_of: dict[str, str]) -> Table:
@@ -167,7 +122,7 @@ def _by_category(contents: ReleaseContents, source_of: dict[str, str]) -> Table:
         name: Counter((category, source_of[each]) for category, each in items)
         for name, items in _sets_of(contents, "category", "source_id").items()
     }
-    rows: list[Sequence[Cell]] = [
+    rows: list[Sequence[Any]] = [
         (
             category or "none",
             *(sum(each[category, source] for source in every) for each in sets.values()),
@@ -176,7 +131,7 @@ def _by_category(contents: ReleaseContents, source_of: dict[str, str]) -> Table:
         for category in contents.matrix.category_names
     ]
     columns = ("Category", *sets, *(f"{part} from {each}" for each in sources for part in sets))
-    return Table("Items by category and source", columns, _with_total(rows))
+    return Table(columns, _with_total(rows), "Items by category and source")
 
 
 def _issues(contents: ReleaseContents, source_of: dict[str, str]) -> Table:
@@ -191,12 +146,12 @@ def _issues(contents: ReleaseContents, source_of: dict[str, str]) -> Table:
     totals = Counter((issue, finder) for issue, finder, _ in found)
     counts = Counter((issue, finder, source_of.get(item)) for issue, finder, item in found)
     sources = _several(source_of)
-    rows: list[Sequence[Cell]] = [
+    rows: list[Sequence[Any]] = [
         (*kind, totals[kind], *(counts[*kind, source] for source in sources))
         for kind in sorted(totals, key=lambda kind: (kind[1] != "reviewers", -totals[kind], kind))
     ]
     columns = ("Issue", "Found by", "Items", *(f"In {source}" for source in sources))
-    return Table("Issues by kind and source", columns, rows)
+    return Table(columns, rows, "Issues by kind and source")
 
 
 def _several(source_of: dict[str, str]) -> list[str]:
@@ -205,8 +160,14 @@ def _several(source_of: dict[str, str]) -> list[str]:
     return sources if len(sources) > 1 else []
 
 
-def _with_total(rows: Sequence[Sequence[Cell]]) -> list[Sequence[Cell]]:
-    def total(column: Iterable[Cell]) -> int:
+def _with_total(rows: Sequence[Sequence[Any]]) -> list[Sequence[Any]]:
+    def total(column: Iterable[Any]) -> int:
         return sum(cell for cell in column if isinstance(cell, int))
 
     return [*rows, ("All", *map(total, list(zip(*rows, strict=True))[1:]))] if len(rows) > 1 else list(rows)
+
+
+def _filled(title: str, rows: Sequence[Mapping[str, Any]]) -> Table:
+    """A column with nothing in it is left out."""
+    filled = {name for row in rows for name, cell in row.items() if cell is not None}
+    return Table.of([{name: cell for name, cell in row.items() if name in filled} for row in rows], title)

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from benchrefresh.panel.analysis.matrix import Floats, VoteMatrix
-from benchrefresh.panel.analysis.paired import SIGNIFICANCE, ahead, wins
+from benchrefresh.panel.analysis.scores import SIGNIFICANCE, mcnemar
 
 # A refresh is due below the first headroom, or below the second once this many models share the top.
 LEAST_HEADROOM, LEAST_HEADROOM_IF_CROWDED, CROWD = 0.15, 0.25, 3
@@ -37,13 +37,12 @@ def saturation(matrix: VoteMatrix, suspicion: Floats, error_rate: float | None) 
     ranked = coverage >= LEAST_COVERAGE * coverage.max()
     scores = matrix.scores()
     order = [int(each) for each in np.argsort(-scores, kind="stable") if ranked[each]]
-    best = order[0]
-    lost = float(
-        _with_mean(suspicion, error_rate or 0)[matrix.scored[:, best] & ~matrix.right[:, best]].sum() / coverage[best]
-    )
+    best, missed = order[0], matrix.scored & ~matrix.right
+    lost = float(_with_mean(suspicion, error_rate or 0)[missed[:, best]].sum() / coverage[best])
     headroom = max(1 - float(scores[best]) - lost, 0.0)
+    wins, losses = (matrix.right[:, [best]] & missed).sum(0), (missed[:, [best]] & matrix.right).sum(0)
     # The best was picked for being best, so its lead is tested against each of the others at once.
-    leads = ahead(wins(matrix.right, matrix.scored), 2 * SIGNIFICANCE / max(len(order) - 1, 2))[best]
+    leads = (wins > losses) & (mcnemar(wins, losses) < 2 * SIGNIFICANCE / max(len(order) - 1, 2))
     tied = [matrix.members[each] for each in order if not leads[each]]
     due, reason = _refresh_due(headroom, len(tied), int(coverage[best]), UNKNOWN_FAULTS * (error_rate is None))
     return Saturation(

@@ -1,64 +1,16 @@
 """Members' scores: as voted, adjusted for their part in making the benchmark, and ranked."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
+import scipy
 
-from benchrefresh.distractors.shortcuts.estimates import wilson
-from benchrefresh.panel.analysis.matrix import Flags, Floats, Integers, VoteMatrix, share
-from benchrefresh.panel.analysis.paired import normal_quantile
+from benchrefresh.panel.analysis.matrix import Floats, Integers, VoteMatrix, share
 from benchrefresh.panel.rules import Rule
 
 FEWEST_TO_ADJUST = 8  # members. With five the adjusted score is 2 points too high, and with three nearly 6
-GUESSABLE = ("unparsed", "truncated")  # a refusal or a failed call is no reply to guess at
-
-
-@dataclass(frozen=True)
-class Accuracy:
-    items: int
-    correct: int
-    accuracy: float  # of all the items, guesses included
-    low: float  # of the 95% interval
-    high: float
-    chance: float
-    non_answers: dict[str, int]  # by status
-
-
-@dataclass(frozen=True, eq=False)
-class Marks:
-    """What one model earned on each item."""
-
-    right: Flags
-    statuses: Sequence[str]
-    option_counts: Integers
-    guessed: Flags
-    credits: Floats  # a guess is worth its chance, so that no score depends on a seed
-
-    @classmethod
-    def of(cls, right: Sequence[bool], statuses: Sequence[str], option_counts: Sequence[int], *, guess: bool) -> Self:
-        """With `guess`, a reply that holds no answer counts as a guess, and otherwise as wrong."""
-        flags, sizes = np.array(right, bool), np.array(option_counts, np.int64)
-        guessed = np.array([guess and status in GUESSABLE for status in statuses], bool)
-        return cls(flags, statuses, sizes, guessed, np.where(guessed, 1 / sizes, flags))
-
-    def accuracy(self, places: Sequence[int] | None = None) -> Accuracy | None:
-        """On the items at those places, or on all. None where there are none."""
-        rows = list(range(len(self.right)) if places is None else places)
-        if not rows:
-            return None
-        share = float(self.credits[rows].mean())
-        statuses = Counter(self.statuses[row] for row in rows)
-        return Accuracy(
-            len(rows),
-            int(self.right[rows].sum()),
-            share,
-            *wilson(share, len(rows), normal_quantile()),
-            chance_level(self.option_counts[rows]) or 1.0,
-            {status: count for status, count in sorted(statuses.items()) if status != "answered"},
-        )
+SIGNIFICANCE = 0.05
 
 
 def chance_level(option_counts: Sequence[int] | Integers) -> float | None:
@@ -127,3 +79,9 @@ def rank_agreement(first: Floats, second: Floats) -> float | None:
     one, other = (np.sign(np.subtract.outer(each[known], each[known]).round(12)) for each in (first, second))
     scale = np.sqrt(np.abs(one).sum() * np.abs(other).sum())
     return float((one * other).sum() / scale) if scale else None
+
+
+def mcnemar(won: Floats | int, lost: Floats | int) -> Floats:
+    """The two-sided p of McNemar's exact test, from the items on which just one of the two is right."""
+    p: Floats = np.minimum(2 * scipy.special.bdtr(np.minimum(won, lost), np.add(won, lost).astype(np.int64), 0.5), 1)
+    return p

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,10 +19,10 @@ R = TypeVar("R")
 
 class Account:
     def __init__(
-        self, release: Path | None, store: Path | None, budget: float | None, *, retry_gaps: bool = False
+        self, release: Path | None, store: str | PathLike[str] | None, budget: float | None, *, retry_gaps: bool = False
     ) -> None:
         """`budget` is for this command. Without one, a project's own caps all that its store holds."""
-        self.store = store or Path(REPLIES)
+        self.store = Path(store or REPLIES)
         if release:
             self.keep_out_of(release)
         self._retry_gaps = retry_gaps

@@ -17,8 +17,7 @@ from benchrefresh.release.card import page_values
 from benchrefresh.release.contents import CHANGELOG, NEWS, REPORT, ReleaseContents
 from benchrefresh.release.figures import Figures
 from benchrefresh.release.folder import Stored
-from benchrefresh.release.paper_tables import Table
-from benchrefresh.release.rendering import render
+from benchrefresh.release.rendering import Table, render
 from benchrefresh.release.report.formulas import TYPESET_TAG
 from benchrefresh.release.report.item_data import MOST_ITEMS, item_data, reviewed_errata
 from benchrefresh.release.report.pictures import picture_packs
