@@ -18,9 +18,8 @@ from benchrefresh.common.settings.params import ReviewSettings
 from benchrefresh.panel.analysis.matrix import VoteMatrix
 from benchrefresh.release.review_record import ERRATA, audit_rows, audit_table, review_figures, sample_cases
 from benchrefresh.review.audit.estimate import SETS, due_for_review
-from benchrefresh.review.audit.learning import Review, learnt_chances
-from benchrefresh.review.audit.queue import fill_queue
-from benchrefresh.review.audit.ranking import audit
+from benchrefresh.review.audit.ranking import Review, audit, learnt_chances
+from benchrefresh.stages.queue import fill_queue
 
 REVIEWS = 300
 FEW_REVIEWS = 150  # flagged items come first, and 300 reviews would take in all of those in any order

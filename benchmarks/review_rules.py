@@ -10,11 +10,10 @@ from datetime import UTC, datetime
 from itertools import permutations
 from pathlib import Path
 
-from benchrefresh.common.items import Signals, source_options
+from benchrefresh.common.items import Item, source_options
 from benchrefresh.common.settings.params import ReviewSettings
 from benchrefresh.review.form import read_form
 from benchrefresh.review.responses import Response, outcome_of
-from benchrefresh.review.tasks import Task
 
 DATA = Path(sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parents[2] / "shared" / "data") / "medqa"
 RULES = [(1, "all"), (2, "all"), (3, "all"), (2, "majority")]
@@ -25,16 +24,16 @@ def rows(name):
         return list(csv.DictReader(file))
 
 
-def task_of(row):
+def item_of(row):
     options = source_options(row[letter] for letter in "ABCD")
     key = options["ABCD".index(row["answer"])].id
-    return Task(row["id"], "", "", row["question"], {each.id: each.text for each in options}, key, "", Signals(0))
+    return Item(row["id"], 0, row["question"], options, key)
 
 
-def response_of(task, rating, column):
+def response_of(item, rating, column):
     fields = {"correct": ", ".join(rating[column]) or "none"}
     fields["problem"] = "unclear_question" if rating["info_missing"] == "1" else ""
-    return Response(task.id, rating["rater"], datetime.now(UTC), "sheet", False, *read_form(task, fields))
+    return Response(item.source_id, rating["rater"], datetime.now(UTC), "sheet", False, *read_form(item, fields))
 
 
 def replay(order, settings):
@@ -46,7 +45,7 @@ def replay(order, settings):
 
 
 def main():
-    tasks = {row["id"]: task_of(row) for row in rows("items.csv")}
+    items = {row["id"]: item_of(row) for row in rows("items.csv")}
     is_faulty = {row.pop("id"): "1" in row.values() for row in rows("labels.csv")}
     ratings = defaultdict(list)
     for rating in rows("ratings.csv"):
@@ -61,7 +60,7 @@ def main():
         for reviewers, agree in RULES:
             settings, sums = ReviewSettings(reviewers=reviewers, agree=agree), Counter()
             for name, given in ratings.items():
-                orders = list(permutations(response_of(tasks[name], rating, column) for rating in given))
+                orders = list(permutations(response_of(items[name], rating, column) for rating in given))
                 for order in orders:
                     spent, (state, deciders) = replay(order, settings)
                     sums["reviews"] += spent / len(orders)

@@ -12,10 +12,9 @@ from scipy.special import logit
 import benchrefresh
 from benchrefresh.common.items import Finding, Opinions, Signals, Vote
 from benchrefresh.common.settings.params import ReviewSettings
-from benchrefresh.review.audit.estimate import Case, core_sample, due_for_review, remaining_error
-from benchrefresh.review.audit.learning import Review
-from benchrefresh.review.audit.queue import fill_queue
-from benchrefresh.review.audit.ranking import audit
+from benchrefresh.review.audit.estimate import SampleUnit, core_sample, due_for_review, remaining_error
+from benchrefresh.review.audit.ranking import Review, audit
+from benchrefresh.stages.queue import fill_queue
 from helpers import SHARED, command, item, needs_shared, read_csv, records, succeed, write_jsonl
 
 
@@ -130,9 +129,9 @@ def test_the_queue_has_held_items_the_sample_and_then_those_that_would_join_core
 def sample(found, size=1000):
     """Of core. `found` has how many of two reviewers saw a fault in each of the first items; a dispute is upheld."""
     reviewed = [
-        Case(f"q{n}", n, "core", bool(count), True, "decided", count, 2 - count) for n, count in enumerate(found)
+        SampleUnit(f"q{n}", n, "core", bool(count), True, "decided", count, 2 - count) for n, count in enumerate(found)
     ]
-    return reviewed + [Case(f"q{n}", n, "core") for n in range(len(found), size)]
+    return reviewed + [SampleUnit(f"q{n}", n, "core") for n in range(len(found), size)]
 
 
 def test_with_reviewers_who_agree_the_interval_is_jeffreys():
@@ -149,7 +148,7 @@ def test_no_rate_rests_on_one_reviewer_an_open_dispute_a_small_sample_or_chosen_
     chosen = [each._replace(lot=each.lot * 37 % 1000) for each in cases]
     for each in (alone, disputed, chosen, sample([0] * 29)):
         assert remaining_error(each, ["core"], 1000) is None
-    assert remaining_error([*cases, Case("other", 0, "hard")], ["core", "hard"], 1001) is None
+    assert remaining_error([*cases, SampleUnit("other", 0, "hard")], ["core", "hard"], 1001) is None
     assert (core_sample(alone), core_sample(disputed)) == ((100, 90), (20, 90))
 
 
@@ -171,12 +170,12 @@ def test_the_interval_holds_the_truth_where_reviewers_miss_faults():
 
 
 def test_suspects_that_joined_core_over_a_dissent_may_still_be_faulty():
-    joined = [Case(f"s{n}", n, "hard", False, False, "decided", 1, 1, joined=True) for n in range(20)]
+    joined = [SampleUnit(f"s{n}", n, "hard", False, False, "decided", 1, 1, joined=True) for n in range(20)]
     assert remaining_error([*sample([0] * 80, 80), *joined], ["core"], 100).high > 0.2
 
 
 def test_core_is_sampled_first_and_a_small_stratum_is_taken_whole():
-    due = due_for_review([Case("h", 0, "hard"), *sample([0] * 10, 200)], ["core", "hard"])
+    due = due_for_review([SampleUnit("h", 0, "hard"), *sample([0] * 10, 200)], ["core", "hard"])
     assert list(due.items())[89:92] == [("q99", True), ("h", False), ("q100", True)]
 
 

@@ -9,13 +9,11 @@ from benchrefresh import InputError
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import LETTERS, Option, option_id
 from benchrefresh.review.anchors import Records, decided_wordings
-from benchrefresh.review.apply import apply_decisions
-from benchrefresh.review.decisions import as_decision
-from benchrefresh.review.fixing import FixRequest, Standing, fix_lines
+from benchrefresh.review.apply import anchor, apply_decisions, settle
+from benchrefresh.review.fixing import FixRequest, KnownItems, fix_lines
 from benchrefresh.sources.checks.linting import lint
 from benchrefresh.sources.record import Record as ItemRecord
 from benchrefresh.sources.record import Wording
-from benchrefresh.stages.decide import settle
 from helpers import item
 
 NOUNS = ["acid", "basalt", "cedar", "delta", "ember", "fjord", "garnet", "heron", "iris", "jade", "kelp", "lichen"]
@@ -64,26 +62,22 @@ class World:
         early = apply_decisions(self.source, self.decisions)
         linted = lint(early.items, before_expansion=True)
         self.written = [self.expanded(each) for each in linted.items]
-        decided = apply_decisions(self.written, self.decisions, self.source)
-        anchors = {each.id: each for each in decided.anchors}
-        self.decisions = [anchors.get(each.id, each) for each in self.decisions]
-        self.settled = settle(self.written, decided, None)
+        self.decisions = anchor(self.written, self.decisions, Records(self.source))
+        self.settled = settle(self.written, self.decisions, Records(self.source))
         self.items = {each.source_id: each for each in (*self.settled.items, *self.settled.held, *linted.held)}
         self.fates = {each.source_id: each for each in (*early.dropped, *linted.fates, *self.settled.fates)}
         return self
 
     def fix(self, row, by_hand=False, **request):
         """Options are named by their texts."""
-        standing = Standing(Records(self.source), self.items, self.fates, self.decisions)
-        shown = standing.shown(f"{self.stem}:{row}")
+        known = KnownItems(Records(self.source), self.items, self.fates, self.decisions)
+        shown = known.shown(f"{self.stem}:{row}")
         letter = dict(zip(shown.texts, LETTERS, strict=False))
         request |= {"key": letter[request["key"]]} if "key" in request else {}
         request["drop_options"] = [letter[text] for text in request.get("drop_options", ())]
         request["options"] = {letter[old]: new for old, new in request.get("options", {}).items()}
-        lines = fix_lines(standing, shown, FixRequest(**request), "tester", None)
-        self.decisions += [
-            as_decision(line.model_copy(update={"basis": None} if by_hand else {}), "") for line in lines
-        ]
+        lines = fix_lines(known, shown, FixRequest(**request), "tester", None)
+        self.decisions += [line.model_copy(update={"basis": None} if by_hand else {}).decision() for line in lines]
         return self.run()
 
     def at(self, row):
@@ -193,7 +187,7 @@ def check(world):
             assert {*record.reworded.values()} - {*record.reworded, *record.removed} <= {*now.texts}
             assert now.settled or now.unreviewed or record.edited_since or "expired_decision" in world.kinds(row)
     # What a release carries over already holds the decisions.
-    assert apply_decisions(world.settled.items, world.decisions, world.source).items == world.settled.items
+    assert settle(world.settled.items, world.decisions, Records(world.source)).items == world.settled.items
 
 
 def play(seed):

@@ -4,56 +4,56 @@ from hypothesis import strategies as st
 
 from benchrefresh.review.form import BadAnswer, describe, read_form
 from benchrefresh.review.responses import nominal_alpha
-from review_helpers import task
+from helpers import item
 
-POSITIONAL = task(["one", "two", "three", "Both A and B"])
-REPEATED = task(["up", "down", "up"], key=2)
+POSITIONAL = item(options=["one", "two", "three", "Both A and B"])
+REPEATED = item(options=["up", "down", "up"], key=2)
 
 
 @pytest.mark.parametrize(
     ("shown", "fields", "outcome", "fault"),
     [
-        (task(), {"correct": " a ", "new_question": "n/a", "problem": "-"}, "accept, with key A", None),
-        (task(), {"correct": "(C)"}, "change the key to C", "wrong_key"),
-        (task(), {"correct": "A and C"}, "drop C", "several_correct"),
-        (task(), {"correct": "B, C"}, "drop the item", "several_correct"),
-        (task(), {"correct": "B;C", "drop_options": "C"}, "change the key to B; drop C", "several_correct"),
-        (task(), {"correct": "None"}, "drop the item", "none_correct"),
-        (task(), {"correct": "A", "problem": "Unclear question"}, "drop the item", "unclear_question"),
-        (task(), {"correct": "A", "new_question": "Why?"}, "reword the question as “Why?”", "unclear_question"),
-        (task(), {"correct": "A", "new_options": "b: -2"}, "reword B as “-2”", "unclear_options"),
-        (task(), {"correct": "A", "new_options": "A. right\nB. wrong 1"}, "accept, with key A", None),
-        (task(question="Café?"), {"correct": "A", "new_question": "Cafe\u0301?"}, "accept, with key A", None),
-        (task(), {"correct": "Cannot tell"}, "cannot tell", None),
-        (task(), {"correct": "?", "problem": "unclear_options"}, "drop the item", "unclear_options"),
+        (item(), {"correct": " a ", "new_question": "n/a", "problem": "-"}, "accept, with key A", None),
+        (item(), {"correct": "(C)"}, "change the key to C", "wrong_key"),
+        (item(), {"correct": "A and C"}, "drop C", "several_correct"),
+        (item(), {"correct": "B, C"}, "drop the item", "several_correct"),
+        (item(), {"correct": "B;C", "drop_options": "C"}, "change the key to B; drop C", "several_correct"),
+        (item(), {"correct": "None"}, "drop the item", "none_correct"),
+        (item(), {"correct": "A", "problem": "Unclear question"}, "drop the item", "unclear_question"),
+        (item(), {"correct": "A", "new_question": "Why?"}, "reword the question as “Why?”", "unclear_question"),
+        (item(), {"correct": "A", "new_options": "b: -2"}, "reword B as “-2”", "unclear_options"),
+        (item(), {"correct": "A", "new_options": "A. right\nB. wrong 1"}, "accept, with key A", None),
+        (item(question="Café?"), {"correct": "A", "new_question": "Cafe\u0301?"}, "accept, with key A", None),
+        (item(), {"correct": "Cannot tell"}, "cannot tell", None),
+        (item(), {"correct": "?", "problem": "unclear_options"}, "drop the item", "unclear_options"),
         (POSITIONAL, {"correct": "A, C"}, "drop the item", "several_correct"),
         (REPEATED, {"correct": "A"}, "drop A", "unclear_options"),
         (REPEATED, {"correct": "B"}, "change the key to B; drop C", "wrong_key"),
         (REPEATED, {"correct": "C", "new_options": "A: left"}, "reword A as “left”", "unclear_options"),
-        (task(["only"]), {"correct": "A"}, "drop the item", "unclear_options"),
+        (item(options=["only"]), {"correct": "A"}, "drop the item", "unclear_options"),
     ],
 )
 def test_what_an_answer_does(shown, fields, outcome, fault):
     verdict = read_form(shown, fields)
-    assert (describe(shown.item, verdict.changes), verdict.fault) == (outcome, fault)
+    assert (describe(shown, verdict.changes), verdict.fault) == (outcome, fault)
 
 
 @pytest.mark.parametrize(
     ("shown", "fields", "message"),
     [
-        (task(), {"correct": "E"}, "`correct`: 'E' is not an option. Write letters from A to D"),
-        (task(), {"correct": "bad"}, "`correct`: 'BAD' is not an option"),
-        (task(), {"correct": "A, none"}, "`correct`: 'NONE' is not an option"),
-        (task(), {"correct": "B?"}, "both an answer and a doubt"),
-        (task(), {"correct": "."}, "`correct`: '.' is not an option"),
-        (task(), {"new_question": "Why?"}, "`correct`: it is empty"),
-        (task(), {"correct": "A", "problem": "typo"}, "`problem`: 'typo' is not"),
-        (task(), {"correct": "A", "drop_options": "A"}, "needs a correct option"),
-        (task(), {"correct": "A", "drop_options": "B,C,D"}, "fewer than two options"),
-        (task(), {"correct": "A", "new_options": "just text"}, "`new_options`: cannot read"),
-        (task(), {"correct": "A", "new_options": "B: one; C: two"}, "its own line"),
-        (task(), {"correct": "A", "new_options": "B: one\nplease check C"}, "cannot read 'please check C'"),
-        (task(), {"correct": "A", "new_options": "B: right"}, "second correct option"),
+        (item(), {"correct": "E"}, "`correct`: 'E' is not an option. Write letters from A to D"),
+        (item(), {"correct": "bad"}, "`correct`: 'BAD' is not an option"),
+        (item(), {"correct": "A, none"}, "`correct`: 'NONE' is not an option"),
+        (item(), {"correct": "B?"}, "both an answer and a doubt"),
+        (item(), {"correct": "."}, "`correct`: '.' is not an option"),
+        (item(), {"new_question": "Why?"}, "`correct`: it is empty"),
+        (item(), {"correct": "A", "problem": "typo"}, "`problem`: 'typo' is not"),
+        (item(), {"correct": "A", "drop_options": "A"}, "needs a correct option"),
+        (item(), {"correct": "A", "drop_options": "B,C,D"}, "fewer than two options"),
+        (item(), {"correct": "A", "new_options": "just text"}, "`new_options`: cannot read"),
+        (item(), {"correct": "A", "new_options": "B: one; C: two"}, "its own line"),
+        (item(), {"correct": "A", "new_options": "B: one\nplease check C"}, "cannot read 'please check C'"),
+        (item(), {"correct": "A", "new_options": "B: right"}, "second correct option"),
         (POSITIONAL, {"correct": "A", "drop_options": "B"}, "`drop_options`: these changes drop an option, which"),
     ],
 )
@@ -64,7 +64,7 @@ def test_a_bad_answer_names_its_field(shown, fields, message):
 
 
 @given(
-    st.sampled_from([task(), POSITIONAL, REPEATED]),
+    st.sampled_from([item(), POSITIONAL, REPEATED]),
     st.fixed_dictionaries(
         {
             "correct": st.sampled_from(["A", "B", "A,C", "B,C", "none"]),
@@ -80,8 +80,9 @@ def test_a_kept_item_is_keyed_to_an_option_that_the_reviewer_chose(shown, fields
         return
     if changes[0].action != "drop_item":
         key = next((each.option for each in changes if each.action == "change_key"), shown.key)
-        texts = shown.options | {each.option: each.text for each in changes if each.action == "edit_option"}
-        assert texts[key] in {text for name, text in texts.items() if shown.item.letter_of(name) in fields["correct"]}
+        texts = {each.id: each.text for each in shown.options}
+        texts |= {each.option: each.text for each in changes if each.action == "edit_option"}
+        assert texts[key] in {text for name, text in texts.items() if shown.letter_of(name) in fields["correct"]}
 
 
 @pytest.mark.parametrize(
@@ -94,7 +95,7 @@ def test_a_kept_item_is_keyed_to_an_option_that_the_reviewer_chose(shown, fields
     ],
 )
 def test_an_option_may_have_lines_and_labels_of_its_own(old, typed, new):
-    changes = read_form(task(["right", old, "third", "fourth"]), {"correct": "A", "new_options": typed}).changes
+    changes = read_form(item(options=["right", old, "third", "fourth"]), {"correct": "A", "new_options": typed}).changes
     assert {each.text for each in changes} == {new, "other"}
 
 

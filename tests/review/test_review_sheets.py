@@ -14,7 +14,7 @@ import benchrefresh
 from benchrefresh import InputError
 from benchrefresh.common.settings.params import ReviewSettings
 from benchrefresh.review import assignments as assignments_module
-from benchrefresh.review.assignments import Assignments, Handout
+from benchrefresh.review.assignments import Assignments
 from benchrefresh.review.decisions import read_decisions
 from benchrefresh.review.form import read_form
 from benchrefresh.review.responses import Response, outcome_of
@@ -253,7 +253,7 @@ def test_a_response_taken_back_no_longer_counts(project):
     filled(project, {})
     assignments = Assignments(project.root, ReviewSettings())
     task = assignments.tasks[task_ids(project)["q0"]]
-    said = Response(task.id, "first", datetime.now(UTC), "argilla", False, *read_form(task, {"correct": "A"}))
+    said = Response(task.id, "first", datetime.now(UTC), "argilla", False, *read_form(task.item, {"correct": "A"}))
     assignments.take_in([said])
     intake = assignments.take_in([replace(said, changes=(), time=datetime.now(UTC)), replace(said, reviewer="second")])
     assert (intake.decided, intake.waiting) == (0, 1)
@@ -323,7 +323,7 @@ def test_the_repositorys_guidelines_are_the_standard_ones(project):
 )
 def test_what_each_rule_makes_of_reviewers_answers(reviewers, agree, answers, state):
     responses = [
-        Response("t", f"r{n}", datetime.now(UTC), "sheet", False, *read_form(task(), {"correct": answer}))
+        Response("t", f"r{n}", datetime.now(UTC), "sheet", False, *read_form(task().item, {"correct": answer}))
         for n, answer in enumerate(answers)
     ]
     assert outcome_of(responses, ReviewSettings(reviewers=reviewers, agree=agree)).state == state
@@ -370,5 +370,5 @@ def test_an_edit_that_rests_on_a_guessed_encoding_is_refused_until_that_is_named
 
 
 def test_a_noncharacter_leaves_a_workbook_that_opens(tmp_path):
-    write_sheet(tmp_path / "x.xlsx", [Handout(task(question="a\ufffeb"), "")], "", "", adjudication=False)
+    write_sheet(tmp_path / "x.xlsx", [task(question="a\ufffeb")], "", "", adjudication=False)
     assert openpyxl.load_workbook(tmp_path / "x.xlsx")["Review"]["C2"].value == r"a\ufffeb"

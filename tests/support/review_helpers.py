@@ -11,6 +11,7 @@ from benchrefresh.cli import cli
 from benchrefresh.common.items import Signals
 from benchrefresh.common.settings.params import ReviewSettings
 from benchrefresh.review.assignments import Assignments
+from benchrefresh.review.ruling import basis_of
 from benchrefresh.review.tasks import Task
 from helpers import ProjectFolder, item, records
 
@@ -21,8 +22,7 @@ PICTURED_QUESTIONS = [*["What colour is <image 1>?"] * 2, "Which colour is in ne
 
 def task(options=("right", "wrong 1", "wrong 2", "wrong 3"), key=0, source_id="q", question="Which?"):
     made = item(source_id, question, options, key)
-    texts = {option.id: option.text for option in made.options}
-    return Task(source_id, "subject", "category", question, texts, made.key, "Current key: A", Signals(0.1))
+    return Task(source_id, "subject", "category", basis_of(made, made), "Current key: A", Signals(0.1))
 
 
 def reviewed_project(root, count=6):

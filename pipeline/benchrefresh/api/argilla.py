@@ -11,7 +11,9 @@ from typing import NamedTuple
 from benchrefresh.api.review import Folder, Ids, assignments_in, listed
 from benchrefresh.common.errors import BenchrefreshError, InputError
 from benchrefresh.panel.project import Project
-from benchrefresh.review.argilla.credentials import OWNER, argilla_name, find_argilla, keep_argilla_name
+from benchrefresh.review.argilla.exchange import ROUNDS, ArgillaExchange, recent_reviewers
+from benchrefresh.review.argilla.local_server import serving
+from benchrefresh.review.argilla.server import OWNER, argilla_name, connected, find_argilla, keep_argilla_name
 from benchrefresh.review.assignments import Intake
 from benchrefresh.review.responses import needed
 from benchrefresh.stages.runner.under_review import UnderReview
@@ -38,19 +40,17 @@ def review_push(folder: Folder = ".", *, items: Ids = ()) -> Pushed:
     with assignments_in(folder) as (project, assignments):
         last = UnderReview(project)
         chosen, address = last.tasks(listed(items)), find_argilla(project.root)
-        from benchrefresh.review.argilla.exchange import ROUNDS, ArgillaExchange
-        from benchrefresh.review.argilla.server import connected
 
         due = assignments.hand_out_these(chosen) if chosen else assignments.hand_out(last.queue, last.unsettled)
-        further = [each for each in due if len(each.answered_by) >= needed(assignments.settings)]
-        first = [each for each in due if len(each.answered_by) < needed(assignments.settings)]
+        further = [task for task in due if len(assignments.answered_by(task)) >= needed(assignments.settings)]
+        first = [task for task in due if len(assignments.answered_by(task)) < needed(assignments.settings)]
         disputes = [] if chosen else assignments.disputes(last.unsettled)
         of_use = [assignments.of_use(last.current, last.unsettled), set(), set()]
         pages: dict[str, str] = {}
         with connected(address) as server:
             exchange = ArgillaExchange(server, _kept_name(project), assignments)
-            for kind, handouts, kept in zip(ROUNDS, (first, further, disputes), of_use, strict=True):
-                if (page := exchange.push(kind, handouts, None if chosen else kept)) and handouts:
+            for kind, tasks, kept in zip(ROUNDS, (first, further, disputes), of_use, strict=True):
+                if (page := exchange.push(kind, tasks, None if chosen else kept)) and tasks:
                     pages[kind] = page
         return Pushed(len(due), len(further), len(disputes), pages, last.notes())
 
@@ -61,15 +61,10 @@ def review_pull(folder: Folder = ".") -> Intake:
     A response that cannot be used goes back to its author.
     """
     with assignments_in(folder) as (project, assignments):
-        address = find_argilla(project.root)
-        from benchrefresh.review.argilla.exchange import ArgillaExchange
-        from benchrefresh.review.argilla.server import connected
-
-        with connected(address) as server:
-            responses, warnings = ArgillaExchange(
-                server, argilla_name(project.root, project.params.name), assignments
-            ).pull()
-        _kept_name(project)
+        with connected(find_argilla(project.root)) as server:
+            name = argilla_name(project.root, project.params.name)
+            responses, warnings = ArgillaExchange(server, name, assignments).pull()
+        keep_argilla_name(project.root, name)
         intake = assignments.take_in(responses)
         return intake._replace(warnings=warnings + intake.warnings)
 
@@ -86,16 +81,12 @@ def review_serve(
 
     `on_stop` is then given the reviewers who were active, each with the time of their last answer.
     """
-    from benchrefresh.review.argilla.local_server import serving
 
     project = Project.load(Path(folder))
     for name in reviewers:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,49}", name):
             raise InputError(f"--reviewer {name}: use lower-case letters, digits, dots, dashes and underscores.")
     with serving(project.root, port, reviewers) as (local, credentials):
-        from benchrefresh.review.argilla.exchange import recent_reviewers
-        from benchrefresh.review.argilla.server import connected
-
         with connected(credentials.address) as server:
             for name, password in credentials.passwords.items():
                 if name != OWNER:

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TypedDict
@@ -22,7 +23,7 @@ from benchrefresh.common.settings.params import VerifySettings
 from benchrefresh.common.settings.source import KeyFormat
 from benchrefresh.common.wording import counted
 from benchrefresh.review.audit import ranking
-from benchrefresh.review.audit.queue import Suspect, suggested_answer
+from benchrefresh.review.audit.ranking import Suspect
 from benchrefresh.scoring.answers.reading import Answers
 from benchrefresh.scoring.answers.recorded import read_answers
 from benchrefresh.sources.checks.linting import lint
@@ -104,7 +105,13 @@ def audit(
         suspects = ranking.audit(content.items, votes, findings)
         lines: list[str] = []
         if settings:
-            suspects, lines = _judged(suspects, items, top or DEFAULT_TOP, settings, replies, budget)
+            from benchrefresh.release.deriving.account import Account
+            from benchrefresh.review.audit.second_opinion import reread
+            from benchrefresh.stages.runner.summary import spend_text
+
+            account = Account(None, None if replies is None else Path(replies), budget)
+            (suspects, found), client = account.run(partial(reread, suspects, items, top or DEFAULT_TOP, settings))
+            lines = [found, f"New in {account.store}: {spend_text(client.usage)}."]
     rows = [_row(each, items[each.source_id]) for each in suspects]
     if file:
         file.write(csv_bytes(list(SuspectRow.__annotations__), (list(row.values()) for row in rows)))
@@ -123,32 +130,11 @@ def _judge_settings(judge: str | PathLike[str]) -> VerifySettings:
         raise InputError("\n".join(f"--judge: {problem}" for problem in problems(error))) from None
 
 
-def _judged(
-    suspects: list[Suspect],
-    items: dict[str, Item],
-    top: int,
-    settings: VerifySettings,
-    replies: str | PathLike[str] | None,
-    budget: float | None,
-) -> tuple[list[Suspect], list[str]]:
-    from benchrefresh.release.deriving.account import Account
-    from benchrefresh.review.audit.second_opinion import reread
-    from benchrefresh.stages.runner.summary import spend_text
-
-    account = Account(None, None if replies is None else Path(replies), budget)
-    found, client = account.run(lambda client: reread(suspects, items, top, settings, client))
-    silence = f" It gave no verdict on the key of {found.silent:,}, whose scores stand." if found.silent else ""
-    return found.suspects, [
-        f"{settings.model} read the top {found.read:,} and doubts {found.doubted:,}.{silence}",
-        f"New in {account.store}: {spend_text(client.usage)}.",
-    ]
-
-
 def _row(suspect: Suspect, item: Item) -> SuspectRow:
     return SuspectRow(
         source_id=suspect.source_id,
         score=suspect.score,
-        suggested_answer=suggested_answer(suspect, item),
+        suggested_answer=suspect.suggested_answer(item),
         reason=suspect.reason,
         likely_fault=suspect.fault,
         answer=item.key_text if len(item.options) == 1 else item.letter_of(item.key),

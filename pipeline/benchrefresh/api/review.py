@@ -7,18 +7,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchrefresh.common.errors import InputError
-from benchrefresh.common.items import Item
+from benchrefresh.common.items import Decision, Item
 from benchrefresh.common.journal import append_lines
 from benchrefresh.common.wording import suggestion
 from benchrefresh.panel.project import DECISIONS, Project
-from benchrefresh.review.assignments import Assignments, Handout, Intake
+from benchrefresh.review.assignments import Assignments, Intake
 from benchrefresh.review.decisions import DecisionLine
 from benchrefresh.review.fixing import FixRequest, fix_lines
-from benchrefresh.review.form import Change, describe
-from benchrefresh.review.labels import IDS, LABELS, LabelReader, UnusedRow, is_label_table
-from benchrefresh.review.sheets import is_review_sheet, read_sheets, write_sheet
-from benchrefresh.review.tasks import guidelines
-from benchrefresh.review.uploaded_table import UploadedTable
+from benchrefresh.review.form import describe
+from benchrefresh.review.labels import IDS, LABELS, LabelReader, UnusedRow, is_label_header
+from benchrefresh.review.sheets import is_sheet_header, read_sheets, write_sheet
+from benchrefresh.review.tasks import Task, guidelines
+from benchrefresh.sources.formats.files import UploadedTable
+from benchrefresh.sources.record import Record
 from benchrefresh.stages.runner.privacy import protect
 from benchrefresh.stages.runner.under_review import UnderReview
 
@@ -67,16 +68,16 @@ def fix(
     request = FixRequest(key, drop, accept, list(drop_options), dict(options or {}), question)
     with assignments_in(folder) as (project, _):
         last = UnderReview(project)
-        item = last.standing.shown(last.source_id(id))
-        lines = fix_lines(last.standing, item, request, _name(reviewer), note)
+        item = last.known.shown(last.source_id(id))
+        lines = fix_lines(last.known, item, request, _name(reviewer), note)
         append_lines(project.root / DECISIONS, DecisionLine, lines)
-    return Fixed(item.source_id, item.question_id, item.question, [_in_words(item, line) for line in lines])
+    changes = [_in_words(item, line.decision()) for line in lines]
+    return Fixed(item.source_id, item.question_id, item.question, changes)
 
 
-def _in_words(item: Item, line: DecisionLine) -> str:
-    words = describe(item, [Change(line.action, line.option, line.text)])
-    text = item.texts[item.index_of(line.option)] if line.option else None
-    return words + (f" ({'was ' * bool(line.text)}“{text}”)" if text is not None else "")
+def _in_words(item: Item, change: Decision) -> str:
+    words, was = describe(item, [change]), "was " * bool(change.text)
+    return f"{words} ({was}“{item.texts[item.index_of(change.option)]}”)" if change.option else words
 
 
 def review_export(
@@ -102,25 +103,22 @@ def review_export(
         chosen = last.tasks(listed(items))
         if disputes:
             cases = {task.case for task in chosen}
-            handouts = [each for each in assignments.disputes(last.unsettled) if not cases or each.task.case in cases]
+            tasks = [task for task in assignments.disputes(last.unsettled) if not cases or task.case in cases]
+        elif chosen:
+            tasks = assignments.hand_out_these(chosen)
         else:
-            handouts = (
-                assignments.hand_out_these(chosen)
-                if chosen
-                else assignments.hand_out(last.queue, last.unsettled, reviewer)
-            )
-        handouts = _of_subjects(handouts, [subjects] if isinstance(subjects, str) else subjects)
-        if handouts:
-            write_sheet(path, handouts, guidelines(project.root, disputes), reviewer or "", disputes)
-        return Exported(path if handouts else None, [each.task.source_id for each in handouts], last.notes())
+            tasks = assignments.hand_out(last.queue, last.unsettled, reviewer)
+        if tasks := _of_subjects(tasks, [subjects] if isinstance(subjects, str) else subjects):
+            write_sheet(path, tasks, guidelines(project.root, disputes), reviewer or "", disputes)
+        return Exported(path if tasks else None, [task.source_id for task in tasks], last.notes())
 
 
-def _of_subjects(handouts: list[Handout], subjects: Sequence[str]) -> list[Handout]:
-    known = {name for each in handouts for name in (each.task.subject, each.task.category) if name}
-    for subject in subjects if handouts else ():
+def _of_subjects(tasks: list[Task], subjects: Sequence[str]) -> list[Task]:
+    known = {name for task in tasks for name in (task.subject, task.category) if name}
+    for subject in subjects if tasks else ():
         if subject not in known:
             raise InputError(f"no waiting item has the subject `{subject}`. {suggestion(subject, known)}")
-    return [each for each in handouts if not subjects or {each.task.subject, each.task.category} & {*subjects}]
+    return [task for task in tasks if not subjects or {task.subject, task.category} & {*subjects}]
 
 
 def review_import(
@@ -138,26 +136,25 @@ def review_import(
     with assignments_in(folder) as (project, assignments):
         paths = [sheets] if isinstance(sheets, str | PathLike) else sheets
         files = [UploadedTable.read(Path(path), encoding) for path in paths]
-        filled = [each for each in files if is_review_sheet(each)]
-        tables = [each for each in files if not is_review_sheet(each)]
-        if odd := [each for each in tables if not is_label_table(each)]:
+        filled = [each for each in files if each.has_header(is_sheet_header)]
+        tables = [each for each in files if not each.has_header(is_sheet_header)]
+        if odd := [each for each in tables if not each.has_header(is_label_header)]:
             raise InputError(
                 f"{odd[0].name}: no header row with `task` and `correct`, as a sheet from `review export` has, nor "
                 f"with `{IDS[1]}` or `{IDS[0]}` and `{LABELS[0]}`, as a table of labels has."
             )
-        responses = read_sheets(filled, assignments.tasks, reviewer, assignments.responses)
+        responses = read_sheets(filled, assignments.tasks, reviewer, assignments.latest())
         notes = [note for each in files for note in each.notes]
         if not tables:
             return Imported(assignments.take_in(responses), 0, 0, [], notes)
         intake = assignments.take_in(responses) if filled else None
         last = UnderReview(project)
-        reader = LabelReader(last.standing, reviewer, last.moved_rows())
+        labels = LabelReader(last.known, reviewer, Record(project.root).moved_rows())
         for table in tables:
-            reader.read(table)
-        labels = reader.result
+            labels.read(table)
         append_lines(project.root / DECISIONS, DecisionLine, labels.lines)
         labelled = len({line.content_hash for line in labels.lines})
-        return Imported(intake, labelled, labels.known, labels.unused, notes + labels.notes)
+        return Imported(intake, labelled, labels.already_decided, labels.unused, notes + labels.notes)
 
 
 @contextmanager

@@ -1,10 +1,22 @@
 """Commands that take items to people, and bring their decisions back."""
 
 import signal
+from collections import defaultdict
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+from benchrefresh.common.wording import counted, excerpt, printable
+
+if TYPE_CHECKING:
+    from benchrefresh.api.argilla import Served
+    from benchrefresh.api.review import Imported
+    from benchrefresh.review.assignments import Intake
+
+APPLY = "  Apply the decisions: benchrefresh run"
+ROWS_SHOWN = 10  # for each reason
 
 _items = click.option(
     "--item",
@@ -45,9 +57,11 @@ def fix(item: str, **decision: Any) -> None:
     Letters are those of the last run's release, as `benchrefresh explain ID` shows them. The next run applies it.
     """
     from benchrefresh.api import review
-    from benchrefresh.cli.review_text import fix_text
+    from benchrefresh.panel.project import DECISIONS
 
-    click.echo(fix_text(review.fix(item, **decision)))
+    fixed = review.fix(item, **decision)
+    _say(f"{fixed.source_id} (question_id {fixed.question_id}): {excerpt(fixed.question, 80)}")
+    _say(*(f"  {change}" for change in fixed.changes), f"Added to {DECISIONS}. `benchrefresh run` applies it.")
 
 
 @click.group()
@@ -69,21 +83,34 @@ def serve(reviewers: tuple[str, ...], port: int) -> None:
     start installs its parts with micromamba.
     """
     from benchrefresh.api.argilla import review_serve
-    from benchrefresh.cli.review_text import served_text, stopping_text
     from benchrefresh.common import progress
 
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
         with progress.shown():
-            review_serve(
-                reviewers=reviewers,
-                port=port,
-                on_ready=lambda served: click.echo(served_text(served)),
-                on_stop=lambda active: click.echo(stopping_text(active)),
-            )
+            review_serve(reviewers=reviewers, port=port, on_ready=_say_ready, on_stop=_say_active)
     except KeyboardInterrupt:
         click.echo("Argilla has stopped.")
+
+
+def _say_ready(served: "Served") -> None:
+    from benchrefresh.review.argilla.server import CREDENTIALS
+
+    _say(
+        f"Argilla is ready at {served.url}",
+        f"  Accounts: {', '.join(served.accounts)}. Their passwords are in {CREDENTIALS}.",
+        "  In another terminal: benchrefresh review push",
+        "  Ctrl-C stops it, and keeps what was submitted until then. Tell the reviewers first: while it is down,",
+        "  Submit in an open page moves on and saves nothing.",
+    )
+
+
+def _say_active(active: dict[str, datetime]) -> None:
+    if names := ", ".join(f"{name} (last at {time.astimezone():%H:%M})" for name, time in active.items()):
+        _say(f"Active in the last half hour: {names}. Tell them: what they submit from now on is not saved.")
+    else:
+        _say("Nobody has answered in the last half hour.")
 
 
 @review.command()
@@ -94,11 +121,17 @@ def push(items: tuple[str, ...]) -> None:
     Uses ARGILLA_API_URL and ARGILLA_API_KEY, or else the server of `review serve`. Safe to repeat.
     """
     from benchrefresh.api.argilla import review_push
-    from benchrefresh.cli.review_text import push_text
 
     pushed = review_push(items=items)
     _warn(pushed.notes)
-    click.echo(push_text(pushed))
+    if pushed.to_review:
+        _say(f"{counted(pushed.to_review, 'item')} to review: {pushed.pages.get('review') or pushed.pages['further']}")
+    else:
+        _say("Nothing to review. After a pull, `benchrefresh run` refills the queue.")
+    if pushed.to_review_further:
+        _say(f"  {pushed.to_review_further:,} of them for a further reviewer: {pushed.pages['further']}")
+    if pushed.to_adjudicate:
+        _say(f"{counted(pushed.to_adjudicate, 'item')} to adjudicate: {pushed.pages['adjudication']}")
 
 
 @review.command()
@@ -108,11 +141,10 @@ def pull() -> None:
     Drafts and discards do not count, and a response that cannot be used goes back to its author. Safe to repeat.
     """
     from benchrefresh.api.argilla import review_pull
-    from benchrefresh.cli.review_text import intake_text
 
     intake = review_pull()
     _warn(intake.warnings)
-    click.echo(intake_text(intake, "benchrefresh review push", "benchrefresh review push"))
+    _say_intake(intake, "push", "push")
 
 
 @review.command()
@@ -129,11 +161,16 @@ def export(
     A workbook holds the guidelines, and keeps the key folded away until the reviewer opens it.
     """
     from benchrefresh.api.review import review_export
-    from benchrefresh.cli.review_text import export_text
+    from benchrefresh.review.tasks import guidelines_file
 
     exported = review_export(sheet, reviewer=reviewer, subjects=subjects, disputes=disputes, items=items)
     _warn(exported.notes)
-    click.echo(export_text(exported, is_signed=bool(reviewer), disputes=disputes))
+    if exported.sheet:
+        count = counted(len(exported.source_ids), "item")
+        _say(f"Wrote {count} to {exported.sheet}. {guidelines_file(disputes)} says how to fill it in.")
+        _say("Next: benchrefresh review import SHEET" + ("" if reviewer else " --reviewer NAME"))
+    else:
+        _say("No item is waiting, so nothing was written.")
 
 
 @review.command("import")
@@ -148,11 +185,59 @@ def import_sheets(sheets: tuple[Path, ...], reviewer: str | None, encoding: str 
     that cannot be used are named. Safe to repeat.
     """
     from benchrefresh.api.review import review_import
-    from benchrefresh.cli.review_text import import_text
 
     imported = review_import(sheets, reviewer=reviewer, encoding=encoding)
     _warn([*imported.notes, *(imported.sheets.warnings if imported.sheets else ())])
-    click.echo(import_text(imported))
+    if imported.sheets:
+        _say_intake(imported.sheets, "export SHEET --reviewer NAME", "export --disputes SHEET")
+    if not imported.sheets or imported.labelled or imported.already_decided or imported.unused:
+        _say_labels(imported)
+
+
+def _say_labels(imported: "Imported") -> None:
+    _say("\n" * bool(imported.sheets) + _decided(imported.labelled))
+    _say(f"Known      {counted(imported.already_decided, 'row')} that say what was already decided")
+    _say(f"Not used   {counted(len(imported.unused), 'row')}")
+    by_reason = defaultdict(list)
+    for row in imported.unused:
+        by_reason[row.reason].append(row)
+    for rows in sorted(by_reason.values(), key=len):
+        _say(*(f"  {row.where} ({row.id}): {row.reason}" for row in rows[:ROWS_SHOWN]))
+        if len(rows) > ROWS_SHOWN:
+            _say(f"  … and {len(rows) - ROWS_SHOWN:,} more like it, which `benchrefresh.review_import` returns.")
+    if imported.labelled:
+        _say("", "Next:", APPLY)
+
+
+def _say_intake(intake: "Intake", to_review: str, to_adjudicate: str) -> None:
+    _say(f"Responses  {intake.new_responses:,} new or changed", _decided(intake.decided))
+    if intake.reopened:
+        _say(f"Reopened   {counted(intake.reopened, 'item')}")
+    _say(f"Waiting    {counted(intake.waiting, 'item')} for another reviewer")
+    _say(f"Disputed   {counted(intake.disputed, 'item')}")
+    if intake.cannot_tell:
+        _say(f"Unsure     {counted(intake.cannot_tell, 'item')} where reviewers cannot tell")
+    if (agreement := intake.agreement).items:
+        alpha = "" if agreement.alpha is None else f"; Krippendorff's alpha on the kind of fault {agreement.alpha:.2f}"
+        _say(f"Agreement  on {agreement.unanimous:,} of {counted(agreement.items, 'shared item')}{alpha}")
+    for name, (count, same) in agreement.reviewers.items():
+        share = "" if same is None else f", agreeing with {same:.0%} of the others'"
+        _say(f"  {name}: {counted(count, 'response')}{share}")
+    steps = [APPLY] if intake.decided or intake.reopened else []
+    steps += [f"  Offer the waiting items: benchrefresh review {to_review}"] if intake.waiting else []
+    steps += [f"  Have the disputes adjudicated: benchrefresh review {to_adjudicate}"] if intake.disputed else []
+    if steps:
+        _say("", "Next:", *steps)
+
+
+def _decided(count: int) -> str:
+    from benchrefresh.panel.project import DECISIONS
+
+    return f"Decided    {counted(count, 'item')}" + (f", added to {DECISIONS}" if count else "")
+
+
+def _say(*lines: str) -> None:
+    click.echo(printable("\n".join(lines)))
 
 
 def _warn(warnings: list[str]) -> None:

@@ -6,10 +6,11 @@ decision changes a prompt that has been paid for.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from benchrefresh.common.findings import FindingKind
 from benchrefresh.common.items import Decision, Fate, Finding, Item
-from benchrefresh.common.wording import excerpt
+from benchrefresh.common.wording import counted, excerpt
 from benchrefresh.review.anchors import Records, is_anchored
 from benchrefresh.review.ruling import Corrections, Lapse
 from benchrefresh.sources.checks.linting import lint
@@ -19,30 +20,27 @@ _CHANGES = ("change_key", "drop_option", "edit_option", "edit_question", "drop_i
 LIGHT_EDIT = 0.8  # a question this like its old self most likely has the same answer
 
 
+class Decided(NamedTuple):
+    items: list[Item]
+    dropped: list[Fate]
+
+
 @dataclass
-class Decided:
-    items: list[Item] = field(default_factory=list)
-    dropped: list[Fate] = field(default_factory=list)
+class Settled:
+    items: list[Item]
+    held: list[Item] = field(default_factory=list)
+    fates: list[Fate] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    applied: list[Decision] = field(default_factory=list)  # each under its item's present source_id
+    notes: list[str] = field(default_factory=list)
+    applied: list[Decision] = field(default_factory=list)  # in force, each under its item's present source_id
     lapsed: list[Decision] = field(default_factory=list)  # likewise
-    in_doubt: list[Fate] = field(default_factory=list)  # the items that a lapsed decision holds back
-    anchors: list[Decision] = field(default_factory=list)  # those whose basis was found just now
 
 
-def apply_decisions(
-    items: Sequence[Item], decisions: Sequence[Decision], source: Sequence[Item] | None = None
-) -> Decided:
-    """Without `source`, `items` are the source's own, on their way to lint and the writer."""
-    if not decisions:
-        return Decided(list(items))
-    return _before_expansion(items, decisions) if source is None else _after_expansion(items, decisions, source)
-
-
-def _before_expansion(source: Sequence[Item], decisions: Sequence[Decision]) -> Decided:
+def apply_decisions(source: Sequence[Item], decisions: Sequence[Decision]) -> Decided:
+    """To the source's own items, on their way to lint and the writer."""
     records = Records(source)
     owned = records.owners(each for each in records.anchored(decisions) if each.basis)
-    result, late = Decided(), []
+    result, late = Decided([], []), []
     for item in source:
         if not (made := owned.get(item.source_id)):
             result.items.append(item)
@@ -62,20 +60,21 @@ def _before_expansion(source: Sequence[Item], decisions: Sequence[Decision]) -> 
             result.items.append(replace(revised, decisions=final.decisions))
     # An expanded item had passed lint, so its repeats were repeats before it was dropped, and still are.
     repeats = {fate.source_id: fate for fate in lint(late, before_expansion=True).fates if fate.fate == "duplicate"}
-    result.dropped = [repeats.get(fate.source_id, fate) for fate in result.dropped]
-    return result
+    return Decided(result.items, [repeats.get(fate.source_id, fate) for fate in result.dropped])
 
 
-def _after_expansion(items: Sequence[Item], decisions: Sequence[Decision], source: Sequence[Item]) -> Decided:
-    records = Records(source)
-    anchored = records.anchored(decisions, items)
-    rulings = _rulings(records, anchored, items)
-    if not all(map(is_anchored, anchored)):  # one may be on what the others make of today's options
-        revised = [rulings[item.source_id].imposed_on(item) for item in items if item.source_id in rulings]
-        anchored = records.anchored(anchored, revised)
-        rulings = _rulings(records, anchored, items)
-    result = Decided()
-    result.anchors = [new for old, new in zip(decisions, anchored, strict=True) if is_anchored(new) and old != new]
+def anchor(items: Sequence[Item], decisions: Sequence[Decision], records: Records) -> list[Decision]:
+    """With every basis that the source or the expanded `items` can give."""
+    if all(map(is_anchored, anchored := records.anchored(decisions, items))):
+        return anchored
+    rulings = _rulings(records, anchored, items)  # one may be on what the others make of today's options
+    revised = [rulings[item.source_id].imposed_on(item) for item in items if item.source_id in rulings]
+    return records.anchored(anchored, revised)
+
+
+def settle(items: Sequence[Item], anchored: Sequence[Decision], records: Records) -> Settled:
+    """Applies decisions to the items as expanded, and holds back what they leave unusable or in doubt."""
+    result, rulings, in_doubt = Settled([]), _rulings(records, anchored, items), []
     present = {item.source_id: item for item in items}
     reported: set[str] = set()
     for source_id in sorted(rulings, key=lambda name: name not in present):  # of twins, the one that is released
@@ -87,7 +86,7 @@ def _after_expansion(items: Sequence[Item], decisions: Sequence[Decision], sourc
     for item in items:
         ruling = rulings.get(item.source_id)
         if ruling and ruling.drop:
-            result.dropped.append(_fate(item, ruling.drop))
+            result.fates.append(_fate(item, ruling.drop))
         else:
             result.items.append(ruling.imposed_on(item) if ruling else item)
     final = {item.source_id: item for item in result.items}
@@ -104,8 +103,34 @@ def _after_expansion(items: Sequence[Item], decisions: Sequence[Decision], sourc
             if any(not each.decision.basis and each.decision.action in _CHANGES for each in lapses):
                 doubts += findings
             if doubts and source_id in final:
-                result.in_doubt.append(Fate(source_id, "held", f"{doubts[0].kind}: {doubts[0].detail}"))
+                in_doubt.append(Fate(source_id, "held", f"{doubts[0].kind}: {doubts[0].detail}"))
+    result.notes += _notes(result.lapsed, in_doubt)
+    _hold_back(result, in_doubt)
     return result
+
+
+def _hold_back(result: Settled, in_doubt: Sequence[Fate]) -> None:
+    # An edit can turn an item into the twin of another, and an open answer may have got no distractor.
+    doubtful = {item.content_hash for item in result.items if item.corrected or len(item.options) < 2}
+    linted = lint([item for item in result.items if item.content_hash in doubtful])
+    result.findings += [each for each in linted.findings if each.kind == FindingKind.CONFLICTING_KEYS]
+    fates = {fate.source_id: fate for fate in (*in_doubt, *linted.fates)}
+    result.fates += fates.values()
+    result.held = [item for item in result.items if item.source_id in fates and fates[item.source_id].fate == "held"]
+    result.items = [item for item in result.items if item.source_id not in fates]
+
+
+def _notes(lapsed: Sequence[Decision], held: Sequence[Fate]) -> Iterator[str]:
+    if lapsed:
+        yield (
+            f"{counted(len(lapsed), 'decision')} expired because the item changed after review, such as the one "
+            f"on {lapsed[0].source_id}. Those items are back in the review queue."
+        )
+    if held:
+        yield (
+            f"{counted(len(held), 'item')} held back, such as {held[0].source_id}, as a correction or a drop may "
+            "still be about it. Settle each in review, or with `benchrefresh fix ID` and --key, --accept or --drop."
+        )
 
 
 def _rulings(records: Records, decisions: Sequence[Decision], items: Sequence[Item]) -> dict[str, Corrections]:

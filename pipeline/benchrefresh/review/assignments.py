@@ -15,25 +15,14 @@ from benchrefresh.common.journal import append_lines, read_lines
 from benchrefresh.common.settings.params import ReviewSettings
 from benchrefresh.common.wording import printable
 from benchrefresh.panel.project import DECISIONS, RESPONSES, TASKS
-from benchrefresh.review.decisions import (
-    AuditBlock,
-    DecisionLine,
-    as_decision,
-    read_decisions,
-)
+from benchrefresh.review.decisions import DecisionLine, read_decisions
 from benchrefresh.review.form import CANNOT_TELL, Change, describe
-from benchrefresh.review.responses import Agreement, Response, agreement, latest, outcome_of, person, standing
+from benchrefresh.review.responses import Agreement, Response, Slot, agreement, latest, outcome_of, person, standing
 from benchrefresh.review.ruling import Inapplicable, outcome
 from benchrefresh.review.tasks import Task
 
 Case = tuple[str, str]  # a content hash and a key
-REOPEN = (Change("reopen"),)
-
-
-class Handout(NamedTuple):
-    task: Task
-    evidence: str
-    answered_by: tuple[str, ...] = ()
+REOPEN: tuple[Change, ...] = (Change("reopen"),)
 
 
 class Intake(NamedTuple):
@@ -52,15 +41,22 @@ class Assignments:
         self.root = root
         self.settings = settings
         self.tasks = {task.id: task for _, task in read_lines(root / TASKS, Task)}
-        self.responses: list[Response] = []
+        self._history: dict[Case, list[Response]] = {}
         for where, response in read_lines(root / RESPONSES, Response):
             if response.task not in self.tasks:
                 raise InputError(f"{where}: its task is not in {TASKS}, or was edited there. Restore that file.")
-            self.responses.append(response)
+            self._history.setdefault(self.tasks[response.task].case, []).append(response)
+
+    def latest(self) -> dict[Slot, Response]:
+        return latest(each for history in self._history.values() for each in history)
 
     def by_case(self) -> dict[Case, list[Response]]:
         """The responses that stand."""
-        return {case: responses for case, every in self._history().items() if (responses := standing(every))}
+        return {case: responses for case, every in self._history.items() if (responses := standing(every))}
+
+    def answered_by(self, task: Task) -> list[str]:
+        """Its reviewers so far, each as the `person` that they are."""
+        return [person(each.reviewer) for each in standing(self._history.get(task.case, ())) if not each.adjudication]
 
     def states(self) -> dict[Case, ReviewState]:
         """Of every case that has a response. A maintainer's later decision closes it, too."""
@@ -75,7 +71,7 @@ class Assignments:
 
     def opinions(self, items: Iterable[Item], applied: Iterable[Decision]) -> list[Opinions]:
         """How reviewers split on each item that they answered. `applied` says where a changed item now is."""
-        if not self.responses:
+        if not self._history:
             return []
         current = {(item.content_hash, item.key): item for item in items}
         moved = {self.tasks[each.task].case: each.source_id for each in applied if each.task in self.tasks}
@@ -91,38 +87,27 @@ class Assignments:
             found.append(Opinions(source_id, case[0], signals, len(answers) - sound - unsure, sound, unsure, state))
         return found
 
-    def hand_out(
-        self, queue: Sequence[Task], unsettled: Collection[Case], reviewer: str | None = None
-    ) -> list[Handout]:
-        """The queue and any half-reviewed item, in an order that says nothing."""
+    def hand_out(self, queue: Sequence[Task], unsettled: Collection[Case], reviewer: str | None = None) -> list[Task]:
+        """The queue and any half-reviewed item, less what the `reviewer` has answered."""
         states = self.states()
         started = [task for task in self.tasks.values() if task.case in states and task.case in unsettled]
-        due = [task for task in (*queue, *started) if states.get(task.case, "waiting") == "waiting"]
-        return [
-            handout
-            for handout in self.hand_out_these(due)
-            if not (reviewer and person(reviewer) in map(person, handout.answered_by))
-        ]
+        due = self.hand_out_these(
+            [task for task in (*queue, *started) if states.get(task.case, "waiting") == "waiting"]
+        )
+        return [task for task in due if not (reviewer and person(reviewer) in self.answered_by(task))]
 
-    def hand_out_these(self, tasks: Sequence[Task]) -> list[Handout]:
-        """Whether or not they have been settled."""
-        # An item keeps the task it first went out as, whatever has been reshuffled since.
-        first = {task.case: task for task in reversed(self.tasks.values())}
-        new = list({task.case: task for task in tasks if task.case not in first}.values())
+    def hand_out_these(self, tasks: Sequence[Task]) -> list[Task]:
+        """Whether or not they have been settled, and in an order that says nothing."""
+        wanted, first = {task.case: task for task in tasks}, self._first_tasks()
+        new = [task for case, task in wanted.items() if case not in first]
         append_lines(self.root / TASKS, Task, new)
         self.tasks |= {task.id: task for task in new}
-        first |= {task.case: task for task in new}
-        responses = self.by_case()
-        handouts = []
-        for task in sorted((first[case] for case in {task.case for task in tasks}), key=lambda task: task.id):
-            names = tuple(each.reviewer for each in responses.get(task.case, ()) if not each.adjudication)
-            handouts.append(Handout(task, task.evidence, names))
-        return handouts
+        return sorted((first.get(case, task) for case, task in wanted.items()), key=lambda task: task.id)
 
-    def disputes(self, unsettled: Collection[Case]) -> list[Handout]:
-        decided, responses = self._decisions_by_case(), self.by_case()
-        first = {task.case: task for task in reversed(self.tasks.values())}
-        handouts = []
+    def disputes(self, unsettled: Collection[Case]) -> list[Task]:
+        """Their evidence has each reviewer's answer."""
+        decided, responses, first = self._decisions_by_case(), self.by_case(), self._first_tasks()
+        tasks = []
         for case, state in self.states().items():
             if state == "disputed" and (case in unsettled or case in decided):
                 task = first[case]
@@ -130,8 +115,12 @@ class Assignments:
                     f"{each.reviewer}: {describe(task.item, each.changes)}" + (f" ({each.note})" if each.note else "")
                     for each in responses[case]
                 ]
-                handouts.append(Handout(task, printable("\n".join([task.evidence, *views]))))
-        return sorted(handouts, key=lambda handout: handout.task.id)
+                tasks.append(replace(task, evidence=printable("\n".join([task.evidence, *views]))))
+        return sorted(tasks, key=lambda task: task.id)
+
+    def _first_tasks(self) -> dict[Case, Task]:
+        """An item keeps the task it first went out as, whatever has been reshuffled since."""
+        return {task.case: task for task in reversed(self.tasks.values())}
 
     def of_use(self, current: Collection[Case], unsettled: Collection[Case]) -> set[str]:
         """Ids of unanswered tasks whose review would still count, as that of one that fell out of the queue does."""
@@ -143,25 +132,25 @@ class Assignments:
         }
 
     def take_in(self, responses: Iterable[Response]) -> Intake:
-        known = latest(self.responses)
+        known = self.latest()
         new = [response for response in responses if _is_news(response, known.get(response.slot))]
         decided = self._decisions_by_case()  # first, so that a damaged file stops everything
         append_lines(self.root / RESPONSES, Response, new)
-        self.responses += new
-        by_hand: dict[str, list[Decision]] = defaultdict(list)
-        for decision in read_decisions(self.root / DECISIONS):
-            by_hand[decision.content_hash] += [] if decision.task else [decision]
+        for response in new:
+            self._history.setdefault(self.tasks[response.task].case, []).append(response)
+        by_hand = [each for each in read_decisions(self.root / DECISIONS) if not each.task]
         lines: list[DecisionLine] = []
         warnings = []
-        for case, history in self._history().items():
+        for case, history in self._history.items():
             task, earlier = self.tasks[history[0].task], decided.get(case, [])
-            proposed = self._revision(history, earlier)
+            revision = self._revision(history, earlier)
+            proposed = [line.decision() for line in revision]
             try:
-                _check_fit(task, proposed, by_hand[case[0]])
+                _check_fit(task, proposed, by_hand)
             except Inapplicable as error:
                 warnings.append(f"{task.source_id} is left as {DECISIONS} has it: together they would {error.problem}")
                 continue
-            lines += proposed
+            lines += revision
             if proposed and _changes(earlier) not in (set(), set(REOPEN), _changes(proposed)):
                 warnings.append(_overturned(task, earlier, proposed))
         append_lines(self.root / DECISIONS, DecisionLine, lines)
@@ -185,38 +174,27 @@ class Assignments:
         gone = [each for each in history if f", {each.reviewer}, " in names and person(each.reviewer) not in backers]
         deciders = outcome_of(given, self.settings).deciders
         if deciders and (gone or set(deciders[0].changes) != made):
-            return self._lines(deciders, deciders[0].changes, earlier)
-        return self._lines([max(gone, key=lambda each: each.time)], REOPEN, earlier) if gone else []
-
-    def _lines(
-        self, signers: Sequence[Response], changes: Sequence[Change], old: Sequence[Decision]
-    ) -> list[DecisionLine]:
-        """Made from the responses alone, so that two clones write the very same lines."""
+            signers, changes, fault = deciders, deciders[0].changes, deciders[0].fault
+        elif gone:
+            signers, changes, fault = [max(gone, key=lambda each: each.time)], REOPEN, None
+        else:
+            return []
         task = self.tasks[signers[0].task]
-        return [
-            DecisionLine(
+        return [  # made from the responses alone, so that two clones write the very same lines
+            DecisionLine.of(
+                change,
+                task.basis,
                 source_id=task.source_id,
-                content_hash=task.item.content_hash,
-                action=change.action,
-                option=change.option,
-                text=change.text,
                 reviewer=", ".join(sorted(each.reviewer for each in signers)),
                 time=signers[-1].time,
-                fault=None if changes == REOPEN else signers[0].fault,
+                fault=fault,
                 note=" / ".join(dict.fromkeys(each.note for each in signers if each.note)) or None,
                 task=task.id,
-                audit=AuditBlock.of(task.audit),
-                replaces=sorted(decision.id for decision in old) or None,
-                basis=task.basis if task.source_options else None,
+                audit=task.audit,
+                replaces=sorted(decision.id for decision in earlier) or None,
             )
             for change in changes
         ]
-
-    def _history(self) -> dict[Case, list[Response]]:
-        grouped = defaultdict(list)
-        for response in self.responses:
-            grouped[self.tasks[response.task].case].append(response)
-        return dict(grouped)
 
     def _decisions_by_case(self) -> dict[Case, list[Decision]]:
         grouped = defaultdict(list)
@@ -233,22 +211,18 @@ def _is_news(response: Response, known: Response | None) -> bool:
     return said != before and response.time >= known.time
 
 
-def _changes(decisions: Iterable[Decision | DecisionLine]) -> set[Change]:
+def _changes(decisions: Iterable[Decision]) -> set[Change]:
     return {Change(each.action, each.option, each.text) for each in decisions}
 
 
-def _check_fit(task: Task, proposed: Sequence[DecisionLine], by_hand: Sequence[Decision]) -> None:
+def _check_fit(task: Task, proposed: Sequence[Decision], by_hand: Sequence[Decision]) -> None:
     """Decisions that cannot be applied together would stop every later run."""
-    if proposed and by_hand:
-        together = sorted([*by_hand, *(as_decision(line, "") for line in proposed)], key=lambda each: each.time)
-        outcome([replace(each, basis=task.basis) for each in together])
+    if proposed and (fixes := [each for each in by_hand if each.content_hash == task.item.content_hash]):
+        outcome(task.item, sorted([*fixes, *proposed], key=lambda each: each.time))
 
 
-def _overturned(task: Task, earlier: Sequence[Decision], proposed: Sequence[DecisionLine]) -> str:
-    was, now = (
-        describe(task.item, [Change(each.action, each.option, each.text) for each in made])
-        for made in (earlier, proposed)
-    )
+def _overturned(task: Task, earlier: Sequence[Decision], proposed: Sequence[Decision]) -> str:
+    was, now = describe(task.item, earlier), describe(task.item, proposed)
     start = f"the decision of {earlier[0].reviewer} on {task.source_id} ({was})"
     if proposed[0].action == "reopen":
         return f"{start} is taken back, since {proposed[0].reviewer} no longer gives that answer."

@@ -1,41 +1,25 @@
 """The lines of review/decisions.jsonl."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, field_serializer, model_validator
 
 from benchrefresh.common.hashing import digest
-from benchrefresh.common.items import Action, Basis, Decision, Fault, Signals, content_hash
+from benchrefresh.common.items import Action, Basis, Decision, Fault, Signals
 from benchrefresh.common.journal import append_lines, read_lines
 from benchrefresh.common.settings.loading import Settings
 from benchrefresh.common.text import tidy
 from benchrefresh.panel.project import DECISIONS, TASKS
+from benchrefresh.review.form import Change
 from benchrefresh.review.tasks import Task
 
 SEEN = "seen.jsonl"  # beside decisions.jsonl
 NEEDS_OPTION = ("accept", "change_key", "drop_option", "edit_option")
 NEEDS_TEXT = ("edit_option", "edit_question")
-
-
-class AuditBlock(Settings):
-    prior: float = Field(ge=0, le=1)
-    sampled: bool = False
-    flags: list[str] = Field(default_factory=list)
-    focused: bool | None = None
-    core: bool | None = None
-
-    @classmethod
-    def of(cls, signals: Signals) -> Self:
-        sets = {"focused": signals.focused or None, "core": signals.core or None}
-        return cls(prior=signals.prior, sampled=signals.sampled, flags=list(signals.flags), **sets)
-
-    @property
-    def signals(self) -> Signals:
-        return Signals(self.prior, self.sampled, tuple(self.flags), bool(self.focused), bool(self.core))
 
 
 class DecisionLine(Settings):
@@ -51,7 +35,7 @@ class DecisionLine(Settings):
     note: str | None = None
     labels: str | None = None
     task: str | None = None
-    audit: AuditBlock | None = None
+    audit: Annotated[Signals, BeforeValidator(TypeAdapter(Signals).validate_python)] | None = None
     replaces: list[str] | None = None
     basis: Annotated[Basis, BeforeValidator(TypeAdapter(Basis).validate_python)] | None = None
 
@@ -60,12 +44,28 @@ class DecisionLine(Settings):
         for name, value, actions in (("option", self.option, NEEDS_OPTION), ("text", self.text, NEEDS_TEXT)):
             if (self.action in actions) != bool(value and value.strip()):
                 raise ValueError(f"`{self.action}` {'needs' if self.action in actions else 'takes no'} `{name}`.")
-        if (basis := self.basis) and (
-            basis.key not in basis.options
-            or content_hash(basis.question, basis.options.values(), basis.pictures) != self.content_hash
-        ):
+        if self.audit and not 0 <= self.audit.prior <= 1:
+            raise ValueError("`audit.prior` is not from 0 to 1. Restore the line.")
+        if (basis := self.basis) and (basis.key not in basis.options or basis.content.hash != self.content_hash):
             raise ValueError("`basis` is not the content that `content_hash` names. Restore the line.")
         return self
+
+    @field_serializer("audit", when_used="unless-none")
+    def _names_only_the_sets_that_held_it(self, audit: Signals) -> dict[str, Any]:
+        return {name: value for name, value in asdict(audit).items() if value or name not in ("focused", "core")}
+
+    @classmethod
+    def of(cls, change: Change, basis: Basis, **rest: Any) -> Self:
+        known = basis if basis.source_options else None
+        return cls(**asdict(change), content_hash=basis.content.hash, basis=known, **rest)
+
+    def decision(self, where: str = "") -> Decision:
+        time = self.time if self.time.tzinfo else self.time.replace(tzinfo=UTC)
+        replaces = tuple(self.replaces or ())
+        identity = [self.content_hash, self.action, self.option, self.text, self.reviewer, time.timestamp(), *replaces]
+        fields = {name: value for name, value in self if name not in ("format", "audit")}
+        fields |= {"time": time, "text": self.text and tidy(self.text), "replaces": replaces, "signals": self.audit}
+        return Decision(digest(identity)[:16], where, **fields)
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def read_decisions(path: Path) -> list[Decision]:
     """Those that count, in the order they were made, which a git merge cannot change. A repeated line counts once."""
     decisions: dict[str, Decision] = {}
     for where, line in read_lines(path, DecisionLine):
-        decision = as_decision(line, where)
+        decision = line.decision(where)
         decisions.setdefault(decision.id, decision)
     replaced = {old for decision in decisions.values() for old in decision.replaces}
     standing = sorted((each for each in decisions.values() if each.id not in replaced), key=lambda each: each.time)
@@ -102,27 +102,3 @@ def remember(root: Path, anchored: Iterable[Decision]) -> None:
     if found := {each.id: each.basis for each in anchored if each.basis}:
         known = {seen.decision for _, seen in read_lines(path, Seen)}
         append_lines(path, Seen, [Seen(name, basis) for name, basis in found.items() if name not in known])
-
-
-def as_decision(line: DecisionLine, where: str) -> Decision:
-    time = line.time if line.time.tzinfo else line.time.replace(tzinfo=UTC)
-    replaces = tuple(line.replaces or ())
-    identity = [line.content_hash, line.action, line.option, line.text, line.reviewer, time.timestamp(), *replaces]
-    return Decision(
-        id=digest(identity)[:16],
-        where=where,
-        source_id=line.source_id,
-        content_hash=line.content_hash,
-        action=line.action,
-        reviewer=line.reviewer,
-        time=time,
-        option=line.option,
-        text=line.text and tidy(line.text),
-        fault=line.fault,
-        task=line.task,
-        signals=line.audit.signals if line.audit else None,
-        replaces=replaces,
-        note=line.note,
-        labels=line.labels,
-        basis=line.basis,
-    )

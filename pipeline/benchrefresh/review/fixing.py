@@ -9,17 +9,17 @@ from benchrefresh.common.errors import InputError
 from benchrefresh.common.items import LETTERS, Basis, Decision, Fate, Fault, Item
 from benchrefresh.common.text import tidy, without_surrogates
 from benchrefresh.common.wording import excerpt
-from benchrefresh.review.anchors import Records, is_expanded
-from benchrefresh.review.decisions import DecisionLine, as_decision
+from benchrefresh.review.anchors import Records
+from benchrefresh.review.decisions import DecisionLine
 from benchrefresh.review.form import DROP_ITEM, Change
-from benchrefresh.review.ruling import Corrections, Inapplicable, item_of
+from benchrefresh.review.ruling import Corrections, Inapplicable, basis_of, is_expanded
 
 _FAULTS: dict[str, Fault] = {"change_key": "wrong_key", "edit_question": "unclear_question"}
 _FAULTS |= {"edit_option": "unclear_options", "drop_option": "unclear_options"}
 
 
 @dataclass
-class Standing:
+class KnownItems:
     """The items as the last run left them, and every decision on file, which may be newer than that run."""
 
     records: Records
@@ -47,7 +47,7 @@ class Standing:
         drop = Corrections(source, self.owned.get(source_id, [])).drop
         if not (drop and drop.basis):
             return source
-        return replace(item_of(drop), source_id=source_id, question_id=source.question_id)
+        return replace(drop.basis.as_item(source_id), question_id=source.question_id)
 
     def basis(self, shown: Item, source: Item) -> Basis:
         """Where the writer has been paid for the record, a decision waits until after the writer."""
@@ -55,7 +55,7 @@ class Standing:
         expanded = any(is_expanded(self.items[name]) for name in twins if name in self.items)
         if not any(name in self.items for name in twins):
             expanded = any(each.basis and each.basis.expanded for each in self.owned.get(source.source_id, ()))
-        return self.records.basis(shown, source, expanded)
+        return basis_of(shown, source, expanded)
 
 
 @dataclass(frozen=True)
@@ -71,18 +71,17 @@ class FixRequest:
 
 
 def fix_lines(
-    standing: Standing, shown: Item, request: FixRequest, reviewer: str, note: str | None
+    known: KnownItems, shown: Item, request: FixRequest, reviewer: str, note: str | None
 ) -> list[DecisionLine]:
-    source, earlier = standing.record(shown.source_id), standing.owned.get(shown.source_id, [])
-    basis = standing.basis(shown, source)
+    source, earlier = known.record(shown.source_id), known.owned.get(shown.source_id, [])
+    basis = known.basis(shown, source)
     changes = _changes(shown, request, Corrections(source, earlier))
     # Later than all that it should overrule, whatever this machine's clock says.
     time = max([datetime.now(UTC), *(each.time + timedelta(milliseconds=1) for each in earlier)])
-    lines = [
-        line_of(shown, basis, change, reviewer, time, _FAULTS.get(change.action), note and _text(note, "--note"))
-        for change in changes
-    ]
-    new = [as_decision(line, "") for line in lines]
+    signed = {"source_id": shown.source_id, "reviewer": reviewer, "time": time}
+    note = _text(note, "--note") if note else None
+    lines = [DecisionLine.of(each, basis, **signed, fault=_FAULTS.get(each.action), note=note) for each in changes]
+    new = [line.decision() for line in lines]
     try:
         lapses = [each for each in Corrections(source, [*earlier, *new]).lapses if each.decision in new]
     except Inapplicable as error:
@@ -95,35 +94,12 @@ def fix_lines(
     return lines
 
 
-def line_of(
-    item: Item, basis: Basis, change: Change, reviewer: str, time: datetime, fault: Fault | None, note: str | None
-) -> DecisionLine:
-    return DecisionLine(
-        source_id=item.source_id,
-        content_hash=item.content_hash,
-        action=change.action,
-        option=change.option,
-        text=change.text,
-        reviewer=reviewer,
-        time=time,
-        fault=fault,
-        note=note or None,
-        basis=basis,
-    )
-
-
 def _changes(item: Item, request: FixRequest, ruling: Corrections) -> list[Change]:
     drops = [_option(item, letter, "--drop-option") for letter in request.drop_options]
     edits = {_option(item, letter, "--option"): _text(text, "--option") for letter, text in request.options.items()}
-    mends = [
-        *(
-            [Change("edit_question", text=_text(request.question, "--question"))]
-            if request.question is not None
-            else []
-        ),
-        *(Change("edit_option", option, text) for option, text in edits.items()),
-        *(Change("drop_option", option) for option in dict.fromkeys(drops)),
-    ]
+    mends = [] if request.question is None else [Change("edit_question", text=_text(request.question, "--question"))]
+    mends += [Change("edit_option", option, text) for option, text in edits.items()]
+    mends += [Change("drop_option", option) for option in dict.fromkeys(drops)]
     has_key = request.key is not None
     if request.drop + request.accept + has_key > 1 or (request.drop and mends):
         raise InputError("--drop goes alone, and --accept does not go with --key. Choose one.")

@@ -2,22 +2,21 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from benchrefresh.common.errors import InputError
-from benchrefresh.common.items import LETTERS, Fault, Item, Signals
+from benchrefresh.common.items import LETTERS, Fault, Item
 from benchrefresh.common.wording import excerpt
-from benchrefresh.review.decisions import DecisionLine, as_decision
-from benchrefresh.review.fixing import Standing, line_of
+from benchrefresh.review.decisions import DecisionLine
+from benchrefresh.review.fixing import KnownItems
 from benchrefresh.review.form import DROP_ITEM, PROBLEMS, BadAnswer, FormAnswer, read_form
 from benchrefresh.review.ruling import Corrections
-from benchrefresh.review.tasks import Task
-from benchrefresh.review.uploaded_table import SheetRow, UploadedTable
+from benchrefresh.sources.formats.files import UploadedTable
+from benchrefresh.sources.formats.records import RawRecord
 from benchrefresh.sources.identity import NEARLY_SAME, is_address, loosely, similarity
 
 IDS = ("question_id", "source_id", "id")
@@ -42,75 +41,64 @@ class UnusedRow(NamedTuple):
     reason: str
 
 
-@dataclass
-class Labelled:
-    lines: list[DecisionLine] = field(default_factory=list)
-    known: int = 0  # rows that say what was already decided
-    unused: list[UnusedRow] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-
 class _Unusable(Exception):
     pass
 
 
-def is_label_table(table: UploadedTable) -> bool:
-    return any(_is_header(row) for rows in table.tables for row in rows)
+def is_label_header(names: list[str]) -> bool:
+    return bool({*names} & {*IDS} and {*names} & {*LABELS, *KEYS, *MEANINGS})
 
 
-def _is_header(row: SheetRow) -> bool:
-    names = set(row.names)
-    return bool(names & {*IDS} and names & {*LABELS, *KEYS, *MEANINGS})
+def _check_header(names: list[str], where: str) -> None:
+    for kind in (LABELS, KEYS):
+        if len(found := [name for name in names if name in kind]) > 1:
+            raise InputError(f"{where}: both `{found[0]}` and `{found[1]}`. Keep one.")
 
 
 class LabelReader:
     """A label never overrules a decision: it may be older than that, and nobody here has weighed the two."""
 
-    def __init__(self, standing: Standing, reviewer: str | None, moved: Collection[str]) -> None:
+    def __init__(self, known: KnownItems, reviewer: str | None, moved: Collection[str]) -> None:
         """`moved` has the row numbers that have meant more than one item."""
-        self.result = Labelled()
-        self._standing, self._reviewer, self._moved = standing, reviewer, moved
-        self._owned = {name: list(made) for name, made in standing.owned.items()}
-        self._numbered = {str(item.question_id): item.source_id for item in reversed(standing.records.items)}
+        self.lines: list[DecisionLine] = []
+        self.already_decided = 0  # rows that say what was decided before
+        self.unused: list[UnusedRow] = []
+        self.notes: list[str] = []
+        self._known, self._reviewer, self._moved = known, reviewer, moved
+        self._owned = {name: list(made) for name, made in known.owned.items()}
+        self._numbered = {str(item.question_id): item.source_id for item in reversed(known.records.items)}
         self._asking = defaultdict(list)
-        for item in standing.records.items:
+        for item in known.records.items:
             self._asking[loosely(item.question)].append(item.source_id)
         self._time = datetime.now(UTC)
 
     def read(self, table: UploadedTable) -> None:
-        orders = set()
-        self._refuse_shifted(table)
-        for row, fields in _rows(table):
-            column = next(name for name in IDS if name in fields)
+        rows, orders = list(table.records(is_label_header, _check_header)), set()
+        self._refuse_shifted(table.name, rows)
+        for row in rows:
+            fields, column = row.fields, next(name for name in IDS if name in row.fields)
             try:
-                if row.problem:
-                    raise _Unusable(row.problem)
-                self._take(
-                    fields,
-                    column,
-                    " ".join(fields.get("reviewer", "").split()) or self._reviewer or Path(table.name).stem,
-                    Path(table.name).name,
-                )
+                if row.problem or row.doubt:
+                    raise _Unusable(row.problem or f"{row.doubt}.")
+                self._take(fields, column, Path(table.name))
             except (_Unusable, BadAnswer, InputError) as problem:
-                self.result.unused.append(UnusedRow(f"{table.name}, {row.where}", fields[column], str(problem)))
+                self.unused.append(UnusedRow(f"{table.name}, {row.where}", fields[column], str(problem)))
             if _first(fields, KEYS):
                 orders.add("release's" if column == "question_id" else "source's")
-        self.result.notes += [
-            f"{table.name}: letters were read in the {order} order of options." for order in sorted(orders)
-        ]
+        self.notes += [f"{table.name}: letters were read in the {order} order of options." for order in sorted(orders)]
 
-    def _refuse_shifted(self, table: UploadedTable) -> None:
+    def _refuse_shifted(self, table: str, rows: Sequence[RawRecord]) -> None:
         """Row numbers with no question beside them must fit the source as it is, by their count and by its keys."""
-        by_id = self._standing.records.by_id
-        files = Counter(name.rpartition(":")[0] for name in {*by_id, *self._standing.fates} if is_address(name))
+        by_id = self._known.records.by_id
+        files = Counter(name.rpartition(":")[0] for name in {*by_id, *self._known.fates} if is_address(name))
         beyond = defaultdict(set)
         checked: dict[str, list[bool]] = defaultdict(list)
-        for row, fields in _rows(table):
+        for _, where, fields, *_ in rows:
             name = "" if "question_id" in fields or fields.get("question", "").strip() else _first(fields, IDS)
             if not is_address(name) or (file := name.rpartition(":")[0]) not in files:
                 continue
             problem = None
-            if name not in by_id and name not in self._standing.fates:
+            if name not in by_id and name not in self._known.fates:
                 beyond[file].add(name)  # one stray number is a slip, unless it is the very next
                 if len(beyond[file]) > 1 or name == f"{file}:{files[file]}":
                     problem = f"the source has no row {name}"
@@ -123,27 +111,28 @@ class LabelReader:
                     problem = f"{sum(checked[file])} labels of {file} contradict its keys"
             if problem:
                 raise InputError(
-                    f"{table.name}, {row.where}: {problem}, so rows may have moved since these labels were made. "
+                    f"{table}, {where}: {problem}, so rows may have moved since these labels were made. "
                     "Nothing was imported. Add a `question` column, or name the items by `question_id`."
                 )
 
-    def _take(self, fields: Mapping[str, str], column: str, reviewer: str, table: str) -> None:
+    def _take(self, fields: Mapping[str, str], column: str, path: Path) -> None:
         item, source = self._item(fields, column)
-        basis = self._standing.basis(item, source)
-        answer = _answer(Task.of(item, basis, Signals(0.0)), fields)
-        note = fields.get("note", "").strip()
-        lines = [line_of(item, basis, each, reviewer, self._time, answer.fault, note) for each in answer.changes]
-        lines = [line.model_copy(update={"labels": table}) for line in lines]
-        new = [as_decision(line, "") for line in lines]
+        basis = self._known.basis(item, source)
+        changes, fault, _ = _answer(basis.as_item(), fields)
+        reviewer = " ".join(fields.get("reviewer", "").split()) or self._reviewer or path.stem
+        signed = {"source_id": item.source_id, "reviewer": reviewer, "time": self._time, "labels": path.name}
+        note = fields.get("note", "").strip() or None
+        lines = [DecisionLine.of(each, basis, **signed, fault=fault, note=note) for each in changes]
+        new = [line.decision() for line in lines]
         if earlier := [each for each in self._owned.get(source.source_id, ()) if each.action != "reopen"]:
             if _gist(Corrections(source, earlier)) != _gist(Corrections(source, new)):
                 raise _Unusable(f"{earlier[-1].reviewer} has decided otherwise. To overrule that, use `fix`.")
-            self.result.known += 1
+            self.already_decided += 1
             return
-        if (fate := self._standing.fates.get(source.source_id)) and fate.fate == "dropped":
+        if (fate := self._known.fates.get(source.source_id)) and fate.fate == "dropped":
             raise _Unusable(f"it was {fate.reason}. To overrule that, use `fix`.")
-        self.result.lines += lines
-        for twin in self._standing.records.by_hash[source.content_hash]:
+        self.lines += lines
+        for twin in self._known.records.by_hash[source.content_hash]:
             self._owned[twin.source_id] = new
 
     def _item(self, fields: Mapping[str, str], column: str) -> tuple[Item, Item]:
@@ -153,13 +142,13 @@ class LabelReader:
         question = fields.get("question", "").strip()
         if column != "question_id" and is_address(name) and question:
             source_id = name = self._row_now(name, question)
-        if source_id not in self._standing.records.by_id and source_id not in self._standing.fates:
+        if source_id not in self._known.records.by_id and source_id not in self._known.fates:
             raise _Unusable(f"no record has this `{'question_id' if column == 'question_id' else 'source_id'}`.")
         if column == "question_id":
-            item = self._standing.shown(str(source_id))
-            source = self._standing.record(item.source_id)
+            item = self._known.shown(str(source_id))
+            source = self._known.record(item.source_id)
         else:
-            item = source = self._standing.record(name)
+            item = source = self._known.record(name)
         if question and similarity(question, item.question) < NEARLY_SAME:
             raise _Unusable(f"its `question` is not that of {item.source_id}, {excerpt(item.question)}.")
         if not question and column != "question_id" and name in self._moved:
@@ -168,38 +157,19 @@ class LabelReader:
 
     def _row_now(self, name: str, question: str) -> str:
         """Where the record with this question lies, if it is the only one in its file."""
-        rows = [
-            each
-            for each in self._asking.get(loosely(question), ())
-            if each.rpartition(":")[0] == name.rpartition(":")[0]
-        ]
+        file = name.rpartition(":")[0]
+        rows = [each for each in self._asking.get(loosely(question), ()) if each.rpartition(":")[0] == file]
         if len(rows) > 1 and name in self._moved:
             raise _Unusable("rows have moved, and several ask this question. Name the item by `question_id`.")
         return rows[0] if len(rows) == 1 else name
-
-
-def _rows(table: UploadedTable) -> Iterator[tuple[SheetRow, dict[str, str]]]:
-    for rows in table.tables:
-        header: list[str] = []
-        for row in rows:
-            if _is_header(row):
-                header = row.names
-                for kind in (LABELS, KEYS):
-                    if len(found := [name for name in header if name in kind]) > 1:
-                        raise InputError(f"{table.name}, {row.where}: both `{found[0]}` and `{found[1]}`. Keep one.")
-            elif header:
-                is_wide = any(map(str.strip, row.cells[len(header) :]))
-                problem = "it has more cells than the header. Quote text that holds the separator." if is_wide else None
-                fields = dict(zip(header, row.cells + [""] * len(header), strict=False))
-                yield row._replace(problem=row.problem or problem), fields
 
 
 def _first(fields: Mapping[str, str], names: tuple[str, ...]) -> str:
     return next((fields[name].strip() for name in names if name in fields), "")
 
 
-def _answer(task: Task, fields: Mapping[str, str]) -> FormAnswer:
-    key, correct = task.item.letter_of(task.key), _letters(task.item, _first(fields, KEYS))
+def _answer(item: Item, fields: Mapping[str, str]) -> FormAnswer:
+    key, correct = item.letter_of(item.key), _letters(item, _first(fields, KEYS))
     faults = _faults(fields)
     if not faults and not correct:
         raise _Unusable("it has no label.")
@@ -210,7 +180,7 @@ def _answer(task: Task, fields: Mapping[str, str]) -> FormAnswer:
         raise _Unusable("it says that the key is wrong, but names no other. Give one with `fix`, or drop the item.")
     if faults == [None] and correct not in ("", key):
         raise _Unusable(f"it calls the item sound, but gives {correct} where the key is {key}.")
-    return read_form(task, {"correct": ", ".join(correct or key)})
+    return read_form(item, {"correct": ", ".join(correct or key)})
 
 
 def _faults(fields: Mapping[str, str]) -> list[Fault | None]:

@@ -3,9 +3,9 @@
 A ruling is a target, not a list of steps, so it can be imposed on the item in any state, and more than once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -43,61 +43,35 @@ class _Slot:
         return self.texts[-1]
 
 
-@dataclass
-class _State:
-    questions: list[str]  # the present one last
-    slots: list[_Slot]  # the source's, then the generated ones that people saw
-    key: _Slot
-    key_decided: bool = False
-    question_edited: bool = False
-    drop: Decision | None = None
-    unsure: Decision | None = None
-    vouched: set[str] = field(default_factory=set)  # the options that people saw beside the present key
-    applied: list[Decision] = field(default_factory=list)
-    lapses: list[Lapse] = field(default_factory=list)
-    names: dict[str, dict[str, _Slot | None]] = field(default_factory=dict)  # by content hash, then by option id
-
-
 class Corrections:
     def __init__(self, source: Item, decisions: Sequence[Decision]) -> None:
         """`decisions` are in order of time. One with no basis may be about this item, and no more is known."""
         self.source = source
         self.decisions = decisions
-        self._reopenings = [each for each in decisions if each.action == "reopen"]
-        slots = [_Slot([option.text], option.position) for option in source.options]
-        self._state = _State([source.question], slots, slots[source.key_index])
+        self.applied: list[Decision] = []
+        self.lapses: list[Lapse] = []  # those that no later review has made good
+        self.drop: Decision | None = None
+        self.unsure: Decision | None = None
+        self._questions = [source.question]  # the present one last
+        self._slots = [_Slot([each.text], each.position) for each in source.options]  # then generated ones, as seen
+        self._key = self._slots[source.key_index]
+        self._key_decided = self._question_edited = False
+        self._vouched: set[str] = set()  # the options that people saw beside the present key
+        self._names: dict[str, dict[str, _Slot | None]] = {}  # by content hash, then by option id
         self._allow_for_edits_made_at_source()
         for _, run in groupby((each for each in decisions if each.action != "reopen"), key=_content):
             self._take(list(run))
 
-    @property
-    def applied(self) -> list[Decision]:
-        return self._state.applied
-
-    @property
-    def lapses(self) -> list[Lapse]:
-        """Those that no later review has made good."""
-        return self._state.lapses
-
-    @property
-    def drop(self) -> Decision | None:
-        return self._state.drop
-
-    @property
-    def unsure(self) -> Decision | None:
-        return self._state.unsure
-
     def imposed_on(self, item: Item) -> Item:
         """`item` is the source's, or any expansion of it, with or without these decisions already in it."""
-        state = self._state
         # A published item may hold a decision that has since been taken back.
         whole = any(each.replaces for each in self.decisions)
         slots = {option.id: self._slot_of(option) for option in item.options}
-        key = state.key if state.key_decided or whole else slots[item.key]
+        key = self._key if self._key_decided or whole else slots[item.key]
         kept = self._kept(item, slots, whole)
-        key = state.key if key and key.dropped else key
+        key = self._key if key and key.dropped else key
         retired = {self._slot_of(option) for option in item.retired}
-        wanted = [slot for slot in state.slots if whole and slot.position is not None and slot not in retired]
+        wanted = [slot for slot in self._slots if whole and slot.position is not None and slot not in retired]
         for slot in (*wanted, key):
             if slot and not slot.dropped and all(slot is not other for _, other in kept):
                 kept = self._with_slot(kept, slot)
@@ -105,15 +79,16 @@ class Corrections:
         # Ids are given afresh, since a repeated option's id has a suffix until its twin is gone.
         fresh = source_options(option.text for option, _ in kept)
         options = tuple(replace(option, id=new.id) for (option, _), new in zip(kept, fresh, strict=True))
-        question = state.questions[-1] if state.question_edited or whole else item.question
+        question = self._questions[-1] if self._question_edited or whole else item.question
         retired_options = tuple(each for each in item.retired if each.text != options[place].text)
         revised = replace(item, question=question, options=options, key=options[place].id, retired=retired_options)
         changed = (revised.content_hash, revised.key) != (item.content_hash, item.key)
-        stands = bool(state.vouched) and not state.lapses and not state.unsure
-        unreviewed = tuple(option.id for option in options if stands and option.text not in state.vouched)
+        stands = bool(self._vouched) and not self.lapses and not self.unsure
+        unreviewed = tuple(option.id for option in options if stands and option.text not in self._vouched)
+        reopenings = [each for each in self.decisions if each.action == "reopen"]
         return replace(
             revised,
-            decisions=tuple(each.id for each in (*self._reopenings, *state.applied)),
+            decisions=tuple(each.id for each in (*reopenings, *self.applied)),
             corrected=self._corrects or (not whole and (item.corrected or changed)),
             reviewed_hash=revised.content_hash if stands and not unreviewed else None,
             unreviewed=unreviewed,
@@ -121,21 +96,20 @@ class Corrections:
 
     @property
     def _corrects(self) -> bool:
-        state = self._state
         return (
-            state.questions[-1] != self.source.question
-            or state.key is not state.slots[self.source.key_index]
-            or any(slot.dropped or slot.edited for slot in state.slots)
+            self._questions[-1] != self.source.question
+            or self._key is not self._slots[self.source.key_index]
+            or any(slot.dropped or slot.edited for slot in self._slots)
         )
 
     def _slot_of(self, option: Option) -> _Slot | None:
-        known = [slot for slot in self._state.slots if option.text in slot.texts]
+        known = [slot for slot in self._slots if option.text in slot.texts]
         known.sort(key=lambda slot: (slot.position != option.position, slot.text != option.text, slot.dropped))
         return known[0] if known else None
 
     def _kept(self, item: Item, slots: dict[str, _Slot | None], whole: bool) -> list[tuple[Option, _Slot | None]]:
         kept: list[tuple[Option, _Slot | None]] = []
-        written = {slot.text for slot in self._state.slots if slot.edited and not slot.dropped}
+        written = {slot.text for slot in self._slots if slot.edited and not slot.dropped}
         for option in item.options:
             slot = slots[option.id]
             if slot is None and whole and option.origin == "edited" and option.position is not None:
@@ -168,20 +142,19 @@ class Corrections:
 
     def _allow_for_edits_made_at_source(self) -> None:
         """A maintainer who copies an erratum into the source has changed nothing that people decided on."""
-        state = self._state
         for decision in reversed(self.decisions):
             if not (basis := decision.basis) or self._is_current(basis):
                 continue
-            if decision.action == "edit_question" and decision.text in state.questions:
-                state.questions.insert(0, basis.question)
+            if decision.action == "edit_question" and decision.text in self._questions:
+                self._questions.insert(0, basis.question)
             elif decision.action == "edit_option" and (old := basis.options.get(str(decision.option))):
-                reworded = next((slot for slot in state.slots if decision.text in slot.texts), None)
-                if reworded and all(old not in slot.texts for slot in state.slots):
+                reworded = next((slot for slot in self._slots if decision.text in slot.texts), None)
+                if reworded and all(old not in slot.texts for slot in self._slots):
                     reworded.texts.insert(0, old)
 
     def _is_current(self, basis: Basis) -> bool:
         """Whether the source record still reads as it did."""
-        if (basis.source_question or basis.question, basis.pictures) != (self.source.question, self.source.pictures):
+        if (basis.source.question, basis.pictures) != (self.source.question, self.source.pictures):
             return False
         if self.source.open_answer and self.source.cot_content:
             return True  # its one option is a model's reading of the solution, not the source's text
@@ -189,38 +162,36 @@ class Corrections:
 
     def _has_moved(self, basis: Basis) -> bool:
         """An option such as "Both A and B" says something else once A or B does."""
-        slots = self._state.slots
+        slots = self._slots
         moved = any(n >= len(slots) or text not in slots[n].texts for n, text in enumerate(basis.source_options))
         return moved and not may_move(self.source)
 
     def _take(self, run: list[Decision]) -> None:
         """Decisions on one content, which apply together or not at all. Where two conflict, the later wins."""
         if not (basis := run[0].basis):
-            self._state.lapses += [
+            self.lapses += [
                 Lapse(each, "the item that it was made on has changed or gone, and may be this one") for each in run
             ]
             return
         risky = any(each.action in ("drop_option", "edit_option", "change_key") for each in run)
-        before = deepcopy(self._state, {id(each): each for each in self.decisions}) if risky else self._state
+        before = deepcopy(vars(self), {id(each): each for each in (self.source, *self.decisions)}) if risky else {}
         problem = self._apply(run, basis)
         if not problem:
             return
-        if list(self.decisions) == run and self._is_as_seen(basis):
+        if list(self.decisions) == run and (basis.content.hash, basis.key) == (
+            self.source.content_hash,
+            self.source.key,
+        ):
             raise Inapplicable(run[-1], problem)
-        outcome(run)  # raises if they never did fit
-        self._state = before
-        self._state.lapses += [Lapse(each, "it does not fit the item as that is now") for each in run]
-
-    def _is_as_seen(self, basis: Basis) -> bool:
-        shown = (self.source.question, {option.id: option.text for option in self.source.options}, self.source.key)
-        return shown == (basis.question, basis.options, basis.key)
+        outcome(basis.as_item(), run)  # raises if they never did fit
+        vars(self).update(before)
+        self.lapses += [Lapse(each, "it does not fit the item as that is now") for each in run]
 
     def _apply(self, run: list[Decision], basis: Basis) -> str | None:
-        state = self._state
-        if run[0].content_hash not in state.names:
-            state.names[run[0].content_hash] = {name: self._find(name, basis) for name in basis.options}
-        named = state.names[run[0].content_hash]
-        same_question = basis.question in state.questions and basis.pictures == self.source.pictures
+        if run[0].content_hash not in self._names:
+            self._names[run[0].content_hash] = {name: self._find(name, basis) for name in basis.options}
+        named = self._names[run[0].content_hash]
+        same_question = basis.question in self._questions and basis.pictures == self.source.pictures
         same_question = same_question and not self._has_moved(basis)
         keyed, applied = False, []
         for decision in run:
@@ -230,21 +201,21 @@ class Corrections:
                     f"Use one of {', '.join(named)}."
                 )
             if reason := self._carry_out(decision, basis, named.get(str(decision.option)), same_question):
-                state.lapses.append(Lapse(decision, reason))
+                self.lapses.append(Lapse(decision, reason))
             elif decision.action != "cannot_tell":
                 applied.append(decision)
                 keyed |= decision.action in ("accept", "change_key")
-        state.applied += applied
-        if state.drop or not applied:
+        self.applied += applied
+        if self.drop or not applied:
             return None
-        if same_question and (keyed or named.get(basis.key) is state.key):
-            state.vouched |= {slot.text for slot in named.values() if slot}
+        if same_question and (keyed or named.get(basis.key) is self._key):
+            self._vouched |= {slot.text for slot in named.values() if slot}
             if self._is_current(basis):
                 self._clear_lapses(applied[-1], of_the_key_too=keyed or bool(applied[-1].task))
-        return self._problem(run, named)
+        return self._problem(run, basis.as_item(), named)
 
     def _find(self, option_id: str, basis: Basis) -> _Slot | None:
-        text, slots = basis.options[option_id], self._state.slots
+        text, slots = basis.options[option_id], self._slots
         known = sorted((slot for slot in slots if text in slot.texts), key=lambda s: s.dropped or s.text != text)
         if known:
             repeat = int(option_id.partition("-")[2] or 1)
@@ -256,11 +227,11 @@ class Corrections:
 
     def _carry_out(self, decision: Decision, basis: Basis, slot: _Slot | None, same_question: bool) -> str | None:
         """Returns why the decision has lapsed, if it has."""
-        state, action = self._state, decision.action
+        action = decision.action
         if action == "drop_item":
             if not (self._is_current(basis) or (same_question and decision.fault == "unclear_question")):
                 return "the item has changed since"
-            state.drop = decision
+            self.drop = decision
         elif action in ("drop_option", "edit_option"):
             if slot is None:
                 respelt = set(self.source.texts) - {*basis.source_options, *basis.options.values()}
@@ -272,68 +243,63 @@ class Corrections:
         elif not same_question:
             return "options have moved" if self._has_moved(basis) else "the question has changed since"
         elif action == "cannot_tell":
-            state.unsure = decision
+            self.unsure = decision
             return None
         elif action == "edit_question":
-            state.questions.append(str(decision.text))
-            state.question_edited = True
+            self._questions.append(str(decision.text))
+            self._question_edited = True
         elif action in ("accept", "change_key"):
             if slot is None:
                 return "that option has changed since"
-            if action == "accept" and slot is not state.key:
+            if action == "accept" and slot is not self._key:
                 return "the key is now another"
             if action == "accept":
-                state.drop = None
+                self.drop = None
             else:
-                state.lapses = [each for each in state.lapses if each.decision.action not in ("accept", "change_key")]
-            state.key, state.key_decided = slot, True
-        state.unsure = None
+                self.lapses = [each for each in self.lapses if each.decision.action not in ("accept", "change_key")]
+            self._key, self._key_decided = slot, True
+        self.unsure = None
         return None
 
     def _clear_lapses(self, review: Decision, *, of_the_key_too: bool) -> None:
-        self._state.lapses = [
+        self.lapses = [
             lapse
-            for lapse in self._state.lapses
+            for lapse in self.lapses
             if lapse.decision.time >= review.time or (lapse.decision.action == "change_key" and not of_the_key_too)
         ]
 
-    def _problem(self, run: Sequence[Decision], named: dict[str, _Slot | None]) -> str | None:
-        state = self._state
-        shown = {slot for slot in named.values() if slot} | {slot for slot in state.slots if slot.position is not None}
+    def _problem(self, run: Sequence[Decision], seen: Item, named: dict[str, _Slot | None]) -> str | None:
+        shown = {slot for slot in named.values() if slot} | {slot for slot in self._slots if slot.position is not None}
         kept = [slot for slot in shown if not slot.dropped]
         texts = [slot.text for slot in kept]
         touched = {named[str(each.option)] for each in run if each.action in ("drop_option", "edit_option")} - {None}
-        if state.key.dropped:
+        if self._key.dropped:
             return "drop its key. Change the key too, or drop the item."
         if touched and len(kept) < 2:
             return "leave fewer than two options. Drop the item instead."
         if any(texts.count(slot.text) > 1 for slot in kept if slot in touched):
             return "give two options the same text. Drop one of them instead."
-        seen = item_of(run[0])
-        others = [
-            place for place, slot in enumerate(named.get(each.id) for each in seen.options) if slot not in touched
-        ]
+        others = [place for place, each in enumerate(seen.options) if named.get(each.id) not in touched]
         if touched - {*kept} and any(names_places(seen, place) for place in others):
             return "drop an option, which moves the letters that another option refers to. Reword that one too."
         return None
 
 
-def item_of(decision: Decision) -> Item:
-    """The item as it was seen, standing alone."""
-    assert decision.basis
-    options = tuple(Option(name, text, place) for place, (name, text) in enumerate(decision.basis.options.items()))
-    return Item(
-        decision.source_id, 0, decision.basis.question, options, decision.basis.key, pictures=decision.basis.pictures
-    )
+def basis_of(shown: Item, source: Item, expanded: bool | None = None) -> Basis:
+    options = {option.id: option.text for option in shown.options}
+    source_question = None if source.question == shown.question else source.question
+    expanded = is_expanded(shown) if expanded is None else expanded
+    return Basis(shown.question, options, shown.key, source.texts, source_question, expanded, pictures=shown.pictures)
 
 
-def outcome(decisions: Sequence[Decision]) -> Item:
+def is_expanded(item: Item) -> bool:
+    return bool(item.retired) or any(option.position is None for option in item.options)
+
+
+def outcome(seen: Item, decisions: Iterable[Decision]) -> Item:
     """What decisions on one content make of that content, whatever the source now says."""
-    item = item_of(decisions[0])
-    alone = Basis(
-        item.question, {option.id: option.text for option in item.options}, item.key, item.texts, pictures=item.pictures
-    )
-    return Corrections(item, [replace(each, basis=alone, replaces=()) for each in decisions]).imposed_on(item)
+    alone = basis_of(seen, seen)
+    return Corrections(seen, [replace(each, basis=alone, replaces=()) for each in decisions]).imposed_on(seen)
 
 
 def _content(decision: Decision) -> object:

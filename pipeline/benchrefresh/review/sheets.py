@@ -4,7 +4,7 @@ import io
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from difflib import SequenceMatcher
@@ -16,12 +16,11 @@ from benchrefresh.common.files import write_bytes, write_csv
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.wording import excerpt
 from benchrefresh.panel.project import TASKS
-from benchrefresh.review.assignments import Handout
 from benchrefresh.review.form import FIELDS, PROBLEMS, BadAnswer, read_form
 from benchrefresh.review.pictures import contact_sheet
-from benchrefresh.review.responses import Response, Slot, latest, person
+from benchrefresh.review.responses import Response, Slot, person
 from benchrefresh.review.tasks import Task
-from benchrefresh.review.uploaded_table import SheetRow, UploadedTable
+from benchrefresh.sources.formats.files import UploadedTable
 from benchrefresh.sources.formats.records import Damaged, Shown
 
 # Ids start with a letter, so that no spreadsheet takes one for a number.
@@ -37,16 +36,16 @@ PROBLEMS_SHOWN = 20
 NEW_TEXT = ("new_question", "new_options")
 
 
-def write_sheet(path: Path, handouts: Sequence[Handout], guidelines: str, reviewer: str, adjudication: bool) -> None:
+def write_sheet(path: Path, tasks: Sequence[Task], guidelines: str, reviewer: str, adjudication: bool) -> None:
     prefix = ADJUDICATION_PREFIX if adjudication else REVIEW_PREFIX
-    tasks, is_text = [handout.task for handout in handouts], path.suffix.lower() == ".csv"
-    columns = [name for name in COLUMNS if name != "pictures" or any(task.pictures for task in tasks)]
+    is_text = path.suffix.lower() == ".csv"
+    columns = [name for name in COLUMNS if name != "pictures" or any(task.basis.pictures for task in tasks)]
     # Options share one cell and start with their letters, so `1/2` never becomes a date nor `=1+1` a formula.
     cells = [
         {"task": prefix + task.id, "subject": task.shown_subject, "question": task.shown_question}
-        | {"pictures": "\n".join(str(each.path) for each in task.pictures if is_text)}
-        | {"options": options_cell(task), "reviewer": reviewer, "evidence": evidence}
-        for task, evidence, _ in handouts
+        | {"pictures": "\n".join(str(each.path) for each in task.basis.pictures if is_text)}
+        | {"options": options_cell(task), "reviewer": reviewer, "evidence": task.evidence}
+        for task in tasks
     ]
     rows = [[each.get(name, "") for name in columns] for each in cells]
     if is_text:
@@ -94,7 +93,7 @@ def _workbook(
         sheet.row_dimensions[number].height = min(LINE_HEIGHT * lines + 5, TALLEST_ROW)
     letters = {name: get_column_letter(place) for place, name in enumerate(columns, start=1)}
     for row_index, task in enumerate(tasks, start=1):
-        if task.pictures:
+        if task.basis.pictures:
             _add_pictures(sheet, task, columns.index("pictures"), row_index)
     for name, letter in letters.items():
         sheet.column_dimensions[letter].width = WIDTHS[name]
@@ -119,7 +118,7 @@ def _add_pictures(sheet: Any, task: Task, column: int, row: int) -> None:
     from openpyxl.drawing.image import Image
     from openpyxl.drawing.spreadsheet_drawing import AnchorMarker, TwoCellAnchor
 
-    content, width, height = contact_sheet(task.pictures)
+    content, width, height = contact_sheet(task.basis.pictures)
     scale = min(PICTURE_BOX[0] / width, PICTURE_BOX[1] / height, 1)
     corners = (AnchorMarker(column, int(EMU * (2 + width * s)), row, int(EMU * (2 + height * s))) for s in (0, scale))
     sheet.add_image(Image(io.BytesIO(content)), TwoCellAnchor("oneCell", *corners))
@@ -128,20 +127,21 @@ def _add_pictures(sheet: Any, task: Task, column: int, row: int) -> None:
 
 
 def read_sheets(
-    sheets: Sequence[UploadedTable], tasks: Mapping[str, Task], reviewer: str | None, known: Iterable[Response] = ()
+    sheets: Sequence[UploadedTable], tasks: Mapping[str, Task], reviewer: str | None, on_file: Mapping[Slot, Response]
 ) -> list[Response]:
-    """Every filled row. If any cell is bad, the error names them all. `known` has the responses on file.
+    """Every filled row. If any cell is bad, the error names them all.
 
     What else there is to say of a sheet is added to its notes.
     """
-    now, on_file = datetime.now(UTC), latest(known)
+    now = datetime.now(UTC)
     responses: dict[Slot, tuple[str, Response]] = {}
     problems = []
-    for sheet, row, fields in ((each, *record) for each in sheets for record in _records(each)):
-        where = f"{sheet.name}, {row.where}"
+    for sheet, row in ((each, row) for each in sheets for row in each.records(is_sheet_header, _check_header)):
+        where, fields = f"{sheet.name}, {row.where}", row.fields
         try:
-            if row.problem:
-                problems.append(f"{where}: {row.problem}.")
+            # Cells that spill over from the evidence, or from someone's own column, change no answer.
+            if unreadable := (row.doubt if [*fields][-1] in COLUMNS[:-1] else None) or row.problem:
+                problems.append(f"{where}: {unreadable}.")
             elif any(fields.get(name, "").strip() for name in FIELDS if name != "note"):
                 response = _response(fields, tasks, reviewer, now, sheet.may_lose_characters)
                 response = replace(response, sheet=digest(str(Path(sheet.name).resolve()))[:16])
@@ -201,7 +201,7 @@ def _response(
     signed = " ".join(fields.get("reviewer", "").split())
     if not (author := signed if signed and person(signed) == person(reviewer or signed) else reviewer):
         raise BadAnswer("reviewer", "it is empty. Fill it in, or give --reviewer NAME.")
-    return Response(task.id, author, now, "sheet", prefix == ADJUDICATION_PREFIX, *read_form(task, fields))
+    return Response(task.id, author, now, "sheet", prefix == ADJUDICATION_PREFIX, *read_form(task.item, fields))
 
 
 def _reads_the_same(cell: str, exported: str) -> bool:
@@ -229,31 +229,14 @@ def _lost_characters(fields: Mapping[str, str], task: Task) -> bool:
     return (fields.get("question", "") + fields.get("options", "")).count("?") > ours.count("?") and not ours.isascii()
 
 
-def is_review_sheet(sheet: UploadedTable) -> bool:
-    return any(_is_header(row) for rows in sheet.tables for row in rows)
+def is_sheet_header(names: list[str]) -> bool:
+    return {"task", "correct"} <= set(names)
 
 
-def _is_header(row: SheetRow) -> bool:
-    return {"task", "correct"} <= set(row.names)
-
-
-def _records(sheet: UploadedTable) -> Iterator[tuple[SheetRow, dict[str, str]]]:
-    for rows in sheet.tables:
-        header: list[str] = []
-        for row in rows:
-            if _is_header(row):
-                header = _checked_header(row.names, f"{sheet.name}, {row.where}")
-            elif header and len(row.cells) > len(header) and header[-1] in COLUMNS and header[-1] != "evidence":
-                yield row._replace(problem="it has more cells than the header. Quote text that holds the separator"), {}
-            elif header:
-                yield row, dict(zip(header, row.cells + [""] * len(header), strict=False))
-
-
-def _checked_header(names: list[str], where: str) -> list[str]:
+def _check_header(names: list[str], where: str) -> None:
     for name in COLUMNS:
         if names.count(name) > 1:
             raise InputError(f"{where}: two columns are called `{name}`. Keep one.")
     # A renamed column would lose its mends in silence, and turn them into acceptances.
     if (missing := [name for name in FIELDS if name not in names]) and set(names) - {*COLUMNS, ""}:
         raise InputError(f"{where}: there is no column `{missing[0]}`. Restore its name, or add it again.")
-    return names

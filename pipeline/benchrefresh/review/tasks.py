@@ -3,23 +3,24 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any
+
+from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from benchrefresh.common.files import write_bytes
 from benchrefresh.common.hashing import bytes_digest, digest
-from benchrefresh.common.items import LETTERS, Basis, Finding, Item, Option, Signals, Vote
-from benchrefresh.common.pictures import Picture
+from benchrefresh.common.items import LETTERS, Basis, Finding, Item, Signals, Vote
 from benchrefresh.common.text import read_text
 from benchrefresh.common.wording import printable
 from benchrefresh.panel.project import GUIDELINES
-from benchrefresh.review.anchors import Records
+from benchrefresh.review.ruling import basis_of
 
 if TYPE_CHECKING:
-    from benchrefresh.review.audit.queue import Suspect
+    from benchrefresh.review.audit.ranking import Suspect
 
 ADJUDICATION = "review/adjudication.md"
 # A copy that nobody has edited is renewed.
@@ -42,45 +43,36 @@ class Task:
     source_id: str
     subject: str
     category: str
-    question: str
-    options: dict[str, str]  # texts by id, in the order shown
-    key: str
+    basis: Basis  # in format 1, without its source record
     evidence: str
     audit: Signals
-    # The rest of its `Basis`, which tasks of format 1 lack.
-    source_options: tuple[str, ...] = ()
-    source_question: str | None = None
-    expanded: bool = False
-    alike: tuple[str, ...] = ()
     unreviewed: tuple[str, ...] = ()  # where the key was confirmed earlier, the ids of the options added since
-    pictures: tuple[Picture, ...] = ()
     requested: bool = False  # asked for by its id, not drawn from the queue
 
+    # A stored line has the keys of the basis among its own.
+    @model_validator(mode="before")
     @classmethod
-    def of(cls, item: Item, basis: Basis, signals: Signals, evidence: str = "") -> Self:
-        about = (item.source_id, item.subject, item.category)
-        seen = {each.name: getattr(basis, each.name) for each in fields(Basis)}
-        return cls(*about, evidence=evidence, audit=signals, unreviewed=item.unreviewed, **seen)
+    def _nested(cls, line: Any) -> Any:
+        return line | {"basis": line} if isinstance(line, dict) else line
 
-    @property
-    def basis(self) -> Basis:
-        return Basis(**{each.name: getattr(self, each.name) for each in fields(Basis)})
+    @model_serializer(mode="wrap")
+    def _flat(self, dump: SerializerFunctionWrapHandler) -> Any:
+        line = dump(self)
+        return line.pop("basis") | line
 
     @cached_property
     def id(self) -> str:
-        return digest([self.question, list(self.options.items()), self.key, *(each.sha256 for each in self.pictures)])[
-            :16
-        ]
+        seen = self.basis
+        return digest([seen.question, [*seen.options.items()], seen.key, *(each.sha256 for each in seen.pictures)])[:16]
 
     @cached_property
     def item(self) -> Item:
-        options = tuple(Option(name, text, place) for place, (name, text) in enumerate(self.options.items()))
-        return Item(self.source_id, 0, self.question, options, self.key, pictures=self.pictures)
+        return self.basis.as_item(self.source_id)
 
     @property
     def case(self) -> tuple[str, str]:
         """What a review is about. Tasks that differ only in their options' order share it."""
-        return self.item.content_hash, self.key
+        return self.item.content_hash, self.item.key
 
     @property
     def shown_subject(self) -> str:
@@ -88,18 +80,18 @@ class Task:
 
     @property
     def shown_question(self) -> str:
-        return _showable(self.question)
+        return _showable(self.item.question)
 
     @property
     def shown_options(self) -> list[str]:
-        return [f"{letter}. {_showable(text)}" for letter, text in zip(LETTERS, self.options.values(), strict=False)]
+        return [f"{letter}. {_showable(text)}" for letter, text in zip(LETTERS, self.item.texts, strict=False)]
 
     @property
     def brief(self) -> str:
         """What to look at, where that is not the whole item."""
         if not self.unreviewed:
             return ""
-        key, new = self.item.letter_of(self.key), ", ".join(map(self.item.letter_of, self.unreviewed))
+        key, new = self.item.letter_of(self.item.key), ", ".join(map(self.item.letter_of, self.unreviewed))
         return (
             f"Reviewers have confirmed {key}. Look only at {new}: choose {key}, and any of those that is correct too."
         )
@@ -120,11 +112,14 @@ def make_tasks(
     for finding in findings:
         if finding.needs_review:
             notes[finding.source_id].append(finding.detail)
-    records, tasks = Records(source), []
+    records, tasks = {item.source_id: item for item in source}, []
     for suspect in suspects:
         item = items[suspect.source_id]
         evidence = _evidence(item, chosen[item.source_id], notes[item.source_id])
-        tasks.append(Task.of(item, records.basis(item, records.by_id[item.source_id]), suspect.signals, evidence))
+        basis = basis_of(item, records[item.source_id])
+        tasks.append(
+            Task(item.source_id, item.subject, item.category, basis, evidence, suspect.signals, item.unreviewed)
+        )
     return tasks
 
 

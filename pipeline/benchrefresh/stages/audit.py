@@ -7,9 +7,7 @@ from benchrefresh.common.items import Finding, Opinions
 from benchrefresh.release.errata import Erratum, errata
 from benchrefresh.release.review_record import AuditRow, audit_rows
 from benchrefresh.review.assignments import Assignments
-from benchrefresh.review.audit.learning import reviews_of
-from benchrefresh.review.audit.queue import Suspect
-from benchrefresh.review.audit.ranking import audit
+from benchrefresh.review.audit.ranking import Suspect, audit, reviews_of
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.decide import DECIDE
 from benchrefresh.stages.ingest import INGEST

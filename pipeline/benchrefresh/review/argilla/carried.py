@@ -69,4 +69,4 @@ def _has_the_better_claim(form: Filled, other: Filled, text: str) -> bool:
 
 
 def _likeness(task: Task, text: str) -> float:
-    return max(SequenceMatcher(None, text, each).ratio() for each in (task.question, *task.options.values()))
+    return max(SequenceMatcher(None, text, each).ratio() for each in (task.item.question, *task.item.texts))

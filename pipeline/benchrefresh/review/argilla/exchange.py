@@ -10,22 +10,12 @@ from benchrefresh.common.errors import InputError
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.wording import counted
 from benchrefresh.panel.project import TASKS
+from benchrefresh.review.argilla import form
 from benchrefresh.review.argilla.carried import Filled, carried_fields
-from benchrefresh.review.argilla.credentials import ARGILLA_NAME
-from benchrefresh.review.argilla.form import (
-    CAME_BACK,
-    TYPESET_FIELDS,
-    about,
-    answer_of,
-    fields_of,
-    form_settings,
-    record,
-    with_reason,
-)
-from benchrefresh.review.argilla.server import Json, Server
-from benchrefresh.review.assignments import Assignments, Handout
+from benchrefresh.review.argilla.server import ARGILLA_NAME, Json, Server
+from benchrefresh.review.assignments import Assignments
 from benchrefresh.review.form import FIELDS, BadAnswer
-from benchrefresh.review.responses import Response, latest, needed, person
+from benchrefresh.review.responses import Response, needed, person
 from benchrefresh.review.tasks import Task, guidelines, guidelines_file
 
 LONGEST_GUIDELINES = 10_000
@@ -52,9 +42,9 @@ class ArgillaExchange:
 
     def __init__(self, server: Server, name: str, assignments: Assignments) -> None:
         self._server, self.name, self._assignments = server, name, assignments
-        self._known = latest(assignments.responses)
+        self._known = assignments.latest()
 
-    def push(self, kind: Round, handouts: Sequence[Handout], of_use: Collection[str] | None) -> str | None:
+    def push(self, kind: Round, tasks: Sequence[Task], of_use: Collection[str] | None) -> str | None:
         """Returns the page to review on. Other tasks that are not `of_use` are withdrawn, unless someone has begun."""
         text = guidelines(self._assignments.root, kind == "adjudication")
         if len(text) > LONGEST_GUIDELINES or not text.strip():
@@ -62,22 +52,18 @@ class ArgillaExchange:
             raise InputError(f"{file}: Argilla takes 1 to {LONGEST_GUIDELINES:,} characters. Edit it to fit.")
         server, dataset = self._server, self._dataset(kind)
         present = server.records(dataset) if dataset else []
-        widest = max((len(handout.task.options) for handout in handouts), default=0)
+        widest = max((len(task.item.options) for task in tasks), default=0)
         people = needed(self._assignments.settings) if kind == "review" else 1
-        if handouts and not present:
+        if tasks and not present:
             # A failed creation can leave a dataset that looks ready and is not. An empty one is safe to make again.
             if dataset:
                 server.call("DELETE", f"/datasets/{dataset['id']}")
-            dataset = server.create_dataset(*self._place(kind), form_settings(text, widest, people))
+            dataset = server.create_dataset(*self._place(kind), form.form_settings(text, widest, people))
         if dataset is None:
             return None
         self._update_form(dataset, widest, text, people)
-        records = [self._record(kind, handout) for handout in handouts]
-        _keep_notices(records, present)
-        # Records already there are sent again, which mends any that were left out of the search index.
-        server.send(
-            dataset, self._with_earlier_reviewers_excused(records, handouts, present) if kind == "further" else records
-        )
+        records = list(self._records(kind, tasks, present))
+        server.send(dataset, records)  # those already there too, which mends any that were left out of the search index
         wanted = {each["external_id"] for each in records} | set(of_use or ())
         ours = [each for each in present if of_use is not None and _task_id(each) in self._assignments.tasks]
         server.withdraw(
@@ -94,38 +80,31 @@ class ArgillaExchange:
                 f"if the project was pushed under another name, write that name in {ARGILLA_NAME}."
             )
         records = [(kind, each) for kind, dataset in datasets.items() for each in self._server.records(dataset)]
-        names = {user["id"]: user["username"] for user in self._server.items("/users")}
-        tasks, warnings = self._assignments.tasks, []
+        names, tasks, warnings = self._server.users(), self._assignments.tasks, []
         if strangers := sum(_task_id(each) not in tasks for _, each in records):
             warnings.append(f"{counted(strangers, 'record')} in Argilla left unread: get the {TASKS} that has them.")
         by_person: dict[tuple[str, str, bool], list[_Given]] = defaultdict(list)
+        forms: dict[tuple[Round, str], dict[str, Filled]] = defaultdict(dict)  # each reviewer's, by response id
         for kind, each in records:
-            for given in (each.get("responses") or []) if (task := tasks.get(_task_id(each))) else []:
-                if reviewer := names.get(given.get("user_id")):
-                    by_person[_task_id(each), reviewer, kind == "adjudication"].append(
-                        _Given(datasets[kind], each, given)
-                    )
-                elif task:
+            if not (task := tasks.get(_task_id(each))):
+                continue
+            for given in each.get("responses") or ():
+                if not (reviewer := names.get(given.get("user_id"))):
                     warnings.append(f"a response on {task.source_id} is from a deleted account, and was left unread.")
-        carried = self._carried([each for given in by_person.values() for each in given])
+                    continue
+                by_person[task.id, reviewer, kind == "adjudication"].append(_Given(datasets[kind], each, given))
+                times = _time(given["inserted_at"]), _time(given["updated_at"])
+                forms[kind, reviewer][given["id"]] = Filled(task, form.fields_of(given["values"]), *times)
+        carried = {
+            name: fields
+            for own in forms.values()
+            for name, fields in zip(own, carried_fields(list(own.values())), strict=True)
+        }
         responses = [
             self._response(tasks[task_id], reviewer, adjudication, given, carried, warnings)
             for (task_id, reviewer, adjudication), given in by_person.items()
         ]
         return [*responses, *self._deleted(responses, records, names.values())], warnings
-
-    def _carried(self, given: Sequence[_Given]) -> dict[str, set[str]]:
-        """By the id of each response."""
-        by_reviewer: dict[tuple[str, str], dict[str, Filled]] = defaultdict(dict)
-        for dataset, shown, response in given:
-            task, times = self._assignments.tasks[_task_id(shown)], (response["inserted_at"], response["updated_at"])
-            form = Filled(task, fields_of(response["values"]), *map(_time, times))
-            by_reviewer[dataset["id"], response["user_id"]][response["id"]] = form
-        return {
-            name: fields
-            for forms in by_reviewer.values()
-            for name, fields in zip(forms, carried_fields(list(forms.values())), strict=True)
-        }
 
     def _response(
         self,
@@ -142,7 +121,9 @@ class ArgillaExchange:
         if last.response["status"] != "submitted":
             return replace(blank, to_confirm=known.to_confirm)
         try:
-            changes, fault, note = answer_of(task, fields_of(last.response["values"]), last.record["fields"])
+            changes, fault, note = form.answer_of(
+                task.item, form.fields_of(last.response["values"]), last.record["fields"]
+            )
         except BadAnswer as bad:
             problem = bad
         else:
@@ -158,13 +139,13 @@ class ArgillaExchange:
     def _give_back(self, given: _Given, task: Task, problem: BadAnswer, stale: set[str]) -> str:
         """Left as submitted, it would count towards the record's completion, and nobody would see the item again."""
         values, path = given.response["values"], f"/responses/{given.response['id']}"
-        fields = fields_of(values)
+        fields = form.fields_of(values)
         if stale or any(text for name, text in fields.items() if name != "correct"):
             kept = {name: value for name, value in values.items() if name not in stale}
-            note = {"note": {"value": with_reason(fields["note"], problem)}}
+            note = {"note": {"value": form.with_reason(fields["note"], problem)}}
             self._server.call("PUT", path, json={"status": "draft", "values": kept | note})
             return "their drafts"
-        shown = given.record["fields"] | {"about": about(task, came_back=True)}
+        shown = given.record["fields"] | {"about": form.about(task, came_back=True)}
         self._server.send(given.dataset, [{"external_id": given.record["external_id"], "fields": shown}])
         self._server.call("DELETE", path)
         return "their pending items"
@@ -181,23 +162,20 @@ class ArgillaExchange:
             if is_gone and since.get((known.task, known.adjudication), known.time) < known.time:
                 yield replace(known, time=known.time + timedelta(microseconds=1), changes=(), fault=None, note=None)
 
-    def _record(self, kind: Round, handout: Handout) -> Json:
-        """An item that needs yet another answer needs a record that is not complete."""
-        made = record(handout, adjudication=kind == "adjudication")
-        return made | {"external_id": f"{handout.task.id}-{len(handout.answered_by)}"} if kind == "further" else made
-
-    def _with_earlier_reviewers_excused(
-        self, records: Sequence[Json], handouts: Sequence[Handout], present: Sequence[Json]
-    ) -> list[Json]:
-        """A record that is discarded in a reviewer's name stays out of their pending items."""
-        accounts = {person(user["username"]): user["id"] for user in self._server.items("/users")}
-        there = {each["external_id"] for each in present}
-        excused = []
-        for each, handout in zip(records, handouts, strict=True):
-            earlier = {accounts[name] for name in map(person, handout.answered_by) if name in accounts}
-            discards = [{"user_id": user, "status": "discarded", "values": {}} for user in sorted(earlier)]
-            excused.append(each if each["external_id"] in there else each | {"responses": discards})
-        return excused
+    def _records(self, kind: Round, tasks: Sequence[Task], present: Sequence[Json]) -> Iterator[Json]:
+        notices = {each["external_id"]: each["fields"].get("about") or "" for each in present}
+        accounts = {person(name): user for user, name in self._server.users().items()} if kind == "further" else {}
+        for task in tasks:
+            # An item that needs yet another answer needs a record that is not complete.
+            answered_by = self._assignments.answered_by(task)
+            name = f"{task.id}-{len(answered_by)}" if kind == "further" else task.id
+            came_back = form.CAME_BACK in notices.get(name, "")
+            record = form.record(task, adjudication=kind == "adjudication", came_back=came_back)
+            if kind == "further" and name not in notices:
+                # A record that is discarded in a reviewer's name stays out of their pending items.
+                earlier = sorted(accounts[each] for each in answered_by if each in accounts)
+                record["responses"] = [{"user_id": user, "status": "discarded", "values": {}} for user in earlier]
+            yield record | {"external_id": name}
 
     def _update_form(self, dataset: Json, widest: int, text: str, people: int) -> None:
         server, path = self._server, f"/datasets/{dataset['id']}"
@@ -208,7 +186,7 @@ class ArgillaExchange:
                 "Run `review pull`, rename that dataset in Argilla, and push again."
             )
         for field in server.items(f"{path}/fields"):
-            if field["name"] in TYPESET_FIELDS and not field["settings"]["use_markdown"]:
+            if field["name"] in form.TYPESET_FIELDS and not field["settings"]["use_markdown"]:
                 server.call(
                     "PATCH", f"/fields/{field['id']}", json={"settings": {"type": "text", "use_markdown": True}}
                 )
@@ -226,18 +204,10 @@ class ArgillaExchange:
 
 def recent_reviewers(server: Server) -> dict[str, datetime]:
     """Those who answered in the last half hour, with the time when they last did."""
-    names = {user["id"]: user["username"] for user in server.items("/users")}
+    names = server.users()
     records = [each for dataset in server.items("/me/datasets") for each in server.records(dataset)]
     given = [(_time(each["updated_at"]), each["user_id"]) for one in records for each in one.get("responses") or ()]
     return {names[user]: time for time, user in sorted(given) if user in names and datetime.now(UTC) - time < RECENT}
-
-
-def _keep_notices(records: Sequence[Json], present: Sequence[Json]) -> None:
-    """A record that was given back still says why."""
-    said = {each["external_id"]: each["fields"].get("about") or "" for each in present}
-    for each in records:
-        if CAME_BACK in (earlier := said.get(each["external_id"], "")):
-            each["fields"]["about"] = earlier
 
 
 def _task_id(record: Json) -> str:

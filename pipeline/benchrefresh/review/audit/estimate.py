@@ -21,13 +21,13 @@ LEAST_DECIDED = 0.8  # of a run. The rest were skipped, or joined the stratum af
 DRAWS = 20_000
 
 
-class Estimate(NamedTuple):
+class ErrorRate(NamedTuple):
     rate: float
     low: float  # of the 95% interval
     high: float
 
 
-class Case(NamedTuple):
+class SampleUnit(NamedTuple):
     """An item as the sample sees it. One that people found faulty is in the stratum that it was in before."""
 
     source_id: str
@@ -44,45 +44,48 @@ class Case(NamedTuple):
         return self.faulty is not None and self.found_fault + self.found_sound >= people
 
 
-def _in_order(cases: Sequence[Case], stratum: Stratum, people: int) -> list[Case]:
+Case = SampleUnit
+
+
+def _in_order(units: Sequence[SampleUnit], stratum: Stratum, people: int) -> list[SampleUnit]:
     """Without the items that fewer people decided: those are neither sampled, nor left to be."""
-    kept = (each for each in cases if each.stratum == stratum and (each.faulty is None or each.is_decided(people)))
+    kept = (each for each in units if each.stratum == stratum and (each.faulty is None or each.is_decided(people)))
     return sorted(kept, key=lambda each: each.lot)
 
 
-def due_for_review(cases: Sequence[Case], strata: Sequence[Stratum], public_share: float = 1) -> dict[str, bool]:
+def due_for_review(units: Sequence[SampleUnit], strata: Sequence[Stratum], public_share: float = 1) -> dict[str, bool]:
     """The items that the samples lack, in order, and for each whether it was drawn or its whole stratum is taken."""
     due: dict[str, bool] = {}
     for stratum in strata:
-        run, size = _in_order(cases, stratum, 1), round(SAMPLE_SIZES[stratum] / public_share)
+        run, size = _in_order(units, stratum, 1), round(SAMPLE_SIZES[stratum] / public_share)
         due |= {each.source_id: len(run) > size for each in run[:size] if each.faulty is None}
     return due | {
         each.source_id: True
-        for each in _in_order(cases, "core", 1)
+        for each in _in_order(units, "core", 1)
         if each.faulty is None and each.source_id not in due
     }
 
 
-def _sample(run: Sequence[Case], people: int) -> list[Case]:
+def _sample(run: Sequence[SampleUnit], people: int) -> list[SampleUnit]:
     """The longest start of the run that ends where a draw did, and in which no review is open."""
-    decided: list[Case] = []
+    decided: list[SampleUnit] = []
     size = 0
-    for place, case in enumerate(run, 1):
-        if case.faulty is None and case.state in ("waiting", "disputed"):
+    for place, unit in enumerate(run, 1):
+        if unit.faulty is None and unit.state in ("waiting", "disputed"):
             break
-        decided += [case] * case.is_decided(people)
-        if (case.sampled or place == len(run)) and len(decided) >= LEAST_DECIDED * place:
+        decided += [unit] * unit.is_decided(people)
+        if (unit.sampled or place == len(run)) and len(decided) >= LEAST_DECIDED * place:
             size = len(decided)
     return decided[:size]
 
 
-def core_sample(cases: Sequence[Case]) -> tuple[int, int]:
+def core_sample(units: Sequence[SampleUnit]) -> tuple[int, int]:
     """How many items of the core subset's sample are decided, and how many have to be."""
-    run = [each for each in _in_order(cases, "core", 1) if each.state != "cannot_tell"]
+    run = [each for each in _in_order(units, "core", 1) if each.state != "cannot_tell"]
     return len(_sample(run, 1)), min(ENOUGH_OF_CORE, len(run))
 
 
-def remaining_error(cases: Sequence[Case], strata: Sequence[Stratum], total: int) -> Estimate | None:
+def remaining_error(units: Sequence[SampleUnit], strata: Sequence[Stratum], total: int) -> ErrorRate | None:
     """Of the `total` items that those strata now have. None until two people have decided a sample of each.
 
     The interval is Jeffreys'. Reviewers err, so its lower end counts only the faults that all of them found, and its
@@ -90,9 +93,9 @@ def remaining_error(cases: Sequence[Case], strata: Sequence[Stratum], total: int
     """
     generator, faults = np.random.default_rng(0), np.zeros((3, DRAWS))
     for stratum in strata:
-        run = _in_order(cases, stratum, 2)
+        run = _in_order(units, stratum, 2)
         sample, decided = _sample(run, 2), [each for each in run if each.faulty is not None]
-        if len(sample) < min(FEWEST_SAMPLED, LEAST_DECIDED * sum(each.stratum == stratum for each in cases)):
+        if len(sample) < min(FEWEST_SAMPLED, LEAST_DECIDED * sum(each.stratum == stratum for each in units)):
             return None
         in_sample, in_all = _fault_counts(sample), _fault_counts(decided)
         for row, (sampled, found) in enumerate(zip(in_sample, in_all, strict=True)):
@@ -102,18 +105,18 @@ def remaining_error(cases: Sequence[Case], strata: Sequence[Stratum], total: int
             odds = np.exp(odds - odds.max())
             faults[row] += generator.choice(len(odds), DRAWS, p=odds / odds.sum())
         faults[2] += generator.poisson(in_all[2] - in_all[0], DRAWS)  # accepted, and perhaps wrongly
-    if "hard" not in strata and any(each.joined for each in cases):
+    if "hard" not in strata and any(each.joined for each in units):
         # Suspects are often faulty, so those that joined core are where reviewers' misses lie.
-        mended, _, most = _fault_counts([each for each in _in_order(cases, "hard", 2) if each.faulty or each.joined])
+        mended, _, most = _fault_counts([each for each in _in_order(units, "hard", 2) if each.faulty or each.joined])
         faults[2] += generator.poisson(most - mended, DRAWS)
     if not total:
         return None
     ends = (np.quantile(each, level) / total for each, level in zip(faults, (0.5, 0.025, 0.975), strict=True))
     rate, low, high = (round(min(float(each), 1), 4) for each in ends)
-    return Estimate(rate, min(low, rate), max(high, rate))
+    return ErrorRate(rate, min(low, rate), max(high, rate))
 
 
-def _fault_counts(decided: Sequence[Case]) -> Floats:
+def _fault_counts(decided: Sequence[SampleUnit]) -> Floats:
     """As decided, at the least and at the most."""
     faulty = sum(bool(each.faulty) for each in decided)
     by_all = sum(bool(each.faulty and not each.found_sound) for each in decided)

@@ -2,20 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from benchrefresh.common.findings import FindingKind
-from benchrefresh.common.items import Fault, Finding, Item, Signals, Vote
+from benchrefresh.common.items import Decision, Fault, Finding, Item, Signals, Vote
 from benchrefresh.common.wording import excerpt
 from benchrefresh.panel.analysis.matrix import Floats, Integers, VoteMatrix
 from benchrefresh.panel.analysis.redundancy import kinship
-from benchrefresh.review.audit.learning import Review, learnt_chances
-from benchrefresh.review.audit.queue import Suspect
 from benchrefresh.sources.checks.linting import HOLDING_KINDS
+from benchrefresh.sources.options.arrangement import plainly_negated
 
 FAULT_OF_FINDING: dict[FindingKind, Fault] = {
     FindingKind.CONFLICTING_KEYS: "wrong_key",
@@ -55,6 +54,50 @@ FEWEST_IN_AGREEMENT = 2
 SUSPICIOUS = 0.2  # the prior from which an answer that is level with the key flags its item
 CONFIRMED_KEY = 0.02  # about the score where every member chose the key
 STILL_OPEN = {FindingKind.NEW_OPTIONS, FindingKind.CANNOT_TELL}
+# How far, in log odds, each effect is expected to lie from none. Reviews have to earn a larger one.
+SUBJECT_SPREAD, TRAIT_SPREAD, SLOPE_SPREAD, LEVEL_SPREAD = 1.0, 0.5, 0.2, 1.5
+NEWTON_STEPS = 25
+LARGEST_STEP = 2.0
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    source_id: str
+    content_hash: str
+    score: float  # from 0 to 1. It orders the items, and is no rate
+    fault: Fault | None  # the likeliest kind; None once people have settled the item
+    suggested_option: str | None
+    reason: str
+    flagged: bool  # outvoted or with a finding, whether or not the budget reaches it
+    signals: Signals
+    suggested_text: str | None = None  # an open answer that is none of the options
+
+    def suggested_answer(self, item: Item) -> str:
+        """A letter, or else an open answer."""
+        return item.letter_of(self.suggested_option) if self.suggested_option else self.suggested_text or ""
+
+
+class Review(NamedTuple):
+    """What people made of one item."""
+
+    item: Item  # as the source had it
+    faulty: bool
+    signals: Signals | None  # None where the decision was written by hand
+
+
+def reviews_of(applied: Iterable[Decision], items: Iterable[Item]) -> list[Review]:
+    source = {item.source_id: item for item in items}
+    by_item: dict[str, list[Decision]] = defaultdict(list)
+    for decision in applied:
+        by_item[decision.source_id].append(decision)
+    return [
+        Review(
+            source[source_id],
+            faulty=any(each.action != "accept" for each in made),
+            signals=next((each.signals for each in made if each.signals), None),
+        )
+        for source_id, made in by_item.items()
+    ]
 
 
 class Answers(NamedTuple):
@@ -69,20 +112,21 @@ class Answers(NamedTuple):
         return max(others, key=self.counts.__getitem__, default=item.key_index)
 
 
-class Explanation(NamedTuple):
-    fault: Fault  # the likeliest, if there is one at all
-    suggested_option: str | None
-    suggested_text: str | None  # an open answer that is none of the options
-    reason: str
-
-
-def explain(item: Item, given: Answers, rival: int | None, findings: Sequence[Finding]) -> Explanation:
+def _explained(
+    item: Item,
+    given: Answers,
+    rival: int | None,
+    findings: Sequence[Finding],
+    score: float,
+    signals: Signals,
+    flagged: bool,
+) -> Suspect:
     """`rival` is the place of the answer that outweighs the key, if one does."""
     counts, key, answers = given.counts, item.key_index, sum(given.counts)
     reasons = [finding.detail for finding in findings]
     others = {option.id for option in item.options} - {item.key}
     suggested = next((finding.option for finding in findings if finding.option in others), None)
-    tempting = generated_rival(item, counts)
+    tempting = _generated_rival(item, counts)
     runner_up = next(place for place in (rival, tempting, given.runner_up(item)) if place is not None)
     option = item.options[runner_up] if runner_up < len(item.options) else None
     if option and (rival is not None or (tempting is not None and not suggested)):
@@ -90,9 +134,7 @@ def explain(item: Item, given: Answers, rival: int | None, findings: Sequence[Fi
     for_other = counts[runner_up] if runner_up != key else 0
     is_generated = option is not None and option.origin in ("generated", "harvested")
     if rival is not None or 2 * for_other > counts[key]:
-        text = (
-            f"{'the generated option ' * is_generated}{excerpt(option.text if option else given.unlisted[runner_up])}"
-        )
+        text = "the generated option " * is_generated + excerpt(option.text if option else given.unlisted[runner_up])
         weighed = ", but the former are from abler models" if rival is not None and for_other <= counts[key] else ""
         reasons.append(f"{for_other} of {answers} answers are {text}, and {counts[key]} the key{weighed}")
     elif answers:
@@ -102,11 +144,12 @@ def explain(item: Item, given: Answers, rival: int | None, findings: Sequence[Fi
         fault = "several_correct"  # the source's key was the best of the source's options
     elif item.open_answer and rival is not None and not findings:
         fault = "wrong_key"  # open answers seldom agree by luck
-    written = None if rival is None else given.unlisted.get(rival)
-    return Explanation(fault, suggested, written, "; ".join(reasons) or "no answers")
+    reason, written = "; ".join(reasons) or "no answers", None if rival is None else given.unlisted.get(rival)
+    flagged = flagged or bool(findings) or tempting is not None
+    return Suspect(item.source_id, item.content_hash, score, fault, suggested, reason, flagged, signals, written)
 
 
-def generated_rival(item: Item, counts: Sequence[int]) -> int | None:
+def _generated_rival(item: Item, counts: Sequence[int]) -> int | None:
     """The generated option with the most votes, if it has more than the key. The most tempting one is often right."""
     fewest = max(counts[item.key_index] + 1, min(FEWEST_IN_AGREEMENT, sum(counts)))
     ahead = [place for place, each in enumerate(item.options) if each.origin == "generated" and counts[place] >= fewest]
@@ -248,9 +291,7 @@ def _suspect(
     outvoted = agreed and (3 * counts[other] >= 2 * sum(counts) or signals.prior >= SUSPICIOUS)
     is_known = 0 <= rival < len(item.options) or rival in given.unlisted  # an option that was replaced is no rival
     leader = rival if is_known else other if agreed and 2 * counts[other] > sum(counts) else None
-    fault, suggested, written, reason = explain(item, given, leader, findings)
-    flagged = outvoted or bool(findings) or generated_rival(item, counts) is not None
-    return Suspect(item.source_id, item.content_hash, score, fault, suggested, reason, flagged, signals, written)
+    return _explained(item, given, leader, findings, score, signals, flagged=outvoted)
 
 
 def _with_confirmed_key(
@@ -260,9 +301,49 @@ def _with_confirmed_key(
     findings = [each for each in findings if each.option in item.unreviewed or each.kind in STILL_OPEN]
     rival = max((item.index_of(option) for option in item.unreviewed), key=given.counts.__getitem__)
     if (is_ahead := given.counts[rival] > given.counts[item.key_index]) or findings:
-        _, suggested, _, reason = explain(item, given, rival if is_ahead else None, findings)
-        suggested = suggested if suggested in item.unreviewed else None
-        return Suspect(item.source_id, item.content_hash, score, "several_correct", suggested, reason, True, signals)
+        suspect = _explained(item, given, rival if is_ahead else None, findings, score, signals, flagged=True)
+        suggested = suspect.suggested_option if suspect.suggested_option in item.unreviewed else None
+        return replace(suspect, fault="several_correct", suggested_option=suggested)
     reason = "its key was confirmed, and it has had options added since"
     score = min(score, CONFIRMED_KEY)
     return Suspect(item.source_id, item.content_hash, score, "several_correct", None, reason, False, signals)
+
+
+def learnt_chances(
+    cases: Sequence[tuple[Item, Signals]], examples: Sequence[tuple[Item, Signals]], faulty: Sequence[bool]
+) -> Floats:
+    """The chance of a fault in each case: a ridge logistic regression on the examples, on top of the priors."""
+    if not examples:
+        return np.array([signals.prior for _, signals in cases])
+    everything = [*examples, *cases]
+    offsets = scipy.special.logit(np.array([signals.prior for _, signals in everything]).clip(1e-6, 1 - 1e-6))
+    lengths = np.log([1 + len(item.question) for item, _ in everything])
+    traits = [
+        lengths - lengths.mean(),
+        np.array([any(character.isdigit() for character in item.key_text) for item, _ in everything]),
+        np.array([plainly_negated(item.question) for item, _ in everything]),
+        *(
+            np.array([flag in signals.flags for _, signals in everything])
+            for flag in sorted({flag for _, signals in examples for flag in signals.flags})
+        ),
+    ]
+    seen = len(examples)
+    # Scaled so that one unit of ridge penalty suits every column.
+    shared = np.column_stack(
+        [
+            np.full(len(everything), LEVEL_SPREAD),
+            SLOPE_SPREAD * (offsets - offsets[:seen].mean()),
+            *(TRAIT_SPREAD * trait for trait in traits),
+        ]
+    )
+    subjects = np.unique([item.subject for item, _ in everything], return_inverse=True)[1]
+    of_subject = scipy.sparse.coo_array((np.full(len(subjects), SUBJECT_SPREAD), (np.arange(len(subjects)), subjects)))
+    columns = scipy.sparse.hstack([shared, of_subject], format="csr")  # sparse, so any number of subjects stays cheap
+    known, weights = columns[:seen], np.zeros(columns.shape[1])
+    for _ in range(NEWTON_STEPS):
+        chance = scipy.special.expit(offsets[:seen] + known @ weights)
+        curvature = known.T @ known.multiply((chance * (1 - chance))[:, None]) + scipy.sparse.identity(len(weights))
+        step = scipy.sparse.linalg.spsolve(curvature.tocsc(), known.T @ (np.array(faulty) - chance) - weights)
+        weights += step * LARGEST_STEP / max(LARGEST_STEP, np.abs(known @ step).max())
+    learnt: Floats = scipy.special.expit(offsets + columns @ weights)[seen:]
+    return learnt

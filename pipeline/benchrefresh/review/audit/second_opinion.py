@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import scipy
 
@@ -11,23 +10,17 @@ from benchrefresh.common.settings.params import VerifySettings
 from benchrefresh.common.wording import excerpt
 from benchrefresh.distractors.judge import Judge, Judgement
 from benchrefresh.models.client import Client
-from benchrefresh.review.audit.queue import Suspect
+from benchrefresh.review.audit.ranking import Suspect
 
 PROMPT = "audit-judge-1"
 # What the judge's reading adds to the log odds of the score. Set by judgement: no labels have been measured against.
 CLEARED, DOUBTED, WITH_THE_PANEL = -2.0, 1.0, 2.0
 
 
-class Reread(NamedTuple):
-    suspects: list[Suspect]  # all of them, most suspect first
-    read: int
-    doubted: int
-    silent: int  # with no verdict on the key; these keep their scores
-
-
 def reread(
     suspects: Sequence[Suspect], items: Mapping[str, Item], top: int, settings: VerifySettings, client: Client
-) -> Reread:
+) -> tuple[list[Suspect], str]:
+    """All the suspects, most suspect first, and a line on what the judge found."""
     if not (settings.prompt or settings.is_local):
         settings = settings.model_copy(update={"prompt": PROMPT})
     judge, leading = Judge(settings, client), suspects[:top]
@@ -36,9 +29,10 @@ def reread(
     revised = [
         _revised(each, items[each.source_id], ruling.judgements) for each, ruling in zip(leading, rulings, strict=True)
     ]
-    shifts = [shift for _, shift in revised]
+    doubted, silent = sum(shift > 0 for _, shift in revised), sum(shift == 0 for _, shift in revised)
+    silence = f" It gave no verdict on the key of {silent:,}, whose scores stand." if silent else ""
     ranked = sorted([*(each for each, _ in revised), *suspects[top:]], key=lambda each: -each.score)
-    return Reread(ranked, len(leading), sum(shift > 0 for shift in shifts), shifts.count(0))
+    return ranked, f"{settings.model} read the top {len(leading):,} and doubts {doubted:,}.{silence}"
 
 
 def _revised(suspect: Suspect, item: Item, judgements: Sequence[Judgement]) -> tuple[Suspect, float]:

@@ -9,11 +9,10 @@ from benchrefresh.common.items import Item
 from benchrefresh.panel.project import DECISIONS, Project
 from benchrefresh.review.anchors import Records
 from benchrefresh.review.assignments import Case
-from benchrefresh.review.audit.queue import Suspect
+from benchrefresh.review.audit.ranking import Suspect
 from benchrefresh.review.decisions import read_decisions
-from benchrefresh.review.fixing import Standing
+from benchrefresh.review.fixing import KnownItems
 from benchrefresh.review.tasks import Task, make_tasks
-from benchrefresh.sources.record import Record
 from benchrefresh.stages.audit import AUDIT
 from benchrefresh.stages.decide import DECIDE
 from benchrefresh.stages.ingest import INGEST
@@ -30,9 +29,9 @@ class UnderReview(LastRun):
         self._project = project
 
     @cached_property
-    def standing(self) -> Standing:
+    def known(self) -> KnownItems:
         items = (*self.rows(DECIDE, "items"), *self.rows(DECIDE, "held"), *self.rows(LINT, "held"))
-        return Standing(
+        return KnownItems(
             Records(self.rows(INGEST, "items")),
             {item.source_id: item for item in items},
             {fate.source_id: fate for fate in self.gathered("fates", until=DECIDE)},
@@ -45,11 +44,11 @@ class UnderReview(LastRun):
 
     @cached_property
     def current(self) -> set[Case]:
-        return set(map(_case, self.standing.items.values()))
+        return set(map(_case, self.known.items.values()))
 
     @cached_property
     def unsettled(self) -> set[Case]:
-        return {_case(self.standing.items[name]) for name, suspect in self._suspects.items() if suspect.fault}
+        return {_case(self.known.items[name]) for name, suspect in self._suspects.items() if suspect.fault}
 
     @cached_property
     def _suspects(self) -> dict[str, Suspect]:
@@ -59,17 +58,14 @@ class UnderReview(LastRun):
         """For items that are asked for by id. One that is in the queue goes out as it is there."""
         if not ids:
             return []
-        names = [self.standing.shown(self.source_id(each)).source_id for each in ids]
-        if dropped := [name for name in names if name not in self.standing.items]:
+        names = [self.known.shown(self.source_id(each)).source_id for each in ids]
+        if dropped := [name for name in names if name not in self.known.items]:
             raise InputError(f"{dropped[0]} was dropped. Bring it back with `fix {dropped[0]} --accept`, and run.")
         queued = {task.source_id: task for task in self.queue}
         suspects = [self._suspects[name] for name in dict.fromkeys(names) if name not in queued]
         votes, findings = self.rows(VOTE, "votes"), self.rows(AUDIT, "findings")
-        made = make_tasks(suspects, self.standing.items, votes, findings, self.standing.records.items)
+        made = make_tasks(suspects, self.known.items, votes, findings, self.known.records.items)
         return [*(queued[name] for name in names if name in queued), *(replace(each, requested=True) for each in made)]
-
-    def moved_rows(self) -> set[str]:
-        return Record(self._project.root).moved_rows()
 
     def notes(self) -> list[str]:
         outdated = summarise(self._project).outdated[:1]
