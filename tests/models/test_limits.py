@@ -13,7 +13,8 @@ from benchrefresh.models.calls import Generate, Message, RateLimited
 from benchrefresh.models.client import Client
 from benchrefresh.models.providers import caller as throttle
 from benchrefresh.models.providers.hosted import Endpoint
-from helpers import prompts, records, succeed
+from helpers import prompts, records
+from review_helpers import invoke
 from standin import Said, http_error
 
 PRICE = {"input": 1000, "output": 2000}
@@ -190,7 +191,7 @@ def test_a_plan_counts_the_calls_that_the_run_then_makes(full_project, server):
 
     full_project.panel["members"][0]["price"] = PRICE
     assert planned() == [("expand", 0, 6), ("verify", 0, 6), *[("vote", 0, 6)] * 3]
-    assert "The total leaves out the models marked ?" in succeed("benchrefresh", "plan", cwd=full_project.root)
+    assert "The total leaves out the models marked ?" in invoke(full_project, "plan")
     assert server.calls == []
     summary = full_project.run()
     assert (summary.model_calls, summary.unpriced_replies) == (30, 24)
@@ -209,4 +210,4 @@ def test_a_run_stops_at_its_budget_and_the_summary_shows_the_spend(project, serv
     assert 0 < len(server.calls) * 0.12 <= 0.6
     project.params["budget"] = 5
     project.run()
-    assert "$0.72 in all" in succeed("benchrefresh", "status", cwd=project.root)
+    assert "$0.72 in all" in invoke(project, "status")

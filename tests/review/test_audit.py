@@ -15,7 +15,8 @@ from benchrefresh.common.settings.params import ReviewSettings
 from benchrefresh.review.audit.estimate import SampleUnit, core_sample, due_for_review, remaining_error
 from benchrefresh.review.audit.ranking import Review, audit
 from benchrefresh.stages.queue import fill_queue
-from helpers import SHARED, command, item, needs_shared, read_csv, records, succeed, write_jsonl
+from helpers import SHARED, command, item, needs_shared, read_csv, records, write_jsonl
+from review_helpers import in_process
 
 
 def panel(patterns, subject=""):
@@ -260,10 +261,11 @@ def test_the_command_ranks_every_item_and_imports_nothing_heavy(tmp_path):
     assert list(rows[0])[:4] == ["source_id", "score", "suggested_answer", "reason"]
     assert [(row["source_id"], row["suggested_answer"]) for row in rows] == [("q1", "C"), ("q2", ""), ("q0", "")]
     assert not [name for name in ("sklearn", "prefect", "great_expectations", "argilla.") if name in result.stderr]
-    assert command("benchrefresh", *arguments, answers).returncode == 2
+    with pytest.raises(benchrefresh.InputError, match="was not overwritten"):
+        in_process(*arguments, answers)
 
     answers.write_text("id,one,tokens\nq0,1,90\nq1,1,80\nq2,4,70\n")
-    succeed("benchrefresh", *arguments, tmp_path / "out.csv", "--model", "one", "--answer-format", "index1")
+    in_process(*arguments, tmp_path / "out.csv", "--model", "one", "--answer-format", "index1")
     assert [row["suggested_answer"] for row in read_csv(tmp_path / "out.csv")] == ["D", "", ""]
 
 
@@ -309,7 +311,7 @@ def test_a_judge_reads_the_top_suspects_blind_and_they_are_ranked_again(tmp_path
     assert all(json.loads(prompt[prompt.rindex('{"question"') :]).keys() == {"question", "options"} for prompt in asked)
 
     flags = [part for name, value in settings.items() for part in (f"--{name}", str(value))]
-    succeed("benchrefresh", "audit", source, "--answers", answers, *flags, "-o", tmp_path / "out.csv")
+    in_process("audit", source, "--answers", answers, *flags, "-o", tmp_path / "out.csv")
     assert [row["reason"] for row in read_csv(tmp_path / "out.csv")] == [row["reason"] for row in found.items]
     assert len(asked) == 3
 
@@ -333,7 +335,7 @@ def average_precision(hits):
 @needs_shared
 def test_it_finds_the_faults_that_people_found_in_mmlu(tmp_path):
     output = tmp_path / "audit.csv"
-    succeed("benchrefresh", "audit", SHARED / "mmlu/test", "--answers", SHARED / "mmlu_answers", "-o", output)
+    in_process("audit", SHARED / "mmlu/test", "--answers", SHARED / "mmlu_answers", "-o", output)
     labels = {row["source_id"]: row["error_type"] for row in read_csv(SHARED / "mmlu_redux_labels.csv")}
     rows = read_csv(output)
     ranked = np.array([labels[row["source_id"]] for row in rows if row["source_id"] in labels])
@@ -345,7 +347,7 @@ def test_it_finds_the_faults_that_people_found_in_mmlu(tmp_path):
 @needs_shared
 def test_it_finds_the_faults_that_physicians_found_in_medqa(tmp_path):
     output, data = tmp_path / "audit.csv", SHARED / "medqa"
-    succeed("benchrefresh", "audit", data / "items.csv", "--answers", data / "answers.csv", "-o", output)
+    in_process("audit", data / "items.csv", "--answers", data / "answers.csv", "-o", output)
     faulty = {row.pop("id"): "1" in row.values() for row in read_csv(data / "labels.csv")}
     ranked = np.array([faulty[row["source_id"]] for row in read_csv(output) if row["source_id"] in faulty])
     assert average_precision(ranked) >= 0.45

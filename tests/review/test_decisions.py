@@ -2,7 +2,9 @@ import pytest
 
 from benchrefresh import InputError
 from benchrefresh.common.items import option_id as id_of
-from helpers import records
+from helpers import item, records
+
+FIRST = {"source_id": "q0", "content_hash": item("q0", "Question number 0?", records(1)[0]["choices"]).content_hash}
 
 
 def option_id(row, text):
@@ -104,22 +106,14 @@ def test_decisions_release_held_items(full_project):
     [
         ("change_key", {}, "needs `option`"),
         ("change_key", {"option": "B"}, "has no option `B`"),
+        ("drop_option", {"option": id_of("right 0")}, "drop its key"),
         ("drop_item", {"reviwer": "x"}, "Did you mean `reviewer`"),
         ("drop_item", {"format": 99}, "newer benchrefresh"),
     ],
 )
 def test_a_bad_decision_is_named(project, action, fields, message):
-    project.run()
-    project.decide(project.by_id()["q0"], action, **fields)
+    project.decide(FIRST, action, **fields)
     with pytest.raises(InputError, match=f"line 1: .*{message}"):
-        project.run()
-
-
-def test_the_key_cannot_be_dropped(project):
-    project.run()
-    row = project.by_id()["q0"]
-    project.decide(row, "drop_option", option=option_id(row, "right 0"))
-    with pytest.raises(InputError, match="drop its key"):
         project.run()
 
 

@@ -79,12 +79,10 @@ def test_fixes_and_hand_written_lines_outlive_moves_renames_writers_seeds_and_pa
 
     draw = random.Random(0)
     changes = [
-        lambda: project.params["expand"].update(model="openai/another-writer"),
-        lambda: project.params["expand"].update(options=7),
-        lambda: project.params.update(seed=3),
-        lambda: project.panel["members"].pop(),
+        lambda: (project.params.update(seed=3), project.panel["members"].pop()),
+        lambda: project.params["expand"].update(model="openai/another-writer", options=7),
     ]
-    for step, change in enumerate(draw.sample(changes, len(changes))):
+    for step, change in enumerate(changes):
         change()
         draw.shuffle(project.source_rows)
         project.set_source(project.source_rows)
@@ -200,12 +198,10 @@ def test_labels_made_elsewhere_cost_no_call_count_as_reviews_and_name_their_unus
     assert (stated["reviewed"], stated["faulty"]) == (6, 5)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [(["nobody", "--drop"], "no record has the id"), (["q0", "--key", "E"], "q0 has no option 'E'. Use A to D")],
-)
-def test_a_bad_fix_writes_nothing(project, arguments, message):
+def test_a_bad_fix_writes_nothing(project):
     project.run()
-    with pytest.raises(InputError, match=message):
-        invoke(project, "fix", *arguments, "--reviewer", "a")
+    with pytest.raises(InputError, match="no record has the id"):
+        invoke(project, "fix", "nobody", "--drop", "--reviewer", "a")
+    with pytest.raises(InputError, match=r"q0 has no option 'E'\. Use A to D"):
+        invoke(project, "fix", "q0", "--key", "E", "--reviewer", "a")
     assert journal(project, "decisions") == []

@@ -6,6 +6,7 @@ import shutil
 from copy import copy
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import product
 
 import openpyxl
 import pytest
@@ -184,12 +185,12 @@ def test_a_bad_cell_is_named_and_nothing_is_imported(project, cells, message):
     assert journal(project, "responses") == actions(project) == []
 
 
-@pytest.mark.parametrize("content", [b"", b"a,b\n1,2\n", b"PK\x03\x04 cut off", b"task,correct,mend\nr-1,A,x\n"])
-@pytest.mark.parametrize("name", ["x.csv", "x.xlsx"])
-def test_another_kind_of_file_is_refused_by_name(project, name, content):
-    (project.root / name).write_bytes(content)
-    with pytest.raises(InputError, match=name):
-        review(project, "import", name, "--reviewer", "first")
+def test_another_kind_of_file_is_refused_by_name(project):
+    contents = [b"", b"a,b\n1,2\n", b"PK\x03\x04 cut off", b"task,correct,mend\nr-1,A,x\n"]
+    for name, content in product(["x.csv", "x.xlsx"], contents):
+        (project.root / name).write_bytes(content)
+        with pytest.raises(InputError, match=name):
+            review(project, "import", name, "--reviewer", "first")
 
 
 def test_a_disagreement_waits_for_an_adjudicator(project):

@@ -54,12 +54,16 @@ def pictured_project(root):
     return project
 
 
-def invoke(project, *arguments):
-    """Runs a command in this process. Its errors are raised."""
-    with chdir(project.root):
-        result = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+def in_process(*arguments):
+    """Runs a command without starting a new Python. Its errors are raised."""
+    result = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.output
+
+
+def invoke(project, *arguments):
+    with chdir(project.root):
+        return in_process(*arguments)
 
 
 def review(project, *arguments):
