@@ -21,10 +21,10 @@ from sklearn.linear_model import LogisticRegression
 
 from audit_data import DATA, FILES, benchmark, labels
 from benchrefresh.panel.analysis.matrix import VoteMatrix
-from benchrefresh.review.audit.ranking import LEVEL, SLOPE, WEIGHTS, AuditWeights, gather, signs_of_fault
+from benchrefresh.review.audit.ranking import LEVEL, SLOPE, WEIGHTS, gather, signs_of_fault
 
 RESAMPLES, TIE_BREAKS = 1000, 20
-CANDIDATES = [AuditWeights(*each) for each in product((0, 1, 2, 4), (0, 0.03, 0.1), (0, 0.5, 1, 1.5))]
+CANDIDATES = [dict(zip(WEIGHTS, each, strict=True)) for each in product((0, 1, 2, 4), (0, 0.03, 0.1), (0, 0.5, 1, 1.5))]
 
 
 class Labelled:
@@ -86,14 +86,14 @@ def best_weights(benchmarks):
     return max(
         CANDIDATES,
         key=lambda weights: sum(
-            average_precision(evidence.total(weights)[rows], hits, range(5)) for evidence, rows, hits in tasks
+            average_precision(evidence.total(**weights)[rows], hits, range(5)) for evidence, rows, hits in tasks
         ).round(6),
     )
 
 
 def report(one, held_out):
     methods = {
-        "benchrefresh, held out": one.evidence.total(held_out),
+        "benchrefresh, held out": one.evidence.total(**held_out),
         "benchrefresh, as shipped": one.evidence.chances().round(4),
         **one.baselines(),
     }
@@ -108,7 +108,11 @@ def report(one, held_out):
 
 
 def calibration(benchmarks):
-    parts = [(each.evidence.total()[rows], hits) for each in benchmarks for rows, hits in [each.tasks()["any fault"]]]
+    parts = [
+        (each.evidence.total(**WEIGHTS)[rows], hits)
+        for each in benchmarks
+        for rows, hits in [each.tasks()["any fault"]]
+    ]
     totals, hits = map(np.concatenate, zip(*parts, strict=True))
     line = LogisticRegression(C=1e6).fit(totals[:, None], hits)
     print(f"Level and slope: {line.intercept_[0]:.2f} and {line.coef_[0, 0]:.2f} fit best; {LEVEL} and {SLOPE} ship")

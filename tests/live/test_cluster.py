@@ -110,9 +110,10 @@ def test_pictures_reach_workers_that_do_not_have_their_files(server, tmp_path):
         Image.new("L", (8, 8), shade).save(file := io.BytesIO(), "PNG")
         contents.append(file.getvalue())
     requests = [Generate((Message("user", "Which?", (picture_of(each),)),), 10) for each in contents]
-    server.script = lambda call: str(contents.index(call.pictures[0]))
-    client = Client(tmp_path / "replies.sqlite", tmp_path)
+    server.script = lambda call: http_error(500) if call.prompt == "p0" else str(contents.index(call.pictures[0]))
+    client, model = Client(tmp_path / "replies.sqlite", tmp_path), ModelSettings(**server.model("openai/m", retries=1))
     with distributed.Client(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as dask:
         client.fill = Cluster(dask, lambda shard: dask.submit(fill_shard, shard, pure=False), tmp_path)
-        replies = client.ask("m", ModelSettings(**server.model("openai/m")), requests)
-    assert [int(each.text) for each in replies] == list(range(20))
+        assert [int(each.text) for each in client.ask("m", model, requests)] == list(range(20))
+        dask.restart()  # a new worker repeats a request with a picture, to see whether the server works
+        assert client.ask("m", model, [*requests, *prompts(1)])[-1].is_gap

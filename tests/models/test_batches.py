@@ -147,6 +147,13 @@ def test_a_batch_that_mostly_fails_is_an_outage_however_often(ask, server):
             to_the_end(ask, server, 10)
 
 
+def test_a_batch_whose_replies_were_all_cut_off_stops_the_run_that_collects_it(ask, server):
+    server.script = lambda call: Said("", "length")
+    with pytest.raises(BenchrefreshError, match="budget of 10 tokens"):
+        to_the_end(ask, server, 9)
+    assert len(server.submitted()) == 9
+
+
 only_gemini = pytest.mark.parametrize("ask", ["gemini"], indirect=True)
 
 

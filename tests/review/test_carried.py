@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from benchrefresh.review.argilla.carried import Filled, carried_fields
+from benchrefresh.review.argilla.exchange import Filled, carried_fields
 from review_helpers import task
 
 START = datetime(2026, 1, 1, tzinfo=UTC)

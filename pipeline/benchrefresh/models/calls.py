@@ -58,7 +58,7 @@ def with_more_room(request: Request) -> Generate | None:
 # `refused` on grounds of policy, `rejected` as too long, `failed` for any other reason, and `unasked`
 # because the model is retired.
 Finish = Literal["stop", "length", "refused", "rejected", "failed", "unasked"]
-GAPS = ("refused", "rejected", "failed", "unasked")
+GAPS: tuple[Finish, ...] = ("refused", "rejected", "failed", "unasked")
 
 
 @dataclass(frozen=True, slots=True)

@@ -133,12 +133,14 @@ class Client:
         owing = [(order, dict(order.missing)) for order in orders.values() if order.missing or order.problem]
         if owing:
             self._obtain([order for order, _ in owing], store)
+        cut_off = []
         for order, requests in owing:
-            order.found |= store.find(order.backend.identity, requests)
+            order.found |= (found := store.find(order.backend.identity, requests))
+            cut_off += [requests[key] for key, entry in found.items() if entry.finish == "length"]
             self._retried.update(requests if self.retry_gaps else ())
-        if any(_needing_room(order.backend, requests, order.found) for order, requests in owing):
-            return self._completed(jobs, store)
-        return placed
+        # As on a rerun, those get more room, or stop a model whose every reply was cut off.
+        look_again = any(with_more_room(each) or not _may_be_cut_off(each) for each in cut_off)
+        return self._completed(jobs, store) if look_again else placed
 
     def _look_up(self, jobs: Sequence[Job], store: ReplyStore) -> list[tuple[list[Key], Order]]:
         """Jobs on one model share one order, and so its limits and replies."""
@@ -157,16 +159,17 @@ class Client:
             self._add_to(order, requests, found, store)
             placed.append(([moved.get(key, key) for key in keys] if moved else keys, order))
         for model, order in orders.items():
-            order.size = self._largest_order[model] = max(
-                self._largest_order[model], len(order.found) + len(order.missing)
-            )
+            size = len(order.found) + len(order.missing)
+            order.size = self._largest_order[model] = max(self._largest_order[model], size)
         return placed
 
     def _give_room(
         self, backend: Backend, requests: dict[Key, Request], found: dict[Key, Entry], store: ReplyStore
     ) -> dict[Key, Key]:
-        """Swaps each request that was cut off for one with more room, and returns the new keys by the old."""
-        if not (roomier := _needing_room(backend, requests, found)):
+        """Swaps each request that its own budget cut off for one with more room. Returns the new keys by the old."""
+        cut_off = (key for key, entry in found.items() if entry.finish == "length" and not entry.is_wanting)
+        roomier = {key: request for key in cut_off if (request := with_more_room(requests[key]))}
+        if backend.settings.is_local or not roomier:
             return {}
         moved = {key: key._replace(budget=budget_of(request)) for key, request in roomier.items()}
         found |= store.find(backend.identity, {moved[key]: request for key, request in roomier.items()})
@@ -300,9 +303,7 @@ class Client:
 
 def _reply_in(backend: Backend, received: Received) -> Reply | None:
     """None for a row that is damaged. A row that an earlier version took for a reply may prove to be a gap."""
-    gap: Finish = (
-        "refused" if received.finish == "refused" else "rejected" if received.finish == "rejected" else "failed"
-    )
+    gap: Finish = next((each for each in GAPS if each == received.finish), "failed")
     if received.finish in GAPS and not received.body.startswith(b"{"):
         return Reply(gap, said=received.body.decode(errors="replace"))
     try:
@@ -316,18 +317,6 @@ def _reply_in(backend: Backend, received: Received) -> Reply | None:
 def _as_asked(reply: Reply, entry: Entry) -> Reply:
     dropped = tuple(name for name in entry.dropped.split(",") if name != FINISH_UNSAID) if entry.dropped else ()
     return replace(reply, dropped=dropped) if dropped else reply
-
-
-def _needing_room(backend: Backend, requests: Mapping[Key, Request], found: Mapping[Key, Entry]) -> dict[Key, Request]:
-    """Those that were cut off by their own budget, and not by the server's limit, with a larger one."""
-    return {
-        key: roomier
-        for key, entry in found.items()
-        if entry.finish == "length"
-        and not (backend.settings.is_local or entry.is_wanting)
-        and key in requests
-        and (roomier := with_more_room(requests[key]))
-    }
 
 
 def _may_be_cut_off(request: Request) -> bool:

@@ -142,6 +142,7 @@ class Cluster:
         known = {name: getattr(order, name) for name in ("size", "proven", "known_good", "limits")}
         for place in range(count):  # neighbours stay together, since they share the start of their prompts
             part = dict(due[len(due) * place // count : len(due) * (place + 1) // count])
-            pictures = [picture.read() for picture in {each for request in part.values() for each in request.pictures}]
+            sent = [*part.values(), *(order.known_good or ())[1:]]
+            pictures = [picture.read() for picture in {each for request in sent for each in request.pictures}]
             fields = known | {"missing": part}
             yield Shard(uuid.uuid4().hex, queue, order.backend.identity, settings, self.root, fields, pictures, count)

@@ -69,9 +69,6 @@ class CountingClient(Client):
             raise NotStored
         return placed
 
-    def forecasts(self) -> list[Forecast]:
-        return [_forecast(line, self.store) for line in self.lines.values()]
-
     def spent_on(self, line: Line) -> Usage:
         """What the line's stored replies really took, failed tries included."""
         return self.store.usage_of(line.backend.identity, line.stored)
@@ -108,7 +105,7 @@ class Plan:
 
     @classmethod
     def of(cls, tally: CountingClient, budget: float | None) -> Self:
-        return cls(tally.forecasts(), tally.store.usage().cost, budget)
+        return cls([_forecast(line, tally.store) for line in tally.lines.values()], tally.store.usage().cost, budget)
 
     @property
     def calls(self) -> int:

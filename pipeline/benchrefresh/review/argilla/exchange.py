@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import astuple, replace
 from datetime import UTC, datetime, timedelta
+from difflib import SequenceMatcher
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from benchrefresh.common.errors import InputError
@@ -11,15 +13,16 @@ from benchrefresh.common.hashing import digest
 from benchrefresh.common.wording import counted
 from benchrefresh.panel.project import TASKS
 from benchrefresh.review.argilla import form
-from benchrefresh.review.argilla.carried import Filled, carried_fields
 from benchrefresh.review.argilla.server import ARGILLA_NAME, Json, Server
 from benchrefresh.review.assignments import Assignments
-from benchrefresh.review.form import FIELDS, BadAnswer
+from benchrefresh.review.form import FIELDS, OPTION_LINE, BadAnswer
 from benchrefresh.review.responses import Response, needed, person
 from benchrefresh.review.tasks import Task, guidelines, guidelines_file
 
 LONGEST_GUIDELINES = 10_000
 RECENT = timedelta(minutes=30)
+MENDS = ("new_question", "new_options")
+ONE_CLICK = timedelta(seconds=1)  # responses this close may have been submitted together, in any order
 LEFT_OVER = (
     "it repeats the answer to another item, as happens in the bulk view, which keeps the form after Submit. "
     "If it was meant for this item, enter it again in the focus view."
@@ -29,12 +32,23 @@ Round = Literal["review", "further", "adjudication"]
 ROUNDS: tuple[Round, ...] = ("review", "further", "adjudication")
 
 
-class _Given(NamedTuple):
-    """One response in Argilla, with what it is on."""
+class Filled(NamedTuple):
+    """One reviewer's form for one item, whether submitted, saved or discarded."""
 
+    task: Task
+    fields: Mapping[str, str]
+    first_saved: datetime
+    last_saved: datetime
+
+
+class _Given(NamedTuple):
+    """A filled form, with where it lies in Argilla."""
+
+    filled: Filled
     dataset: Json
     record: Json
     response: Json
+    stale: set[str]  # the fields that may have been meant for another item
 
 
 class ArgillaExchange:
@@ -66,9 +80,8 @@ class ArgillaExchange:
         server.send(dataset, records)  # those already there too, which mends any that were left out of the search index
         wanted = {each["external_id"] for each in records} | set(of_use or ())
         ours = [each for each in present if of_use is not None and _task_id(each) in self._assignments.tasks]
-        server.withdraw(
-            dataset, [each["id"] for each in ours if each["external_id"] not in wanted and not _begun(each, kind)]
-        )
+        spare = [each["id"] for each in ours if each["external_id"] not in wanted and not _begun(each, kind)]
+        server.withdraw(dataset, spare)
         return f"{server.address.shown}/dataset/{dataset['id']}/annotation-mode"
 
     def pull(self) -> tuple[list[Response], list[str]]:
@@ -83,69 +96,61 @@ class ArgillaExchange:
         names, tasks, warnings = self._server.users(), self._assignments.tasks, []
         if strangers := sum(_task_id(each) not in tasks for _, each in records):
             warnings.append(f"{counted(strangers, 'record')} in Argilla left unread: get the {TASKS} that has them.")
-        by_person: dict[tuple[str, str, bool], list[_Given]] = defaultdict(list)
-        forms: dict[tuple[Round, str], dict[str, Filled]] = defaultdict(dict)  # each reviewer's, by response id
-        for kind, each in records:
-            if not (task := tasks.get(_task_id(each))):
+        by_slot: dict[tuple[str, str, bool], list[_Given]] = defaultdict(list)
+        by_reviewer: dict[tuple[str, Round], list[_Given]] = defaultdict(list)
+        for kind, record in records:
+            if not (task := tasks.get(_task_id(record))):
                 continue
-            for given in each.get("responses") or ():
-                if not (reviewer := names.get(given.get("user_id"))):
+            for each in record.get("responses") or ():
+                if not (reviewer := names.get(each.get("user_id"))):
                     warnings.append(f"a response on {task.source_id} is from a deleted account, and was left unread.")
                     continue
-                by_person[task.id, reviewer, kind == "adjudication"].append(_Given(datasets[kind], each, given))
-                times = _time(given["inserted_at"]), _time(given["updated_at"])
-                forms[kind, reviewer][given["id"]] = Filled(task, form.fields_of(given["values"]), *times)
-        carried = {
-            name: fields
-            for own in forms.values()
-            for name, fields in zip(own, carried_fields(list(own.values())), strict=True)
-        }
-        responses = [
-            self._response(tasks[task_id], reviewer, adjudication, given, carried, warnings)
-            for (task_id, reviewer, adjudication), given in by_person.items()
-        ]
+                times = _time(each["inserted_at"]), _time(each["updated_at"])
+                given = _Given(
+                    Filled(task, form.fields_of(each["values"]), *times), datasets[kind], record, each, set()
+                )
+                by_slot[task.id, reviewer, kind == "adjudication"].append(given)
+                by_reviewer[reviewer, kind].append(given)
+        for own in by_reviewer.values():
+            for given, stale in zip(own, carried_fields([each.filled for each in own]), strict=True):
+                given.stale.update(stale)
+        responses = [self._response(*slot, given, warnings) for slot, given in by_slot.items()]
         return [*responses, *self._deleted(responses, records, names.values())], warnings
 
     def _response(
-        self,
-        task: Task,
-        reviewer: str,
-        adjudication: bool,
-        given: Sequence[_Given],
-        carried: Mapping[str, set[str]],
-        warnings: list[str],
+        self, task: str, reviewer: str, adjudication: bool, given: list[_Given], warnings: list[str]
     ) -> Response:
-        last = max(given, key=lambda each: (each.response["status"] == "submitted", _time(each.response["updated_at"])))
-        blank = Response(task.id, reviewer, _time(last.response["updated_at"]), "argilla", adjudication, ())
-        known, stale = self._known.get(blank.slot, blank), carried[last.response["id"]]
+        last = max(given, key=lambda each: (each.response["status"] == "submitted", each.filled.last_saved))
+        item, blank = (
+            last.filled.task.item,
+            Response(task, reviewer, last.filled.last_saved, "argilla", adjudication, ()),
+        )
+        known = self._known.get(blank.slot, blank)
         if last.response["status"] != "submitted":
             return replace(blank, to_confirm=known.to_confirm)
         try:
-            changes, fault, note = form.answer_of(
-                task.item, form.fields_of(last.response["values"]), last.record["fields"]
-            )
+            changes, fault, note = form.answer_of(item, last.filled.fields, last.record["fields"])
         except BadAnswer as bad:
             problem = bad
         else:
             answer = digest([[astuple(change) for change in changes], fault])[:16]
             is_known = changes == known.changes or answer == known.to_confirm
-            if not stale or is_known or changes[0].action in ("accept", "cannot_tell"):
+            if not last.stale or is_known or changes[0].action in ("accept", "cannot_tell"):
                 return replace(blank, changes=changes, fault=fault, note=note)
-            blank, problem = replace(blank, to_confirm=answer), BadAnswer(min(stale), LEFT_OVER)
-        where = self._give_back(last, task, problem, stale)
-        warnings.append(f"{reviewer}'s response on {task.source_id} went back to {where}. {problem}")
+            blank, problem = replace(blank, to_confirm=answer), BadAnswer(min(last.stale), LEFT_OVER)
+        where = self._give_back(last, problem)
+        warnings.append(f"{reviewer}'s response on {item.source_id} went back to {where}. {problem}")
         return blank
 
-    def _give_back(self, given: _Given, task: Task, problem: BadAnswer, stale: set[str]) -> str:
+    def _give_back(self, given: _Given, problem: BadAnswer) -> str:
         """Left as submitted, it would count towards the record's completion, and nobody would see the item again."""
-        values, path = given.response["values"], f"/responses/{given.response['id']}"
-        fields = form.fields_of(values)
-        if stale or any(text for name, text in fields.items() if name != "correct"):
-            kept = {name: value for name, value in values.items() if name not in stale}
+        fields, path = given.filled.fields, f"/responses/{given.response['id']}"
+        if given.stale or any(text for name, text in fields.items() if name != "correct"):
+            kept = {name: value for name, value in given.response["values"].items() if name not in given.stale}
             note = {"note": {"value": form.with_reason(fields["note"], problem)}}
             self._server.call("PUT", path, json={"status": "draft", "values": kept | note})
             return "their drafts"
-        shown = given.record["fields"] | {"about": form.about(task, came_back=True)}
+        shown = given.record["fields"] | {"about": form.about(given.filled.task, came_back=True)}
         self._server.send(given.dataset, [{"external_id": given.record["external_id"], "fields": shown}])
         self._server.call("DELETE", path)
         return "their pending items"
@@ -187,9 +192,8 @@ class ArgillaExchange:
             )
         for field in server.items(f"{path}/fields"):
             if field["name"] in form.TYPESET_FIELDS and not field["settings"]["use_markdown"]:
-                server.call(
-                    "PATCH", f"/fields/{field['id']}", json={"settings": {"type": "text", "use_markdown": True}}
-                )
+                typeset = {"settings": {"type": "text", "use_markdown": True}}
+                server.call("PATCH", f"/fields/{field['id']}", json=typeset)
         wanted = {"guidelines": text, "distribution": {"strategy": "overlap", "min_submitted": people}}
         if changed := {name: value for name, value in wanted.items() if dataset[name] != value}:
             server.call("PATCH", path, json=changed)
@@ -221,3 +225,53 @@ def _begun(record: Json, kind: Round) -> bool:
 def _time(stamp: str) -> datetime:
     time = datetime.fromisoformat(stamp)
     return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def carried_fields(forms: Sequence[Filled]) -> list[set[str]]:
+    """For each of one reviewer's forms, the fields whose content may have been meant for another item.
+
+    Argilla's bulk view does not clear the form after Submit. A response does not say in which view it was given, so
+    this goes by what the forms have in common.
+    """
+    carried: list[set[str]] = [set() for _ in forms]
+    # An answer that was revised later has moved in one of these orders, and not in the other.
+    for saved in ([filled.first_saved for filled in forms], [filled.last_saved for filled in forms]):
+        for before, after in pairwise(sorted(range(len(forms)), key=saved.__getitem__)):
+            carried[after] |= _still_selected(forms[before].fields, forms[after].fields)
+    holders: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for place, filled in enumerate(forms):
+        for name in MENDS:
+            text = filled.fields.get(name, "").strip()
+            for part in {*map(str.strip, text.split("\n") if name == "new_options" else [text])} - {""}:
+                if name == "new_question" or _is_new_option(filled.task, part):
+                    holders[name, part].append(place)
+    for (name, text), places in holders.items():
+        for place in places:
+            if not all(_has_the_better_claim(forms[place], forms[other], text) for other in places if other != place):
+                carried[place].add(name)
+    return carried
+
+
+def _still_selected(before: Mapping[str, str], after: Mapping[str, str]) -> set[str]:
+    """A single letter under `correct` is a whole answer, which the reviewer saw. A click adds to it, though."""
+
+    def labels(fields: Mapping[str, str], name: str) -> set[str]:
+        return set(fields.get(name, "").split(", ")) - {""}
+
+    names = ["problem", "drop_options", *["correct"] * (len(labels(after, "correct")) > 1)]
+    return {name for name in names if labels(before, name) & labels(after, name)}
+
+
+def _is_new_option(task: Task, line: str) -> bool:
+    """Reviewers paste all the options to change one, and items have options in common."""
+    return OPTION_LINE.fullmatch(line) is not None and line not in task.shown_options
+
+
+def _has_the_better_claim(filled: Filled, other: Filled, text: str) -> bool:
+    if abs(filled.last_saved - other.last_saved) > ONE_CLICK:
+        return filled.first_saved < other.first_saved and filled.last_saved < other.last_saved
+    return _likeness(filled.task, text) > _likeness(other.task, text)
+
+
+def _likeness(task: Task, text: str) -> float:
+    return max(SequenceMatcher(None, text, each).ratio() for each in (task.item.question, *task.item.texts))

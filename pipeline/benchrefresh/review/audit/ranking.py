@@ -31,17 +31,9 @@ FAULT_OF_FINDING: dict[FindingKind, Fault] = {
     FindingKind.GARBLED_TEXT: "unclear_question",
     FindingKind.CONTROL_CHARACTER: "unclear_question",
 }
-
-
-class AuditWeights(NamedTuple):
-    """What each signal adds to the margin. benchmarks/audit_ranking.py chooses them."""
-
-    subject: float
-    length: float  # taken off for each factor of e: on a long problem, a panel goes wrong together in good faith
-    finding: float
-
-
-WEIGHTS = AuditWeights(subject=4, length=0.03, finding=1)
+# What each signal adds to the margin. benchmarks/audit_ranking.py chooses them. The length's is taken off for each
+# factor of e: on a long problem, a panel goes wrong together in good faith.
+WEIGHTS = {"subject": 4, "length": 0.03, "finding": 1}
 LEVEL, SLOPE = -2.1, 1.6  # from the sum to the log odds of the score; they change no item's rank
 ABILITY_POWER = 4  # a member's vote counts as its accuracy to this power
 UNITED = 0.5  # the margin beyond which the panel is of one mind, for or against the key
@@ -177,16 +169,11 @@ class Evidence(NamedTuple):
     length: Floats
     findings: Floats
 
-    def total(self, weights: AuditWeights = WEIGHTS) -> Floats:
-        return (
-            self.margin
-            + weights.subject * self.subject
-            - weights.length * self.length
-            + weights.finding * self.findings
-        )
+    def total(self, subject: float, length: float, finding: float) -> Floats:
+        return self.margin + subject * self.subject - length * self.length + finding * self.findings
 
     def chances(self) -> Floats:
-        chances: Floats = scipy.special.expit(LEVEL + SLOPE * self.total())
+        chances: Floats = scipy.special.expit(LEVEL + SLOPE * self.total(**WEIGHTS))
         return chances
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.evaluation.cells import Sheet
-from benchrefresh.evaluation.rescoring import Reading, Scored, one_model, refuse_reader
+from benchrefresh.evaluation.rescoring import Scored, one_model, refuse_reader
 from benchrefresh.models.client import Client
 from benchrefresh.panel.live import as_seen, held_out_for
 from benchrefresh.panel.project import REPLIES, Project
@@ -46,4 +46,4 @@ def score_stored(root: Path, model: str | None, reader: Reader | None) -> Scored
         cause = "with `stop_early`, " * project.panel.stop_early
         notes.append(f"{cause}this member was asked only {len(items):,} of the {len(seen):,} items with options.")
     label = f"{asked.name} v{asked.version} ({asked.hash})"
-    return Scored(member.label, label, protocol.reader, protocol.reader_version, Reading.on(Sheet.of(measured)), notes)
+    return Scored(member.label, label, protocol.reader, protocol.reader_version, Sheet.of(measured).readings, notes)
