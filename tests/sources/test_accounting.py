@@ -9,8 +9,8 @@ from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 
 from benchrefresh import InputError, ingest
+from benchrefresh.sources.layout.drafts import wordings
 from benchrefresh.sources.layout.fields import by_column
-from benchrefresh.sources.layout.wordings import wordings
 from helpers import write_jsonl
 
 RIVERS = ["Nile", "Volga", "Rhine"]

@@ -11,10 +11,10 @@ from benchrefresh.common.findings import FindingKind
 from benchrefresh.common.items import LETTERS, Fate, Finding, Item
 from benchrefresh.common.settings.source import SourceSettings
 from benchrefresh.common.wording import counted, excerpt
-from benchrefresh.sources.formats.records import CELLS, BadRecord, choose_split, column_name
+from benchrefresh.sources.formats.records import CELLS, choose_split, column_name
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import names
-from benchrefresh.sources.layout.drafts import Drafts, Parsed
+from benchrefresh.sources.layout.drafts import Drafts
 from benchrefresh.sources.layout.keys import DESCRIPTIONS, Formats
 
 QUESTION_CHARACTERS = 400
@@ -113,7 +113,7 @@ def account_for(
         )
 
 
-def _check_any_read(content: SourceContent, rows: Sequence[Parsed]) -> None:
+def _check_any_read(content: SourceContent, rows: Sequence[layout.Draft]) -> None:
     if content.items or content.unsolved:
         return
     if not content.refused:
@@ -128,14 +128,14 @@ def _check_any_read(content: SourceContent, rows: Sequence[Parsed]) -> None:
 def _description(
     content: SourceContent,
     source: SourceSettings,
-    rows: Sequence[Parsed],
+    rows: Sequence[layout.Draft],
     formats: Mapping[str, Formats],
     unused: Mapping[str, str],
 ) -> Iterator[str]:
     yield f"{counted(len(rows), 'record')} in {counted(len(formats), 'table' if source.path else 'split')}"
     if len(splits := Counter(content.splits.values())) > 1:
         yield ", ".join(f"{count:,} {split}" for split, count in splits.items())
-    layouts = Counter(row.draft.layout for row in rows if not isinstance(row.draft, BadRecord))
+    layouts = Counter(row.layout for row in rows if not row.problem)
     yield from (text if len(layouts) == 1 else f"{text} ({n:,})" for text, n in layouts.most_common(LAYOUTS_NAMED))
     keys = dict.fromkeys(
         "the option marked right" if column == layout.MARKED else DESCRIPTIONS[each]
@@ -144,7 +144,7 @@ def _description(
     )
     if keys:
         yield f"key read as {' and '.join(keys)}"
-    if pictured := sum(bool(row.pictures) for row in rows):
+    if pictured := sum(bool(row.pictures) and not row.problem for row in rows):
         yield f"{pictured:,} with pictures"
     if unused:
         yield f"not used: {_called(*unused)}"

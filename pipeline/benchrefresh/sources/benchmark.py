@@ -37,11 +37,11 @@ from benchrefresh.sources.formats.records import (
 )
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import names
-from benchrefresh.sources.layout.drafts import Parsed, read_drafts
+from benchrefresh.sources.layout.drafts import read_drafts
+from benchrefresh.sources.layout.fields import Draft
 from benchrefresh.sources.layout.keys import Formats, key_formats, key_index
-from benchrefresh.sources.layout.mapping import header_test
-from benchrefresh.sources.layout.nested import one_question_each
-from benchrefresh.sources.layout.open_answers import OpenDraft, options_for
+from benchrefresh.sources.layout.mapping import header_test, one_question_each
+from benchrefresh.sources.layout.open_answers import options_for
 
 IN_MEMORY = "table"  # in place of a file's name
 _ALLOWED = {"origin": get_args(Origin), "verdict": get_args(Verdict)}
@@ -132,13 +132,11 @@ class _SourceReader:
     def read(self, tables: list[RawTable]) -> SourceContent:
         self.content.guesses = list(dict.fromkeys(table.guess for table in tables if table.guess))
         read = [read_drafts(table, self.source) for table in tables]
-        parsed = [each.rows for each in read]
-        drafts = {
-            table.name: [row.draft for row in rows if isinstance(row.draft, layout.Draft)]
-            for table, rows in zip(tables, parsed, strict=True)
+        choices = {
+            table.name: [row for row in each.rows if row.has_options] for table, each in zip(tables, read, strict=True)
         }
-        formats = key_formats(drafts, self.source.key_format)
-        rows = [(table, row, _split(table, row)) for table, each in zip(tables, parsed, strict=True) for row in each]
+        formats = key_formats(choices, self.source.key_format)
+        rows = [(table, row, _split(table, row)) for table, each in zip(tables, read, strict=True) for row in each.rows]
         self.content.notes += [note for table in tables for note in table.notes]
         for (table, row, split), source_id in zip(rows, self._source_ids(rows), strict=True):
             self.content.splits[source_id] = split
@@ -155,7 +153,7 @@ class _SourceReader:
             )
         return self.content
 
-    def _source_ids(self, rows: Sequence[tuple[RawTable, Parsed, str]]) -> list[str]:
+    def _source_ids(self, rows: Sequence[tuple[RawTable, Draft, str]]) -> list[str]:
         """Where splits share ids, the one being refreshed keeps them."""
         refreshed = split_name(self.source.split or DEFAULT_SPLIT)
         source_ids, renamed = [""] * len(rows), []
@@ -174,15 +172,17 @@ class _SourceReader:
             )
         return source_ids
 
-    def _add(self, table: RawTable, row: Parsed, source_id: str, formats: Formats) -> None:
-        record, columns, draft, _, pictures = row
-        if isinstance(draft, BadRecord):
-            raise draft
+    def _add(self, table: RawTable, draft: Draft, source_id: str, formats: Formats) -> None:
+        if draft.problem:
+            raise draft.problem
+        record, columns, pictures = draft.record, draft.columns, tuple(draft.pictures.values())
         reasoning = layout.first_text(columns, ("cotcontent",))
-        if isinstance(draft, OpenDraft):
+        if not draft.options:
             texts, key = options_for(draft.answer) if draft.answer else ([], 0)
             reasoning = reasoning or draft.solution
-            findings = [Finding(source_id, FindingKind.CONFLICTING_ANSWERS, draft.doubt, True)] if draft.doubt else []
+            findings = (
+                [Finding(source_id, FindingKind.CONFLICTING_ANSWERS, draft.conflict, True)] if draft.conflict else []
+            )
         else:
             key = key_index(draft, formats)
             texts = _option_texts(draft, key)
@@ -209,22 +209,22 @@ class _SourceReader:
             subject=subject,
             src=src,
             cot_content=reasoning,
-            open_answer=isinstance(draft, OpenDraft) and len(options) < 2,
+            open_answer=not draft.options and len(options) < 2,
             filtered=self.source.filter,
             pictures=pictures,
         )
-        if extra := _extra_columns(row, draft):
+        if extra := _extra_columns(draft):
             self.content.extra_columns.append((source_id, extra))
         (self.content.items if options else self.content.unsolved).append(item)
         self.content.findings += findings
 
 
-def _extra_columns(row: Parsed, draft: layout.Draft | OpenDraft) -> dict[str, Any]:
+def _extra_columns(draft: Draft) -> dict[str, Any]:
     """The fields that became no part of the item, as plain data."""
-    unread = _unread(tuple(row.record.fields), tuple(row.columns), draft.used)
-    if not unread or is_released(row.columns):
+    unread = _unread(tuple(draft.record.fields), tuple(draft.columns), draft.used)
+    if not unread or is_released(draft.columns):
         return {}
-    values = ((name, _plain(row.record.fields[name])) for name in unread)
+    values = ((name, _plain(draft.record.fields[name])) for name in unread)
     return {
         name: value
         for name, value in values
@@ -255,12 +255,12 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, bool | int | float) else without_surrogates(str(value))
 
 
-def _split(table: RawTable, row: Parsed) -> str:
+def _split(table: RawTable, row: Draft) -> str:
     own = row.columns.get("split")
-    return split_name(own.strip()) if isinstance(own, str) and is_split(own.strip()) else str(table.split)
+    return split_name(own.strip()) if isinstance(own, str) and is_split(own.strip()) else table.split
 
 
-def _option_texts(draft: layout.Draft, key: int) -> list[str]:
+def _option_texts(draft: Draft, key: int) -> list[str]:
     texts = layout.without_padding([tidy(option) for option in draft.options], key)
     if "" in texts:
         raise BadRecord(f"option {LETTERS[texts.index('')]} is empty. Fill it in or remove it")

@@ -18,8 +18,8 @@ from benchrefresh.sources.formats.frames import InMemory, tables_of
 from benchrefresh.sources.formats.records import BadRecord, RawTable
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import names
+from benchrefresh.sources.layout.drafts import wordings
 from benchrefresh.sources.layout.mapping import header_test
-from benchrefresh.sources.layout.wordings import wordings
 
 Answers: TypeAlias = "str | PathLike[str] | InMemory"
 IN_MEMORY = "answers"  # stands in for the name of a file

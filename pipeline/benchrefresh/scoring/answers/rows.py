@@ -7,7 +7,7 @@ from benchrefresh.common.errors import InputError
 from benchrefresh.scoring.answers.cells import Choice, Fingerprint, choice_in
 from benchrefresh.scoring.logs.samples import Exchange
 from benchrefresh.sources.formats.records import RawRecord, RawTable
-from benchrefresh.sources.layout.wordings import Wording
+from benchrefresh.sources.layout.drafts import Quotation
 
 NO_EXCHANGE = Exchange()
 
@@ -24,7 +24,7 @@ class AnswerRow:
     subject: str = ""
     own_id: str = ""
     question_id: str = ""
-    wordings: Sequence[Wording] = ()  # empty for a row with an id alone; options are empty for a question alone
+    wordings: Sequence[Quotation] = ()  # empty for a row with an id alone; options are empty for a question alone
     fingerprint: Fingerprint | None = None
     on_release: bool = False  # its letters are known to count in a release's order
 

@@ -21,9 +21,9 @@ from benchrefresh.scoring.protocols.reader import read_choice, read_text
 from benchrefresh.sources.formats.records import CELLS, BadRecord, Damaged, RawRecord, RawTable, column_name, subject_of
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import names
+from benchrefresh.sources.layout.drafts import Quotation, wordings
 from benchrefresh.sources.layout.mapping import ColumnReader
 from benchrefresh.sources.layout.option_lists import option_columns
-from benchrefresh.sources.layout.wordings import Wording, wordings
 
 MODEL = ("model", "modelname", "modelid", "member", "system")
 PREDICTION = (
@@ -260,7 +260,7 @@ def _only(value: Any) -> Any:
     return value[0] if isinstance(value, list) and len(value) == 1 else value
 
 
-def _wordings(columns: layout.Columns, own_id: str) -> list[Wording]:
+def _wordings(columns: layout.Columns, own_id: str) -> list[Quotation]:
     options = _option_columns(columns)
     usual = {name: value for name, value in columns.items() if not _may_be_model(name, options)}
     found = wordings(usual) if layout.first_filled(usual, names.QUESTION) else []

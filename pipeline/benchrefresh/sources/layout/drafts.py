@@ -1,144 +1,132 @@
 """Reads a table's records into drafts. What one record leaves open, the rest of its table decides."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import product
+from statistics import multimode
+from typing import NamedTuple
 
 from benchrefresh.common.items import LETTERS
-from benchrefresh.common.pictures import Picture
 from benchrefresh.common.settings.source import SourceSettings
+from benchrefresh.common.text import tidy
 from benchrefresh.sources.formats.records import MAX_TEXT_CHARACTERS, BadRecord, RawRecord, RawTable, column_name
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import labels, names
-from benchrefresh.sources.layout.leftovers import Use, leftovers, likely_passage, passage_text
+from benchrefresh.sources.layout.fields import Draft
+from benchrefresh.sources.layout.leftovers import (
+    FEWEST_WORDS,
+    could_be_passage,
+    is_likely_passage,
+    leftovers,
+    passage_text,
+    word_count,
+)
 from benchrefresh.sources.layout.mapping import ColumnReader
-from benchrefresh.sources.layout.open_answers import OpenDraft, label_doubts, read_open
-from benchrefresh.sources.layout.pictures import Numbered, PictureReader, placed
+from benchrefresh.sources.layout.open_answers import with_open_answers
+from benchrefresh.sources.layout.pictures import PictureReader, number_marks
 from benchrefresh.sources.options.labels import bare_letters
 
 NEARLY_ALL = 0.9
 
-
-class Parsed(NamedTuple):
-    record: RawRecord
-    columns: Mapping[str, Any]
-    draft: layout.Draft | OpenDraft | BadRecord
-    numbered: Numbered | None = None
-    pictures: tuple[Picture, ...] = ()  # once the draft's marks count them
-
-    def doubted(self, why: str) -> "Parsed":
-        return self._replace(record=self.record._replace(doubt=self.record.doubt or f"{self.record.where}{why}"))
+Quotation = tuple[str, tuple[str, ...]]  # a question, and its options in the record's order
 
 
 class Drafts(NamedTuple):
-    rows: list[Parsed]
+    rows: list[Draft]
     passage: str | None  # the column that was taken for the passage, on likelihood alone
     unused: dict[str, str]  # columns of real text that reached no item, each with an example
 
 
 def read_drafts(table: RawTable, source: SourceSettings) -> Drafts:
     reader = ColumnReader(table, source.columns)
-    is_open = reader.parts.get("options") == []
-    pictures = PictureReader(table)
-    rows = [_parse(record, reader, pictures, is_open) for record in table.records]
-    if is_open and source.columns:
-        rows = _with_lettered_keys(
-            rows, ColumnReader(table, source.columns.model_copy(update={"options": None})), pictures
-        )
-    if not is_open and _mostly_lack_options(rows):
-        rows = _with_loose_options(rows)
-    rows = _with_listed_options(_with_open_answers(rows, table, source, is_open))
-    _note_other_keys(rows, table)
-    # A row with no header has no cell to spare.
-    uses = {} if reader.by_place else {place: use for place, row in enumerate(rows) if (use := _use(row))}
-    unused = leftovers(uses)
-    rows = [_without_repeats(row) for row in _with_merged_split(_unlabelled(_with_doubts(rows)))]
+    drafts = _first_drafts(table, source, reader)
+    choices = [draft for draft in drafts if draft.has_options]
+    _take_listed_options(choices)
+    _note_other_keys(choices, table)
+    unused = {} if reader.by_place else leftovers(drafts)  # a row with no header has no cell to spare
+    likely = [name for name, each in unused.items() if "passage" not in reader.parts and is_likely_passage(name, each)]
+    _check_cuts(choices)
+    choices = [draft for draft in choices if draft.has_options]
+    _remove_labels(choices)
+    _split_merged(choices)
+    _cut_repeats(choices)
     written = {column_name(str(name)): str(name) for record in table.records[:100] for name in record.fields}
-    passage = None if "passage" in reader.parts else likely_passage(unused, uses)
-    if passage is not None:
-        for place in unused.pop(passage).texts:
-            rows[place] = _with_passage(rows[place], passage)
-    examples = {written.get(name, name): each.texts[each.real[0]] for name, each in unused.items()}
-    return Drafts(
-        [_with_marks(row) if row.numbered else row for row in rows],
-        None if passage is None else written.get(passage, passage),
-        examples,
-    )
+    passage = None
+    if len(likely) == 1:
+        _add_passage(unused.pop(likely[0]).texts, likely[0])
+        passage = written.get(likely[0], likely[0])
+    drafts = [draft.attempt(number_marks) if draft.pictures and not draft.problem else draft for draft in drafts]
+    return Drafts(drafts, passage, {written.get(name, name): each.texts[each.real[0]] for name, each in unused.items()})
 
 
-def _parse(record: RawRecord, reader: ColumnReader, pictures: PictureReader, is_open: bool) -> Parsed:
-    columns: Mapping[str, Any] = {}
-    numbered = None
-    try:
-        columns = reader(record)
-        columns, numbered = pictures(columns)
-        if is_open:
+def _first_drafts(table: RawTable, source: SourceSettings, reader: ColumnReader) -> list[Draft]:
+    pictures, is_open = PictureReader(table), reader.parts.get("options") == []
+    drafts = [_parse(record, reader, pictures) for record in table.records]
+    if is_open and source.columns:  # but a letter beside a list of options is no open answer
+        reader = ColumnReader(table, source.columns.model_copy(update={"options": None}))
+        for place, record in enumerate(table.records):
+            new = _parse(record, reader, pictures)
+            if new.has_options and all(map(layout.LETTER_KEY.fullmatch, new.keys.values())):
+                drafts[place] = new
+    elif layout.mostly_lack_options(drafts):
+        drafts = _with_loose_options(drafts)
+    return with_open_answers(drafts, table, source, is_stated=is_open)
+
+
+def _parse(record: RawRecord, reader: ColumnReader, pictures: PictureReader) -> Draft:
+    def read(draft: Draft) -> Draft:
+        draft.columns = reader(record)  # even a refused record has its id
+        draft.columns, draft.pictures = pictures(draft.columns)
+        if reader.parts.get("options") == []:
             raise layout.NoOptions
-        draft = layout.read_draft(columns, is_key_stated="answer" in reader.parts)
-    except BadRecord as problem:
-        return Parsed(record, columns, problem.with_traceback(None), numbered)
-    if reader.by_place:
-        draft = draft._replace(layout="columns read by place as question, options, key")
-    elif reader.parts:
-        draft = draft._replace(layout="columns as mapped")
-    return Parsed(record, columns, draft, numbered)
+        draft = layout.read_choices(draft, is_key_stated="answer" in reader.parts)
+        if reader.by_place or reader.parts:
+            draft.layout = "columns as mapped" if reader.parts else "columns read by place as question, options, key"
+        return draft
+
+    return Draft(record).attempt(read)
 
 
-def _with_lettered_keys(rows: list[Parsed], reader: ColumnReader, pictures: PictureReader) -> list[Parsed]:
-    """Answers were stated to be open, but a letter beside a list of options is none."""
-
-    def is_lettered(draft: object) -> bool:
-        return isinstance(draft, layout.Draft) and all(map(layout.LETTER_KEY.fullmatch, draft.keys.values()))
-
-    again = (_parse(row.record, reader, pictures, is_open=False) for row in rows)
-    return [new if is_lettered(new.draft) else old for old, new in zip(rows, again, strict=True)]
+def _with_loose_options(drafts: list[Draft]) -> list[Draft]:
+    """A list in a question could be its premises. Where most questions have one that the key points into, it is not."""
+    tried = [draft.attempt(layout.with_loose_options) if draft.lacks_options else draft for draft in drafts]
+    if not layout.mostly_lack_options(tried):
+        return tried
+    return [new if new is not old and _is_plainly_listed(new) else old for old, new in zip(drafts, tried, strict=True)]
 
 
-def _with_marks(row: Parsed) -> Parsed:
-    draft = row.draft
-    if isinstance(draft, BadRecord) or not row.numbered:
-        return row
-    options = draft.options if isinstance(draft, layout.Draft) else []
-    try:
-        (question, *texts), pictures = placed([draft.question, *options], row.numbered, row.columns)
-    except BadRecord as problem:
-        return row._replace(draft=problem.with_traceback(None))
-    if isinstance(draft, layout.Draft):
-        by_text = dict(zip(options, texts, strict=True))
-        draft = draft._replace(options=texts, keys={name: by_text.get(key, key) for name, key in draft.keys.items()})
-    return row._replace(draft=draft._replace(question=question), pictures=pictures)
+def _is_plainly_listed(draft: Draft) -> bool:
+    """Among open answers, only letters or a heading show that a list is one of options."""
+    question = layout.read_question(draft.columns)[0] if draft.has_options else ""
+    is_text_key = all(key in draft.options for key in draft.keys.values())
+    return labels.has_heading(question) or (is_text_key and bool(labels.inline_options(question)))
 
 
-def listed_in_question(question: str, options: list[str]) -> labels.Listed | None:
+def _listed_in_question(question: str, options: list[str]) -> labels.Listed | None:
     """Where the options are just A, B and C, and the question says what each stands for."""
     letters = bare_letters(options)
     listed = labels.inline_options(question) if letters and letters == sorted(letters) else None
     return listed if listed and listed.stem and len(listed.options) == len(options) and all(listed.options) else None
 
 
-def _with_listed_options(rows: list[Parsed]) -> list[Parsed]:
+def _take_listed_options(drafts: list[Draft]) -> None:
     """Only in a file of such records: in a single one, the question may list what its options are about."""
-    drafts = {place: row.draft for place, row in enumerate(rows) if isinstance(row.draft, layout.Draft)}
-    listed = {
-        place: found for place, each in drafts.items() if (found := listed_in_question(each.question, each.options))
-    }
-    for place, (stem, options, _) in listed.items() if 2 * len(listed) > len(drafts) else ():
-        draft = drafts[place]._replace(question=stem, options=options, layout="question and options in one text")
-        draft = draft._replace(used=(*draft.used, *names.QUESTION))
-        rows[place] = rows[place]._replace(draft=draft)
-    return rows
+    listed = {draft: found for draft in drafts if (found := _listed_in_question(draft.question, draft.options))}
+    if 2 * len(listed) > len(drafts):
+        for draft, found in listed.items():
+            draft.question, draft.options = found.stem, found.options
+            draft.layout, draft.used = "question and options in one text", (*draft.used, *names.QUESTION)
 
 
-def _note_other_keys(rows: list[Parsed], table: RawTable) -> None:
+def _note_other_keys(drafts: list[Draft], table: RawTable) -> None:
     """A column that could be the key is passed over in silence only if it says what the key says."""
-    drafts = [(row.columns, row.draft) for row in rows if isinstance(row.draft, layout.Draft)]
-    present = {name for columns, _ in drafts[:100] for name in columns}
+    present = {name for draft in drafts[:100] for name in draft.columns}
     for name in sorted(name for name in present if name in names.LOOSE_KEY or names.LIKELY_KEY.search(name)):
         pairs = {
             (next(iter(draft.keys.values())), other)
-            for columns, draft in drafts
-            if name not in draft.used and layout.LABEL_KEY.fullmatch(other := layout.first_text(columns, (name,)))
+            for draft in drafts
+            if name not in draft.used and layout.LABEL_KEY.fullmatch(other := layout.first_text(draft.columns, (name,)))
         }
         are_alike = all(key.isalpha() == other.isalpha() for key, other in pairs)
         if len(pairs) > len(dict(pairs)) or (are_alike and any(key.lower() != other.lower() for key, other in pairs)):
@@ -148,150 +136,61 @@ def _note_other_keys(rows: list[Parsed], table: RawTable) -> None:
             )
 
 
-def _mostly_lack_options(rows: list[Parsed]) -> bool:
-    without = sum(isinstance(row.draft, layout.NoOptions) for row in rows)
-    return without > sum(isinstance(row.draft, layout.Draft) for row in rows)
+def _add_passage(drafts: Iterable[Draft], column: str) -> None:
+    for draft in drafts:
+        passage = passage_text(draft.columns[column])
+        draft.question = f"{passage}\n\n{draft.question}"
+        if len(passage) > MAX_TEXT_CHARACTERS and not draft.problem:
+            draft.problem = BadRecord(f"`{column}` is over the limit of {MAX_TEXT_CHARACTERS:,} characters")
 
 
-def _with_loose_options(rows: list[Parsed]) -> list[Parsed]:
-    """A list in a question could be its premises. Where most questions have one that the key points into, it is not."""
-    tried = list(rows)
-    for place, row in enumerate(rows):
-        if isinstance(row.draft, layout.NoOptions):
-            try:
-                tried[place] = row._replace(draft=layout.read_loose_draft(row.columns) or row.draft)
-            except BadRecord as problem:
-                tried[place] = row._replace(draft=problem.with_traceback(None))
-    if not _mostly_lack_options(tried):
-        return tried
-    # Among open answers, only letters or a heading show that a list is one of options.
-    return [
-        new if layout.is_plainly_listed(new.draft, old.columns) else old for old, new in zip(rows, tried, strict=True)
-    ]
-
-
-def _with_open_answers(rows: list[Parsed], table: RawTable, source: SourceSettings, is_stated: bool) -> list[Parsed]:
-    without = {place: row.columns for place, row in enumerate(rows) if isinstance(row.draft, layout.NoOptions)}
-    if not without:
-        return rows
-    doubts: Mapping[int, BadRecord | str] = {}
-    if not is_stated and _mostly_lack_options(rows):
-        doubts = label_doubts(without, table, source.key_format)
-    if not is_stated:  # among items with options, an answer that is written as their keys are has lost its own
-        keys = {key for row in rows if isinstance(row.draft, layout.Draft) for key in row.draft.keys.values()}
-        lost = (place for place, columns in without.items() if keys and _has_lost_options(columns, keys))
-        doubts = {**doubts, **{place: refusal for place in lost if isinstance(refusal := rows[place].draft, BadRecord)}}
-    rows = list(rows)
-    for place, columns in without.items():
-        doubt = doubts.get(place)
-        try:
-            rows[place] = rows[place]._replace(draft=doubt if isinstance(doubt, BadRecord) else read_open(columns))
-        except BadRecord as problem:
-            rows[place] = rows[place]._replace(draft=problem.with_traceback(None))
-        if isinstance(doubt, str):
-            rows[place] = rows[place].doubted(f": {doubt}")
-    return rows
-
-
-def _has_lost_options(columns: layout.Columns, keys: Collection[str]) -> bool:
-    name = layout.first_filled(columns, names.SHORT_ANSWER)
-    answer = layout.key_as_text(columns[name]) if name else ""
-    label = layout.LABEL_KEY.fullmatch(answer)
-    if name is None or not answer:
-        return not layout.first_filled(columns, names.SOLUTION)
-    if label and label["number"]:
-        return any(map(str.isdecimal, keys)) and not any(len(key) > 2 for key in keys) and int(label["number"]) <= 10
-    return bool(
-        label and (answer in keys or layout.LETTER_KEY.fullmatch(answer) or layout.SEVERAL_KEYS.fullmatch(answer))
-    )
-
-
-def _use(row: Parsed) -> Use | None:
-    draft = row.draft
-    if isinstance(draft, layout.Draft):
-        return Use(row.columns, draft.used, draft.question, draft.options)
-    if isinstance(draft, OpenDraft):
-        return Use(row.columns, draft.used, draft.question, (draft.answer, draft.solution))
-    return None
-
-
-def _with_passage(row: Parsed, column: str) -> Parsed:
-    if isinstance(row.draft, BadRecord):
-        return row
-    passage = passage_text(row.columns[column])
-    if len(passage) > MAX_TEXT_CHARACTERS:
-        return row._replace(draft=BadRecord(f"`{column}` is over the limit of {MAX_TEXT_CHARACTERS:,} characters"))
-    return row._replace(draft=row.draft._replace(question=f"{passage}\n\n{row.draft.question}"))
-
-
-def _with_doubts(rows: list[Parsed]) -> list[Parsed]:
-    cut = {
-        place: len(row.draft.options)
-        for place, row in enumerate(rows)
-        if isinstance(row.draft, layout.Draft) and row.draft.is_cut
-    }
-    sizes = Counter(cut.values())
-    usual = max(sizes, key=lambda size: (sizes[size], -size), default=0)
-    lone = [
-        draft for place in cut if isinstance(draft := rows[place].draft, layout.Draft) and layout.MARKED in draft.keys
-    ]
-    are_lists = 2 * sum(", " in "".join(each.options) for each in lone) > sum(
-        isinstance(row.draft, layout.Draft) for row in rows
-    )
-    usual = len(LETTERS) if lone else usual
-    for place, size in cut.items():
+def _check_cuts(drafts: list[Draft]) -> None:
+    """Of options that were cut out of one text, at a separator that an option could also hold."""
+    cut = [draft for draft in drafts if draft.is_cut]
+    lone = [draft for draft in cut if layout.MARKED in draft.keys]
+    are_lists = 2 * sum(", " in "".join(draft.options) for draft in lone) > len(drafts)
+    usual = len(LETTERS) if lone else min(multimode(len(draft.options) for draft in cut), default=0)
+    for draft in cut:
         if are_lists:
-            rows[place] = rows[place]._replace(
-                draft=BadRecord("its wrong answers may be a list with commas. Separate them with semicolons")
-            )
-        elif size > usual:
-            rows[place] = rows[place].doubted(
-                f" has {size} options where most have {usual}; does one hold the separator?"
-            )
-    return rows
+            draft.problem = BadRecord("its wrong answers may be a list with commas. Separate them with semicolons")
+        elif len(draft.options) > usual:
+            draft.doubt(f" has {len(draft.options)} options where most have {usual}; does one hold the separator?")
 
 
-def _unlabelled(rows: list[Parsed]) -> list[Parsed]:
+def _remove_labels(drafts: list[Draft]) -> None:
     """Where a file writes its options as "(A) text", the labels are layout, and would go wrong in a shuffle."""
-    drafts = {place: row.draft for place, row in enumerate(rows) if isinstance(row.draft, layout.Draft)}
 
-    def stripped_by(strip: Callable[[list[str]], labels.Stripped | None]) -> dict[int, labels.Stripped]:
-        return {place: found for place, draft in drafts.items() if (found := strip(draft.options))}
+    def stripped_by(strip: Callable[[list[str]], labels.Stripped | None]) -> dict[Draft, labels.Stripped]:
+        return {draft: found for draft in drafts if (found := strip(draft.options))}
 
     sure = stripped_by(labels.without_prefixes)
     stripped = stripped_by(labels.without_weak_prefixes) | sure
     uneven = {
-        place: each
-        for place, draft in drafts.items()
-        if place not in stripped and (each := labels.without_uneven_prefixes(draft.options))
+        each: found for each, found in stripped_by(labels.without_uneven_prefixes).items() if each not in stripped
     }
-    whole = [place for place, (_, own) in uneven.items() if _bear_other_labels(drafts[place].options, own)]
+    whole = [draft for draft, (_, own) in uneven.items() if _bear_other_labels(draft.options, own)]
     if 2 * (len(sure) + len(whole)) <= len(drafts) and len(stripped) < max(2, NEARLY_ALL * len(drafts)):
-        for place in whole:  # they may be left over from before a shuffle
-            rows[place] = rows[place].doubted(
-                f": its options are labelled {', '.join(uneven[place][1])}; check the key"
-            )
+        for draft in whole:  # they may be left over from before a shuffle
+            draft.doubt(f": its options are labelled {', '.join(uneven[draft][1])}; check the key")
         uneven = {}
         # A few could be initials, as in "A. Smith". Lint sees those, and keeps their items in order.
-        stripped = {place: found for place, found in sure.items() if labels.are_tight(drafts[place].options)}
-    elif any(drafts[place].options[0].lstrip()[:2] == "1." and drafts[place].options[0][2] != " " for place in sure):
+        stripped = {draft: found for draft, found in sure.items() if labels.are_tight(draft.options)}
+    elif any(draft.options[0].lstrip()[:2] == "1." and draft.options[0][2] != " " for draft in sure):
         stripped = stripped_by(labels.without_numbers_before_numbers) | stripped
-    counts_from_0 = bool(uneven) and any("0" in draft.keys.values() for draft in drafts.values())
-    for place, (options, found) in (uneven | stripped).items():
-        draft = drafts[place]
-        # A key that repeats its option, label and all, still has to find it.
-        by_text = {old.strip(): new.strip() for old, new in zip(draft.options, options, strict=True)}
-        keys = {column: by_text.get(key, key) for column, key in draft.keys.items()}
-        own = draft.labels or ([] if found[0].isdecimal() else found)
-        if not labels.is_run(found):  # a label that an option bears outranks its place
-            is_borne = all(key in found for key in keys.values()) and not counts_from_0
-            options, own = labels.in_label_order(options, found) if is_borne else (options, found)
-            if is_borne and found[0].isdecimal():
-                keys, own = {column: str(own.index(key) + 1) for column, key in keys.items()}, []
-            if len(set(found)) < len(found) or not is_borne:
-                rows[place] = rows[place].doubted(f": its options are labelled {', '.join(found)}; check the key")
-        rows[place] = rows[place]._replace(draft=draft._replace(options=options, labels=own, keys=keys))
-    return rows
+    counts_from_0 = any("0" in draft.keys.values() for draft in drafts)
+    for draft, (options, found) in (uneven | stripped).items():
+        draft.reword(options)
+        if labels.is_run(found):
+            draft.labels = draft.labels or ([] if found[0].isdecimal() else found)
+            continue
+        # A label that an option bears outranks its place.
+        is_borne = all(key in found for key in draft.keys.values()) and not counts_from_0
+        draft.options, draft.labels = labels.in_label_order(options, found) if is_borne else (options, found)
+        if is_borne and found[0].isdecimal():
+            draft.keys = {column: str(draft.labels.index(key) + 1) for column, key in draft.keys.items()}
+            draft.labels = []
+        if len(set(found)) < len(found) or not is_borne:
+            draft.doubt(f": its options are labelled {', '.join(found)}; check the key")
 
 
 def _bear_other_labels(options: list[str], own: list[str]) -> bool:
@@ -300,32 +199,72 @@ def _bear_other_labels(options: list[str], own: list[str]) -> bool:
     return is_labelled and len(set(own)) == len(own) > 2 and own[0].isalpha()
 
 
-def _with_merged_split(rows: list[Parsed]) -> list[Parsed]:
+def _split_merged(drafts: list[Draft]) -> None:
     """Where options were found by their labels and one is missing, the last may hold it, behind an uneven label."""
-    drafts = {
-        place: draft
-        for place, row in enumerate(rows)
-        if isinstance(draft := row.draft, layout.Draft) and (draft.layout.startswith("question and") or draft.labels)
-    }
-    sizes = Counter(len(draft.options) for draft in drafts.values())
-    usual = max(sizes, key=lambda size: (sizes[size], size), default=0)
-    for place, draft in drafts.items():
+    drafts = [draft for draft in drafts if draft.layout.startswith("question and") or draft.labels]
+    usual = max(multimode(len(draft.options) for draft in drafts), default=0)
+    for draft in (each for each in drafts if len(each.options) == usual - 1):
         label = LETTERS[usual - 1]
-        if len(draft.options) == usual - 1 and (
-            two := re.fullmatch(rf"(.+?)(?:\s\(?{label}[).:\s]|\n{label})\s*(\S.*)", draft.options[-1])
-        ):
-            draft = draft._replace(
-                options=[*draft.options[:-1], *two.groups()], labels=draft.labels and [*draft.labels, label]
-            )
-            rows[place] = rows[place]._replace(draft=draft).doubted(f": its last option was split in two at {label}")
-    return rows
+        if two := re.fullmatch(rf"(.+?)(?:\s\(?{label}[).:\s]|\n{label})\s*(\S.*)", draft.options[-1]):
+            draft.options, draft.labels = [*draft.options[:-1], *two.groups()], draft.labels and [*draft.labels, label]
+            draft.doubt(f": its last option was split in two at {label}")
 
 
-def _without_repeats(row: Parsed) -> Parsed:
-    draft = row.draft
-    if not isinstance(draft, layout.Draft):
-        return row
-    question, doubt = labels.without_repeated_options(draft.question, layout.without_padding(draft.options))
-    if question != draft.question:
-        row = row._replace(draft=draft._replace(question=question, layout=f"{draft.layout}, and cut from the question"))
-    return row.doubted(f": {doubt}") if doubt else row
+def _cut_repeats(drafts: list[Draft]) -> None:
+    for draft in drafts:
+        question, doubt = labels.without_repeated_options(draft.question, layout.without_padding(draft.options))
+        if question != draft.question:
+            draft.question, draft.layout = question, f"{draft.layout}, and cut from the question"
+        if doubt:
+            draft.doubt(f": {doubt}")
+
+
+def wordings(columns: layout.Columns) -> list[Quotation]:
+    """Every way in which `read_drafts` could word one record, the likeliest first, so that answers can find its item.
+
+    A source decides some things from all its records, which one record cannot show.
+    """
+    found = list(dict.fromkeys(_wordings(columns)))
+    questions = [name for name in names.QUESTION if isinstance(columns.get(name), str)]
+    lists = [name for name in names.OPTIONS if isinstance(columns.get(name), list)]
+    if len(questions) > 1 or len(lists) > 1:
+        # A harness may keep the source's fields beside its own rewording of them.
+        for question, options in product(questions, lists):
+            with suppress(BadRecord):
+                others = _wordings({"question": columns[question], "options": columns[options]})
+                found += [each for each in others if each not in found and len(each[1]) == len(found[0][1])]
+    passages = [
+        passage_text(value)
+        for name, value in columns.items()
+        if name not in names.KNOWN
+        and (type(value) is list or (type(value) is str and len(value) > 6 and word_count(value) >= FEWEST_WORDS))
+        and could_be_passage(name, columns)
+    ]
+    return found + [(f"{passage}\n\n{question}", options) for passage in passages for question, options in found]
+
+
+def _wordings(columns: layout.Columns) -> Iterator[Quotation]:
+    try:
+        listed, used = layout.read_options(columns)
+    except layout.NoOptions:
+        if layout.first_filled(columns, names.QUESTION):
+            question = layout.read_question(columns)[0]
+            yield question, ()
+            if inline := labels.loose_inline_options(question):
+                yield inline.stem, tuple(inline.options)
+        return
+    question = layout.read_question(columns, used)[0]
+    stripped = (
+        labels.without_prefixes(listed.values)
+        or labels.without_weak_prefixes(listed.values)
+        or labels.without_numbers_before_numbers(listed.values)
+        or ((uneven := labels.without_uneven_prefixes(listed.values)) and labels.in_label_order(*uneven))
+    )
+    if inline := _listed_in_question(question, listed.values):
+        yield inline.stem, tuple(inline.options)
+    for texts in (listed.values, stripped[0]) if stripped else (listed.values,):
+        trimmed = [tidy(text) for text in texts]
+        unpadded = layout.without_padding(trimmed)
+        for stem in dict.fromkeys([question, labels.without_repeated_options(question, unpadded).question]):
+            for length in range(len(unpadded), len(trimmed) + 1):  # the key may itself be an N/A
+                yield stem, tuple(trimmed[:length])

@@ -1,13 +1,14 @@
 """Finds the question, the options and the key fields in a record."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from benchrefresh.common.items import LETTERS, option_id
+from benchrefresh.common.pictures import Picture
 from benchrefresh.common.text import tidy
-from benchrefresh.sources.formats.records import BadRecord, Shown, as_text, column_name
+from benchrefresh.sources.formats.records import BadRecord, RawRecord, Shown, as_text, column_name
 from benchrefresh.sources.layout import labels, names
 from benchrefresh.sources.layout.option_lists import OptionList, is_mark, option_columns, option_list
 from benchrefresh.sources.options.structure import is_positional
@@ -25,8 +26,6 @@ PADDING = "N/A"
 PADDED_LENGTH = 10
 MAPPING_HINT = "set the source's `columns` (or --column)"
 
-_PLAIN = (str, int, float)
-
 Columns = Mapping[str, Any]
 
 
@@ -34,16 +33,54 @@ class NoOptions(BadRecord):
     """In a file of such records, the answers are open."""
 
 
-class Draft(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Draft:
     """A record's parts, with its key not yet read and its options not yet trimmed."""
 
-    question: str
-    options: list[str]
-    labels: list[str]  # the source's own option labels, if it has any
-    keys: dict[str, str]  # by column
+    record: RawRecord
+    columns: Columns = field(default_factory=dict)
+    question: str = ""
     layout: str = ""  # where the parts were found, for people
-    is_cut: bool = False  # a stray separator would have shifted its options
     used: tuple[str, ...] = ()  # the columns that it was made of
+    pictures: dict[int, Picture] = field(default_factory=dict)  # by the number that its marks use
+    problem: BadRecord | None = None
+
+    options: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)  # the source's own option labels, if it has any
+    keys: dict[str, str] = field(default_factory=dict)  # by column
+    is_cut: bool = False  # a stray separator would have shifted its options
+
+    # In place of options
+    answer: str = ""  # empty where there is only a solution
+    solution: str = ""
+    conflict: str | None = None  # between two forms of the answer
+
+    @property
+    def has_options(self) -> bool:
+        return bool(self.options) and not self.problem
+
+    @property
+    def lacks_options(self) -> bool:
+        return isinstance(self.problem, NoOptions)
+
+    def attempt(self, read: Callable[["Draft"], "Draft | None"]) -> "Draft":
+        """What `read` makes of it, if anything, or else a refused copy."""
+        try:
+            return read(self) or self
+        except BadRecord as problem:
+            return replace(self, problem=problem.with_traceback(None))
+
+    def reword(self, options: list[str]) -> None:
+        """A key that repeats its option still has to find it."""
+        by_text = {old.strip(): new.strip() for old, new in zip(self.options, options, strict=True)}
+        self.options, self.keys = options, {column: by_text.get(key, key) for column, key in self.keys.items()}
+
+    def doubt(self, why: str) -> None:
+        self.record = self.record._replace(doubt=self.record.doubt or f"{self.record.where}{why}")
+
+
+def mostly_lack_options(drafts: Sequence[Draft]) -> bool:
+    return sum(draft.lacks_options for draft in drafts) > sum(draft.has_options for draft in drafts)
 
 
 def by_column(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -72,11 +109,6 @@ def is_header(cells: list[str]) -> bool:
     return has_key + has_options + any(name in names.QUESTION for name in columns) >= 2
 
 
-@lru_cache(maxsize=1024)
-def _present(columns: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name for name in wanted if name in columns)
-
-
 def first_filled(columns: Columns, wanted: tuple[str, ...]) -> str | None:
     return next((name for name in wanted if name in columns and not is_blank(columns[name])), None)
 
@@ -86,12 +118,8 @@ def is_blank(value: Any) -> bool:
 
 
 def first_text(columns: Columns, wanted: Sequence[str]) -> str:
-    for name in wanted:
-        if (
-            name in columns
-            and isinstance(value := columns[name], _PLAIN)
-            and (text := tidy(as_text(value, f"`{name}`")))
-        ):
+    for name in filter(columns.__contains__, wanted):
+        if isinstance(columns[name], str | int | float) and (text := tidy(as_text(columns[name], f"`{name}`"))):
             return text
     return ""
 
@@ -100,15 +128,6 @@ def own_id(columns: Columns, wanted: Sequence[str] = names.ID) -> str:
     """A column of whole numbers with a gap in it comes out of pandas as 7.0."""
     text = first_text(columns, wanted)
     return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
-
-
-def cells_as_columns(cells: Sequence[Any]) -> dict[str, Any]:
-    """A row with no header, in MMLU's order."""
-    if len(cells) < 4:
-        raise BadRecord(
-            f"a row with no header needs a question, two or more options, and the key. Add a header, or {MAPPING_HINT}"
-        )
-    return {"question": cells[0], "options": list(cells[1:-1]), "answer": cells[-1]}
 
 
 def read_question(columns: Columns, beside: Sequence[str] = ()) -> tuple[str, str]:
@@ -189,17 +208,17 @@ def unwrapped(key: Any) -> Any:
     return key[0] if isinstance(key, list) and len(key) == 1 else key
 
 
-def key_as_text(key: Any) -> str:
-    key = unwrapped(key)
+def first_key(columns: Columns, wanted: tuple[str, ...] = names.SHORT_ANSWER) -> str:
+    """As one text, even if it lists several."""
+    key = unwrapped(columns[name]) if (name := first_filled(columns, wanted)) else ""
     return (",".join(map(str, key)) if isinstance(key, list) else str(key)).strip()
 
 
 def key_column(columns: Columns) -> str | None:
-    return first_filled(columns, names.KEY + names.LOOSE_KEY) or _likely_key(tuple(columns))
+    return first_filled(columns, names.KEY + names.LOOSE_KEY) or _likely_key(columns)
 
 
-@lru_cache(maxsize=256)
-def _likely_key(columns: tuple[str, ...]) -> str | None:
+def _likely_key(columns: Iterable[str]) -> str | None:
     likely = list(filter(names.LIKELY_KEY.search, columns))
     if len(likely) > 1:  # `correct_answers` beside `number_of_correct_answers`
         likely = list(filter(names.LIKELY_KEY.match, likely))
@@ -225,72 +244,60 @@ def in_own_order(key: str, wrong: Sequence[Any]) -> OptionList:
     return OptionList(list(texts), [], [place == texts.index(key) for place in range(len(texts))])
 
 
-def read_draft(columns: Columns, *, is_key_stated: bool = False) -> Draft:
+def read_choices(draft: Draft, *, is_key_stated: bool = False) -> Draft:
+    columns = draft.columns
     try:
         listed, used = read_options(columns)
     except NoOptions:
         name = first_filled(columns, names.KEY + names.LOOSE_KEY)
-        is_letter = name and (LETTER_KEY.fullmatch(key := key_as_text(columns[name])) or SEVERAL_KEYS.fullmatch(key))
-        if name and is_letter and (draft := _inline_draft(columns, name, labels.inline_options)):
-            return draft
+        is_letter = name and (LETTER_KEY.fullmatch(key := first_key(columns, (name,))) or SEVERAL_KEYS.fullmatch(key))
+        if name and is_letter and (inline := _with_inline_options(draft, name, labels.inline_options)):
+            return inline
         raise
-    question, found_in = read_question(columns, used)
-    rest = {name: value for name, value in columns.items() if name not in used} if len(used) > 1 else columns
+    draft.question, found_in = read_question(columns, used)
+    rest = {name: value for name, value in columns.items() if name not in used}
     marks = listed.marks or columns.get("multiplechoicescores")
     is_overruled = is_key_stated and "answer" in rest
     keys = _marked_key(marks) if isinstance(marks, list) and not is_overruled else {}
-    keys = keys or _keys(rest, names.KEY) or _keys(rest, names.LOOSE_KEY) or _keys(rest, names.SOLUTION[:1], short=True)
+    keys = keys or _keys(rest, names.KEY) or _keys(rest, names.LOOSE_KEY)
+    keys = keys or {name: key for name, key in _keys(rest, names.SOLUTION[:1]).items() if len(key) <= 3}
     if not keys:
-        others = tuple(name for name in rest if name not in used)
-        likely = _likely_key(others) or ("answers" if "answers" in others else "")
-        found = _keys(rest, (likely,)) if likely else {}
+        found = _keys(rest, (_likely_key(rest) or "answers",))
         keys = {name: key for name, key in found.items() if len(key) <= 3 or key in listed.values}
     if not keys:
         raise BadRecord(f"it has no key. Give it an `answer`, or {MAPPING_HINT}")
-    for name in _second_keys(tuple(rest)):
-        if not is_blank(rest[name]) and key_as_text(rest[name]) not in (*keys.values(), "-", PADDING, "None"):
+    for name in filter(names.SECOND_KEY.fullmatch, rest):
+        if first_key(rest, (name,)) not in (*keys.values(), "", "-", PADDING, "None"):
             raise BadRecord(f"{SEVERAL_RIGHT}: `{name}` gives a second. Remove one, or {MAPPING_HINT}")
     options_in = f"`{used[0]}`" if len(used) == 1 else f"columns from `{used[0]}` on"
-    found_in = f"question in {found_in}, options in {options_in}"
-    return Draft(question, listed.values, listed.labels, keys, found_in, listed.is_cut, (*used, *keys))
+    draft.layout, draft.used = f"question in {found_in}, options in {options_in}", (*used, *keys)
+    draft.options, draft.labels, draft.is_cut, draft.keys = listed.values, listed.labels, listed.is_cut, keys
+    return draft
 
 
-@lru_cache(maxsize=256)
-def _second_keys(columns: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(filter(names.SECOND_KEY.fullmatch, columns))
-
-
-def _inline_draft(columns: Columns, key: str, find: Callable[[str], labels.Listed | None]) -> Draft | None:
-    question, found_in = read_question(columns)
+def _with_inline_options(draft: Draft, key: str, find: Callable[[str], labels.Listed | None]) -> Draft | None:
+    question, found_in = read_question(draft.columns)
     listed = find(question)
     if not listed or not listed.stem:
         return None
     is_usual = not listed.labels or (listed.labels[0].isascii() and labels.is_run(listed.labels))
-    own = [] if is_usual else listed.labels
-    used = (key, *(name for name, value in columns.items() if isinstance(value, str) and tidy(value) in question))
-    return Draft(
-        listed.stem, listed.options, own, _keys(columns, (key,)), f"question and options in {found_in}", False, used
-    )
+    quoted = (name for name, value in draft.columns.items() if isinstance(value, str) and tidy(value) in question)
+    new = Draft(draft.record, draft.columns, listed.stem, f"question and options in {found_in}", (key, *quoted))
+    new.options, new.labels = listed.options, [] if is_usual else listed.labels
+    new.keys, new.pictures = _keys(draft.columns, (key,)), draft.pictures
+    return new
 
 
-def read_loose_draft(columns: Columns) -> Draft | None:
+def with_loose_options(draft: Draft) -> Draft | None:
     """For a question with a list of any kind in it, where the key could point into that list."""
-    name = key_column(columns)
-    draft = _inline_draft(columns, name, labels.loose_inline_options) if name else None
-    if not name or not draft or not (key := draft.keys.get(name)):
+    name = key_column(draft.columns)
+    new = _with_inline_options(draft, name, labels.loose_inline_options) if name else None
+    if not name or not new or not (key := new.keys.get(name)):
         return None
     label = LABEL_KEY.fullmatch(key)
-    is_label = label and int(label["number"] or 0) <= len(draft.options)
-    is_text = key in draft.options or key[1:].lstrip(".): ") in draft.options or key[3:].strip() in draft.options
-    return draft if is_label or is_text else None
-
-
-def is_plainly_listed(draft: object, columns: Columns) -> bool:
-    if not isinstance(draft, Draft):
-        return False
-    question = read_question(columns)[0]
-    is_text_key = all(key in draft.options for key in draft.keys.values())
-    return labels.has_heading(question) or (is_text_key and bool(labels.inline_options(question)))
+    is_label = label and int(label["number"] or 0) <= len(new.options)
+    is_text = key in new.options or key[1:].lstrip(".): ") in new.options or key[3:].strip() in new.options
+    return new if is_label or is_text else None
 
 
 def _marked_key(marks: Sequence[Any]) -> dict[str, str]:
@@ -304,16 +311,13 @@ def _marked_key(marks: Sequence[Any]) -> dict[str, str]:
     return {MARKED: str(right[0])}
 
 
-def _keys(columns: Columns, wanted: tuple[str, ...], *, short: bool = False) -> dict[str, str]:
+def _keys(columns: Columns, wanted: tuple[str, ...]) -> dict[str, str]:
     keys = {}
-    for name in _present(tuple(columns), wanted):
+    for name in filter(columns.__contains__, wanted):
         value = unwrapped(columns[name])
-        if isinstance(value, list):
-            if value:
-                raise BadRecord(f"{SEVERAL_RIGHT}: `{name}` lists {len(value)}")
-            continue
-        text = as_text(value, f"`{name}`").strip()
-        if text and not (short and len(text) > 3):
+        if isinstance(value, list) and value:
+            raise BadRecord(f"{SEVERAL_RIGHT}: `{name}` lists {len(value)}")
+        if value != [] and (text := as_text(value, f"`{name}`").strip()):
             keys[name] = text
     return keys
 

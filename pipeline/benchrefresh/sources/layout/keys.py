@@ -24,7 +24,6 @@ DESCRIPTIONS: dict[KeyFormat, str] = {
 # A reading wins only if each rival fails on this many times more records, so one bad key decides nothing.
 CLEAR_LEAD = 2
 FEWEST_TO_OVERRULE = 3
-_LETTER_AT = {str(place): letter for place, letter in enumerate(LETTERS)}
 _INDEX_FORMATS: tuple[KeyFormat, ...] = ("index0", "index1")
 _LETTER = re.compile(r"(?:(?:option|choice|answer|opt|op)[ _:]*)?[(\[]?([^\W\d_])[)\].]?", re.IGNORECASE)
 _LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])[).:]\s*(.+)", re.DOTALL)
@@ -62,13 +61,11 @@ def _possible_formats(drafts: Sequence[Draft], chosen: KeyFormat | None) -> dict
     keyed = {column: [draft for draft in drafts if column in draft.keys] for column in columns}
     stated = _stated_columns(keyed, chosen) if chosen else []
     possible: dict[str, list[KeyFormat]] = {}
-    settled = {MARKED, *stated}
     for column in columns:
         if chosen and column in stated:
             possible[column] = [chosen]
-        elif column == MARKED or _repeats_letters_from_0(keyed[column], column, possible):
+        elif column == MARKED:
             possible[column] = ["index0"]
-            settled.add(column)
         else:
             formats = _best_formats(keyed[column], column)
             possible[column] = [chosen] if chosen and chosen in formats else formats
@@ -76,7 +73,7 @@ def _possible_formats(drafts: Sequence[Draft], chosen: KeyFormat | None) -> dict
     sure = [column for column in columns if possible[column] in (["letter"], ["text"])]
     if anchor := next(iter(stated + sure), None):
         for column in columns:
-            if column not in settled and column not in sure:
+            if column not in (MARKED, *stated, *sure):
                 possible[column] = _beside(keyed[column], column, possible[column], anchor, possible[anchor][0])
     return possible
 
@@ -106,13 +103,6 @@ def _beside(
     if column == "answerindex" and agreed[best] < FEWEST_TO_OVERRULE and keys:
         return ["index0"]  # as in MMLU-Pro; a slip or two must not pass for another base
     return [best] if agreed[best] else alone
-
-
-def _repeats_letters_from_0(drafts: Sequence[Draft], column: str, known: Mapping[str, list[KeyFormat]]) -> bool:
-    """MMLU-Pro's pair of key fields, which is common enough to be worth telling in one pass."""
-    return known.get("answer") == ["letter"] and all(
-        not draft.labels and draft.keys.get("answer") == _LETTER_AT.get(draft.keys[column], "") for draft in drafts
-    )
 
 
 def _best_formats(drafts: Sequence[Draft], column: str) -> list[KeyFormat]:

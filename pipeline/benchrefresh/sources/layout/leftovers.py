@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from benchrefresh.common.text import tidy, without_surrogates
 from benchrefresh.sources.formats.records import Damaged
 from benchrefresh.sources.layout import names
+from benchrefresh.sources.layout.fields import Draft
 
 FEWEST_WORDS = 4  # fewer make a name or a tag
 WORDS_OF_A_PARAGRAPH = 25
@@ -16,39 +17,30 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
 _KEPT_ELSEWHERE = frozenset((*names.ID, *names.CATEGORY, *names.UNIT, *names.RELEASED, "src", "cotcontent"))
 
 
-class Use(NamedTuple):
-    """What became of one record."""
-
-    columns: Mapping[str, Any]
-    used: Collection[str]  # columns that were taken apart, so that their text is no longer found whole
-    question: str
-    others: Sequence[str]  # the item's other texts
-
-
 @dataclass
 class Leftover:
-    texts: dict[int, str] = field(default_factory=dict)  # by the record's place; real text or not
-    real: list[int] = field(default_factory=list)  # the places of those that are
+    texts: dict[Draft, str] = field(default_factory=dict)  # real text or not
+    real: list[Draft] = field(default_factory=list)
+    has_paragraph: bool = False
 
 
-def leftovers(uses: Mapping[int, Use]) -> dict[str, Leftover]:
+def leftovers(drafts: Sequence[Draft]) -> dict[str, Leftover]:
     """By column. It goes by whether the text reached the item, so it needs no list of names."""
     found: dict[str, Leftover] = defaultdict(Leftover)
-    has_paragraph = set()
-    for place, use in uses.items():
-        for name, value in use.columns.items():
-            if name in use.used or name in _KEPT_ELSEWHERE or value is use.question:
+    for draft in drafts:
+        for name, value in draft.columns.items():
+            if draft.problem or name in draft.used or name in _KEPT_ELSEWHERE or value is draft.question:
                 continue
-            lost = [text for text in _texts(value) if text not in use.question and text not in use.others]
-            if lost:
-                found[name].texts[place] = "\n".join(lost)
+            if lost := [text for text in _texts(value) if text not in draft.question and text not in _answers(draft)]:
                 words = max(map(word_count, lost))
-                found[name].real += [place] * (words >= FEWEST_WORDS)
-                if words >= WORDS_OF_A_PARAGRAPH:
-                    has_paragraph.add(name)
-    return {
-        name: each for name, each in found.items() if 3 * len(each.real) >= len(each.texts) or name in has_paragraph
-    }
+                found[name].texts[draft] = "\n".join(lost)
+                found[name].real += [draft] * (words >= FEWEST_WORDS)
+                found[name].has_paragraph |= words >= WORDS_OF_A_PARAGRAPH
+    return {name: each for name, each in found.items() if 3 * len(each.real) >= len(each.texts) or each.has_paragraph}
+
+
+def _answers(draft: Draft) -> Sequence[str]:
+    return draft.options or (draft.answer, draft.solution)
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -65,21 +57,21 @@ def word_count(text: str) -> int:
     return len(start.split()) + (0 if start.isascii() else len(_UNSPACED.findall(start)) // 2)
 
 
-def likely_passage(unused: Mapping[str, Leftover], uses: Mapping[int, Use]) -> str | None:
-    """The one unused column that is named like a passage, or stands where a passage does and is as long."""
-    likely = []
-    for name, leftover in unused.items():
-        pairs = [(leftover.texts[place], uses[place]) for place in leftover.real]
-        if not could_be_passage(name, pairs[0][1].columns):
-            continue
-        if 2 * sum(use.question in text or use.question[:30] == text[:30] for text, use in pairs) > len(pairs):
-            continue  # another wording of the question, such as a whole prompt
-        is_longer = 2 * sum(len(text) > len(use.question) and word_count(text) >= 8 for text, use in pairs) > len(pairs)
-        # Text that holds just one option, record after record, is more likely to state the answer.
-        is_telling = 2 * sum(sum(each in text for each in use.others if each) == 1 for text, use in pairs) > len(pairs)
-        if names.LIKELY_PASSAGE.search(name) or (is_longer and not is_telling and len({text for text, _ in pairs}) > 1):
-            likely.append(name)
-    return likely[0] if len(likely) == 1 else None
+def is_likely_passage(name: str, leftover: Leftover) -> bool:
+    """Whether an unused column is named like a passage, or stands where a passage does and is as long."""
+
+    def mostly(holds: Callable[[str, Draft], bool]) -> bool:
+        return 2 * sum(holds(leftover.texts[draft], draft) for draft in leftover.real) > len(leftover.real)
+
+    # Such as a whole prompt.
+    is_reworded = mostly(lambda text, draft: draft.question in text or draft.question[:30] == text[:30])
+    if is_reworded or not could_be_passage(name, leftover.real[0].columns):
+        return False
+    is_longer = mostly(lambda text, draft: len(text) > len(draft.question) and word_count(text) >= 8)
+    # Text that holds just one option, record after record, is more likely to state the answer.
+    is_telling = mostly(lambda text, draft: sum(each in text for each in _answers(draft) if each) == 1)
+    varies = len({leftover.texts[draft] for draft in leftover.real}) > 1
+    return bool(names.LIKELY_PASSAGE.search(name)) or (is_longer and varies and not is_telling)
 
 
 def could_be_passage(name: str, columns: Mapping[str, Any]) -> bool:

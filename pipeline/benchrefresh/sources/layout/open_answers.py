@@ -2,16 +2,17 @@
 
 import math
 import re
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any
 
 from benchrefresh.common.errors import InputError
-from benchrefresh.common.settings.source import KeyFormat
+from benchrefresh.common.settings.source import KeyFormat, SourceSettings
 from benchrefresh.common.text import tidy
 from benchrefresh.common.wording import excerpt
 from benchrefresh.sources.formats.records import BadRecord, RawTable, as_text
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import labels, names
+from benchrefresh.sources.layout.fields import Draft
 from benchrefresh.sources.options.formulas import BOX, in_box
 
 LONGEST_SHORT_ANSWER = 200
@@ -27,15 +28,6 @@ _POWER_OF_TEN = re.compile(r"(\$?)\s*(?=(?:\\mathrm\{)?10\s*\^)")
 _NUMBER = re.compile(r"([-+]?\d{0,20}\.?\d{1,20})(?:\\times10\^\{?(-?\d\d?)\}?)?|\\frac\{(\d{1,9})\}\{([1-9]\d{0,9})\}")
 
 
-class OpenDraft(NamedTuple):
-    question: str
-    answer: str  # empty where there is only a solution
-    solution: str
-    layout: str
-    doubt: str | None = None
-    used: tuple[str, ...] = ()  # the columns of its answer
-
-
 def options_for(answer: str) -> tuple[list[str], int]:
     """The options and the key's place. A yes or a no brings its own distractor."""
     for pair in TWO_WAY:
@@ -44,8 +36,21 @@ def options_for(answer: str) -> tuple[list[str], int]:
     return [answer], 0
 
 
-def read_open(columns: layout.Columns) -> OpenDraft:
-    question, found_in = layout.read_question(columns)
+def with_open_answers(drafts: list[Draft], table: RawTable, source: SourceSettings, *, is_stated: bool) -> list[Draft]:
+    """Options that were not found must not turn their key, such as C or 2, into an open answer."""
+    without = [draft for draft in drafts if draft.lacks_options]
+    # Among items with options, an answer that is written as their keys are has lost its own.
+    keys = set() if is_stated else {key for draft in drafts if draft.has_options for key in draft.keys.values()}
+    lost = {draft for draft in without if keys and _has_lost_options(draft.columns, keys)}
+    if not is_stated and layout.mostly_lack_options(drafts):
+        _check_not_keys([draft.columns for draft in without], table, source.key_format)
+        _doubt_letters(without, lost)
+    return [draft.attempt(_read_open) if draft.lacks_options and draft not in lost else draft for draft in drafts]
+
+
+def _read_open(draft: Draft) -> None:
+    columns = draft.columns
+    draft.question, found_in = layout.read_question(columns)
     name = layout.first_filled(columns, names.SHORT_ANSWER)
     answer = _answer_text(columns[name], name) if name else ""
     solution = layout.first_text(columns, names.SOLUTION)
@@ -56,19 +61,12 @@ def read_open(columns: layout.Columns) -> OpenDraft:
     for other in filter(names.SECOND_KEY.fullmatch, columns):
         if layout.first_text(columns, (other,)) not in ("", answer):
             raise BadRecord(f"{layout.SEVERAL_RIGHT}: `{other}` gives a second. Remove one")
-    source = f"`{name}`" if answer else "the solution"
+    draft.layout = f"question in {found_in}, open answer in {f'`{name}`' if answer else 'the solution'}"
     answer = answer or _marked_answer(solution)
-    doubt = _disagreement(answer, layout.first_text(columns, ("answerlatex",)))
+    draft.conflict = _disagreement(answer, layout.first_text(columns, ("answerlatex",)))
     if answer and (unit := " ".join(layout.first_text(columns, names.UNIT).split())):
         answer = _with_unit(answer, unit)
-    return OpenDraft(
-        question,
-        answer,
-        solution,
-        f"question in {found_in}, open answer in {source}",
-        doubt,
-        (name or "", "answerlatex"),
-    )
+    draft.answer, draft.solution, draft.used, draft.problem = answer, solution, (name or "", "answerlatex"), None
 
 
 def _answer_text(value: Any, name: str) -> str:
@@ -116,51 +114,49 @@ def _disagreement(answer: str, typeset: str) -> str | None:
     return f"the source gives its answer as {excerpt(answer)} and as {excerpt(typeset)}"
 
 
-def label_doubts(
-    rows: Mapping[int, layout.Columns], table: RawTable, key_format: KeyFormat | None
-) -> dict[int, BadRecord | str]:
-    """Options that were not found must not turn their key, such as C or 2, into an open answer.
+def _has_lost_options(columns: layout.Columns, keys: Collection[str]) -> bool:
+    if not (answer := layout.first_key(columns)):
+        return not layout.first_filled(columns, names.SOLUTION)
+    label = layout.LABEL_KEY.fullmatch(answer)
+    if label and label["number"]:
+        return any(map(str.isdecimal, keys)) and not any(len(key) > 2 for key in keys) and int(label["number"]) <= 10
+    is_lettered = layout.LETTER_KEY.fullmatch(answer) or layout.SEVERAL_KEYS.fullmatch(answer)
+    return bool(label and (answer in keys or is_lettered))
 
-    Stops where the whole table looks like that. Otherwise gives, by place, a refusal or a doubt.
-    """
-    answers = {place: _as_key(columns) for place, columns in rows.items()}
+
+def _check_not_keys(rows: Sequence[layout.Columns], table: RawTable, key_format: KeyFormat | None) -> None:
     is_index = key_format in ("index0", "index1")
-    pointing = sum(_points(answers[place], columns, is_index) for place, columns in rows.items())
-    if pointing >= MOST_POINTING * len(rows):
+    if sum(_points(columns, is_index) for columns in rows) >= MOST_POINTING * len(rows):
         raise InputError(
             f"{table.name}: its answers seem to point at options, but no options were found. Call them `options`, or "
             f"A, B, C, or {layout.MAPPING_HINT}; there, `options: []` says that the answers are open."
         )
-    if len(rows) >= FEWEST_SMALL_NUMBERS and set(answers.values()) <= set("012345"):
+    if len(rows) >= FEWEST_SMALL_NUMBERS and set(map(layout.first_key, rows)) <= set("012345"):
         table.notes.append(
             f"{table.name}: every answer is a number up to 5, as keys are, but no options were found. {STATE_OPEN}."
         )
-    lettered = {place: answer for place, answer in answers.items() if _LETTERS.fullmatch(answer)}
-    are_many = len(lettered) >= max(3, MANY_LETTERS * len(rows))
-    doubts: dict[int, BadRecord | str] = {}
-    for place, answer in lettered.items():
-        question = layout.first_text(rows[place], names.QUESTION)
-        has_list = any(isinstance(value, list | dict) for value in _others(rows[place]))
+
+
+def _doubt_letters(drafts: Sequence[Draft], refused: Collection[Draft]) -> None:
+    lettered = [draft for draft in drafts if _LETTERS.fullmatch(layout.first_key(draft.columns))]
+    are_many = len(lettered) >= max(3, MANY_LETTERS * len(drafts))
+    for draft in (each for each in lettered if each not in refused):
+        answer, question = layout.first_key(draft.columns), layout.first_text(draft.columns, names.QUESTION)
+        has_list = any(isinstance(value, list | dict) for value in _others(draft.columns))
         if are_many or answer[0] == "(" or has_list or labels.has_heading(question) or _A_THEN_B.search(question):
-            doubts[place] = BadRecord(
+            draft.problem = BadRecord(
                 f"its answer is the letter {answer}, but no options were found. Give it a list called `options`"
             )
         else:
-            doubts[place] = f"its open answer {excerpt(answer)} looks like an option's label"
-    return doubts
-
-
-def _as_key(columns: layout.Columns) -> str:
-    name = layout.first_filled(columns, names.SHORT_ANSWER)
-    return layout.key_as_text(columns[name]) if name else ""
+            draft.doubt(f": its open answer {excerpt(answer)} looks like an option's label")
 
 
 def _others(columns: layout.Columns) -> list[Any]:
     return [value for name, value in columns.items() if name not in names.KNOWN and not layout.is_blank(value)]
 
 
-def _points(answer: str, columns: layout.Columns, is_index: bool) -> bool:
-    others = _others(columns)
+def _points(columns: layout.Columns, is_index: bool) -> bool:
+    answer, others = layout.first_key(columns), _others(columns)
     has_room = len(others) > 1 or any(isinstance(value, list | dict) or str(value)[0] == "[" for value in others)
     label = layout.LABEL_KEY.fullmatch(answer)
     if label and (is_index or not (answer.removesuffix(".").isdecimal() or _SYMBOL.fullmatch(answer))):

@@ -28,7 +28,7 @@ class PictureReader:
 
     def __call__(self, columns: layout.Columns) -> tuple[layout.Columns, Numbered]:
         """The other columns, in which an option that is a picture has become a mark."""
-        named = _picture_columns(tuple(columns))
+        named = [name for name in columns if names.PICTURE.fullmatch(name) or names.FILE_NAME.fullmatch(name)]
         held = [name for name in columns if _is_held(columns[name]) and not names.NOT_OF_THE_QUESTION.search(name)]
         if not (named or held):
             return columns, {}
@@ -92,11 +92,6 @@ class PictureReader:
             raise BadRecord(f"{called} is not whole base64. Write it again") from None
 
 
-@lru_cache(maxsize=256)
-def _picture_columns(columns: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name for name in columns if names.PICTURE.fullmatch(name) or names.FILE_NAME.fullmatch(name))
-
-
 def _is_held(value: Any) -> bool:
     return isinstance(value[0] if isinstance(value, list) and value else value, Picture)
 
@@ -122,19 +117,18 @@ def _listed(name: str, value: Any) -> list[Any]:
     return [each for each in values if isinstance(each, Picture | bytes) or str(each)[:9].lower() not in _NO_PICTURE]
 
 
-def placed(
-    texts: Sequence[str], found: Numbered, elsewhere: Mapping[str, Any]
-) -> tuple[list[str], tuple[Picture, ...]]:
-    """A question and its options, with marks that count the pictures from 1.
+def number_marks(draft: layout.Draft) -> None:
+    """Makes the marks in its question and options count its pictures from 1.
 
-    A picture that is marked only `elsewhere`, as in an explanation, might show the answer, and is left out.
+    A picture that is marked only elsewhere, as in an explanation, might show the answer, and is left out.
     """
+    texts, found = [draft.question, *draft.options], draft.pictures
     if len(found) > MOST_PICTURES:
         raise BadRecord(f"it has {len(found)} pictures, over the limit of {MOST_PICTURES}. Remove some")
     marked = list(_numbers(texts))
     if 0 in marked and 0 not in found:
         found = {number - 1: picture for number, picture in found.items()}
-    others = set(_numbers([value for name, value in elsewhere.items() if names.NOT_OF_THE_QUESTION.search(name)]))
+    others = set(_numbers([value for name, value in draft.columns.items() if names.NOT_OF_THE_QUESTION.search(name)]))
     kept = [number for number in sorted(found) if number in marked or number not in others or not marked]
     places = {number: place for place, number in enumerate(kept, 1)}
     if len(kept) == 1 and len(set(_numbers(texts[1:]))) < 2:  # one file holds the pictures of all the marks
@@ -143,7 +137,9 @@ def placed(
         raise BadRecord(f"it marks <image {lacking[0]}>, and has no such picture. Add it, or remove the mark")
     numbers = iter(marked)
     written = [WRITTEN_MARK.sub(lambda _: f"<image {places[next(numbers)]}>", text) for text in texts]
-    return [re.sub(r"(<image \d+>)(?:\s*\1)+", r"\1", text) for text in written], tuple(found[each] for each in kept)
+    draft.question, *options = (re.sub(r"(<image \d+>)(?:\s*\1)+", r"\1", text) for text in written)
+    draft.reword(options)
+    draft.pictures = {place: found[number] for place, number in enumerate(kept, 1)}
 
 
 def _numbers(texts: Sequence[Any]) -> Iterator[int]:
