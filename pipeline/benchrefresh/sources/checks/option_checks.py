@@ -1,8 +1,8 @@
 """Faults in an item's options."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import combinations, takewhile
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
 
 from benchrefresh.common.findings import FindingKind
 from benchrefresh.common.items import LETTERS, Finding, Item
@@ -12,22 +12,11 @@ from benchrefresh.sources.options.labels import bare_letters, labels_in
 from benchrefresh.sources.options.quantities import are_far_apart
 from benchrefresh.sources.options.references import referring_places
 
-LONGEST_VALUE = 80
-_ONE_NUMBER = re.compile(r"([^\d-]{0,20})(-?[0-9][0-9,]{0,20}(?:\.[0-9]+)?)(\D*)")
-_FIGURE = re.compile(r"-?[0-9][0-9,.]*")
-_FRACTION = re.compile(r"frac|[/⁄] ?\d")
-_POWER = re.compile(r"[\^eE] ?[({]?[-+]?[0-9]+")
-_VALUE_START = re.compile(
-    r"(?:(?:the|an?) )?(?:[-+ .]*\d|minus|negative|half|quarter|zero|one|tw[eo]|three|thirt|four|forty|fi[fv]|six|seven"
-    r"|eigh|nine|ten\b|eleven)",
-    re.IGNORECASE,
-)
 _RADICALS = ("sqrt", "frac", "cbrt", "√", "∛", "π", "^(1/", "^{1/", "\\pi", "*pi", "pi/")
 # An operator after a lone letter that is no unit. It is found by the operator, which is quicker.
 _ALGEBRA = re.compile(
     r"[-+*/^²³(−](?:(?<=[a-z].)(?<![a-zA-Z]..)(?<!\d ..)(?<![a-zA-Z]/..)|(?<=[a-z] .)(?<![a-zA-Z]...)(?<!\d ...))"
 )
-_ARTICLE = re.compile(r"\n(?:the|an?) ")
 _LATEX = re.compile(r"\\[a-zA-Z(]")
 # What a spreadsheet makes of 1/2, 1e5 and -x.
 _SPREADSHEET_DAMAGE = re.compile(
@@ -41,7 +30,6 @@ _FORMATS: dict[tuple[str, str], Callable[[str], bool]] = {
     ("begins in lower case", "begins with a capital"): lambda text: text[0].islower(),
     ("uses LaTeX", "uses no LaTeX"): lambda text: "\\" in text and bool(_LATEX.search(text)),
 }
-_MARKS = frozenset("*✓✔([")
 _MARK = re.compile(
     r"^\*[^*]+$|^[^*]{4,} ?\*$|^\*\*.+\*\*$|[✓✔]|[(\[](?:correct|right answer|correct answer)[)\]]", re.I
 )
@@ -50,7 +38,7 @@ _MARK = re.compile(
 def option_findings(item: Item) -> Iterator[Finding]:
     texts = item.texts
     repeats, equals = [], []
-    for one, other in _pairs_to_compare(texts):
+    for one, other in combinations(range(len(texts)), 2) if _may_repeat(texts) else ():
         first, second = texts[one], texts[other]
         if first == second:
             repeats.append(f"{LETTERS[one]} and {LETTERS[other]} are both {excerpt(first)}")
@@ -87,51 +75,22 @@ def _of_bare_letters(item: Item, letters: list[str]) -> Finding:
     return Finding(item.source_id, FindingKind.BARE_LETTERS, f"the options are bare letters {detail}", needs_review)
 
 
-def _pairs_to_compare(texts: Sequence[str]) -> Iterable[tuple[int, int]]:
-    is_plain = _plainly_differ(texts) and not (_may_be_formulas(texts) and hold_equal_formulas(texts))
-    return () if is_plain else combinations(range(len(texts)), 2)
-
-
-def _may_be_formulas(texts: Sequence[str]) -> bool:
-    whole = "\n".join(texts)
-    if len(whole) > LONGEST_FORMULA * len(texts):
-        return False
-    return bool(_ALGEBRA.search(whole)) or any(map(whole.__contains__, _RADICALS))
-
-
-def _plainly_differ(texts: Sequence[str]) -> bool:
-    """True of most items, and far quicker to tell than what their options mean."""
-    numbers = list(takewhile(bool, map(_ONE_NUMBER.fullmatch, texts)))
-    if len(numbers) == len(texts) and len({(match[1], match[3]) for match in numbers if match}) == 1:
-        return len({float(match[2].replace(",", "")) for match in numbers if match}) == len(texts)
-    whole = "".join(texts)
-    is_plain = whole.isascii() and "\\" not in whole and "$" not in whole and whole.isprintable()
-    if is_plain and sum(len(text) <= LONGEST_VALUE for text in filter(_VALUE_START.match, texts)) < 2:
-        # Such texts can be one answer only by case, spacing, a full stop or a leading article.
-        bare = _ARTICLE.sub("\n", "\n".join(["", *texts]).lower()).replace(" ", "").split("\n")[1:]
-        return len({text.rstrip(".") for text in bare}) == len(texts)
-    if _differ_in_digits(texts):
-        return True
+def _may_repeat(texts: Sequence[str]) -> bool:
+    """False of most items, and far quicker to tell than to compare every pair."""
     plain, quantities = zip(*map(meaning, texts), strict=True)
-    return len(set(plain)) == len(texts) and are_far_apart([quantity for quantity in quantities if quantity])
-
-
-def _differ_in_digits(texts: Sequence[str]) -> bool:
-    """Whether they are one wording with other digits in it, whatever the powers of ten: "2e3 m, $40"."""
-    frame = _FIGURE.sub("0", texts[0])
-    if any(_FIGURE.sub("0", text) != frame for text in texts[1:]) or _FRACTION.search(whole := "\0".join(texts)):
-        return False
-    return len(set(_POWER.sub("", whole).replace("0", "").replace(",", "").replace(".", "").split("\0"))) == len(texts)
+    if len(set(plain)) < len(texts) or not are_far_apart([quantity for quantity in quantities if quantity]):
+        return True
+    whole = "\n".join(texts)
+    are_short = len(whole) <= LONGEST_FORMULA * len(texts)
+    return (
+        are_short
+        and bool(_ALGEBRA.search(whole) or any(map(whole.__contains__, _RADICALS)))
+        and hold_equal_formulas(texts)
+    )
 
 
 def _format_cue(texts: Sequence[str], key: int) -> str | None:
-    may_be_marked = not _MARKS.isdisjoint(texts[key])
-    if (
-        len(texts) > 1
-        and may_be_marked
-        and _MARK.search(texts[key])
-        and sum(bool(_MARK.search(text)) for text in texts) == 1
-    ):
+    if len(texts) > 1 and _MARK.search(texts[key]) and sum(bool(_MARK.search(text)) for text in texts) == 1:
         return "carries a mark"
     if len(texts) < 3:
         return None

@@ -9,25 +9,15 @@ from benchrefresh.common.items import Finding, Item
 from benchrefresh.common.wording import excerpt
 from benchrefresh.sources.options.labels import alphabets_of, labels_in
 
-REACH = 36  # characters from such a word to either end of a match
-
 
 class Cued(NamedTuple):
+    """A slow pattern, and words of which every match holds one."""
+
     words: tuple[str, ...]  # in lower case
     pattern: re.Pattern[str]
 
     def search(self, text: str, lower: str) -> re.Match[str] | None:
-        for word in filter(lower.__contains__, self.words):
-            if len(lower) != len(text):  # "İ" is longer in lower case, which moves the places
-                return self.pattern.search(text)
-            place = lower.find(word)
-            while place >= 0:
-                match = self.pattern.search(text, max(place - REACH, 0), place + 3 * REACH)
-                # A match at the window's edge may have been judged without what follows it.
-                if match and self.pattern.match(text, match.start()):
-                    return match
-                place = lower.find(word, place + REACH)
-        return None
+        return self.pattern.search(text) if any(map(lower.__contains__, self.words)) else None
 
 
 _PICTURE = (

@@ -11,7 +11,7 @@ from benchrefresh.common.text import tidy
 from benchrefresh.sources.formats.records import BadRecord, RawRecord, Shown, as_text, column_name
 from benchrefresh.sources.layout import labels, names
 from benchrefresh.sources.layout.option_lists import OptionList, is_mark, option_columns, option_list
-from benchrefresh.sources.options.structure import is_positional
+from benchrefresh.sources.options.references import is_positional
 
 MARKED = "marked"  # the key column of a record whose options say themselves which is right
 LETTER_KEY = re.compile(r"\([A-Za-z]\)|[A-ZＡ-Ｚ][).]?")

@@ -16,7 +16,6 @@ from benchrefresh.sources.options.labels import (
     name_parts_of_a_picture,
 )
 from benchrefresh.sources.options.references import referring_places
-from benchrefresh.sources.options.structure import is_blanket, is_closed_set
 
 MOST_STATEMENTS = 6
 LONGEST_WORDING = 18  # letters beside the labels
@@ -47,6 +46,26 @@ _NEEDS_OPTIONS = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _NO_ANSWER_ALONE = re.compile(r"(?i)\b(?:(?:enough|insufficient) information|cannot be determined)\b")
+_CLOSED_WORDS = frozenset(
+    {"and", "or", "nor", "not", "but", "only", "both", "neither", "either", "none", "all", "is", "are"}
+    | {"statement", "statements", "correct", "incorrect"}
+    | {"true", "false", "yes", "no", "wrong", "right", "valid", "invalid", "uncertain", "unknown", "maybe"}
+    | {"i", "ii", "iii", "iv", "v", "vi", "vii", "viii"}
+    | {"vrai", "faux", "oui", "non", "richtig", "wahr", "falsch", "ja", "nein", "verdadero", "falso", "sí"}
+    | {"да", "нет", "верно", "неверно", "对", "错", "是", "否", "正确", "错误"}
+)
+_DIRECTION = re.compile(
+    r"(?:(?:it|they|will|would)\s+)*(?:(?:increase|decrease|rise|fall)s?|(?:remain|stay)s?\s+(?:the\s+same|constant)"
+    r"|(?:(?:remains?|is|be)\s+)?unchanged|(?:do(?:es)?\s+)?not?\s+change)\W*",
+    re.IGNORECASE,
+)
+_NUMBERED_STATEMENTS = re.compile(r"(?<![\w.])1[.):]\s*[^\W\d].*(?<!\d)2[.):]\s*[^\W\d]", re.DOTALL)
+# It speaks of all the others, or of none, without counting them or singling one out.
+_BLANKET = re.compile(
+    r"(?:all|none) (?:of )?(?:the |these )?(?:above|these|them|foregoing|options|choices|answers)\b"
+    r"(?!.*\b(?:except|but|two|three|four|[b-j1-9])\b)",
+    re.IGNORECASE | re.DOTALL,
+)
 # A longer key is one of many true things that could be said, the more so where it completes a sentence.
 MOST_WORDS_ALONE, MOST_WORDS_TO_COMPLETE = 12, 4
 
@@ -89,10 +108,8 @@ def _numbered(question: str, alphabet: Sequence[str]) -> list[str]:
     labels, start = [], 0
     for label in alphabet:
         marked = rf"(?<![A-Za-z\d]){label}(?:\ ?[):：）、]|\.(?!\d))|^\s*{label}\s"
-        match = re.compile(marked if label.isalnum() and label not in "①②③④⑤⑥⑦⑧⑨" else label, re.MULTILINE).search(
-            question, start
-        )
-        if match is None:
+        pattern = re.compile(marked if label.isalnum() and label not in "①②③④⑤⑥⑦⑧⑨" else label, re.MULTILINE)
+        if (match := pattern.search(question, start)) is None:
             break
         labels.append(label)
         start = match.end()
@@ -105,8 +122,9 @@ def unused_combinations(question: str, texts: Sequence[str]) -> list[str]:
     if numbered is None or len(numbered.labels) > MOST_STATEMENTS:
         return []
     options = numbered.options
-    is_an_order = any(list(option.places) != sorted(set(option.places)) for option in options)
-    if is_an_order or not all(_LISTING_WORDS.fullmatch(part) for option in options for part in option.wording):
+    if _are_orderings(options) or not all(
+        _LISTING_WORDS.fullmatch(part) for option in options for part in option.wording
+    ):
         return []
     count = len(numbered.labels)
     sizes = {len(option.places) for option in options}
@@ -122,6 +140,10 @@ def unused_combinations(question: str, texts: Sequence[str]) -> list[str]:
         for places in combinations(range(highest + 1), size)
         if places not in used
     ]
+
+
+def _are_orderings(options: Sequence[Combination]) -> bool:
+    return any(list(option.places) != sorted(set(option.places)) for option in options)
 
 
 def _wording(size: int, count: int, options: Sequence[Combination]) -> tuple[str, ...] | None:
@@ -188,7 +210,7 @@ def arrangement(item: Item, *, extend: bool = True) -> Arrangement:
     referring = [place for place in referring_places(item) if not (is_listed_set and item.options[place].refers)]
     # A wrong "All of the above" or "None of the above" stays wrong whatever wrong options come before it.
     if referring and not (
-        extend and item.key_index not in referring and all(is_blanket(texts[at]) for at in referring)
+        extend and item.key_index not in referring and all(_BLANKET.match(texts[at]) for at in referring)
     ):
         return _REFERS
     last = tuple(item.options[place].id for place in referring)
@@ -228,6 +250,18 @@ def _combinations(item: Item, texts: Sequence[str], *, has_blanket: bool) -> tup
     return tuple(sorted(unused, key=lambda text: digest([item.content_hash, text])))
 
 
+def is_closed_set(texts: Sequence[str], question: str = "") -> bool:
+    """Whether the options only combine truth values, directions or numbered statements: "True, False", "I and II"."""
+    word_lists = [re.findall(r"\w+", text.lower()) for text in texts]
+    allowed = _CLOSED_WORDS
+    if _NUMBERED_STATEMENTS.search(question) or any("only" in words or "statement" in words for words in word_lists):
+        allowed |= frozenset("123456789")
+    if all(words and allowed.issuperset(words) for words in word_lists):
+        return True
+    # Up, down and unchanged leave nothing else that could happen.
+    return sum(bool(_DIRECTION.fullmatch(text)) for text in texts) >= 3
+
+
 def _is_closed_by_form(question: str, texts: Sequence[str]) -> bool:
     """Every pairing of two words, as in "High, Low", or lists of the question's statements."""
     pairs = {tuple(re.findall(r"[^\s,;.、，；。/]+", text.lower())) for text in texts}
@@ -235,6 +269,4 @@ def _is_closed_by_form(question: str, texts: Sequence[str]) -> bool:
     if len(words) == 2 and pairs == {(first, second) for first in words for second in words}:
         return True
     numbered = statements(question, texts)
-    if numbered is None:
-        return False
-    return all(list(each.places) == sorted(set(each.places)) for each in numbered.options)
+    return numbered is not None and not _are_orderings(numbered.options)

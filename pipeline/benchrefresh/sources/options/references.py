@@ -5,26 +5,168 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from math import comb, prod
+from typing import NamedTuple
 
-from benchrefresh.common.items import Item
+from benchrefresh.common.items import LETTERS, Item
+from benchrefresh.sources.layout.labels import without_prefixes
 from benchrefresh.sources.options.labels import labels_in, names_neighbours
-from benchrefresh.sources.options.structure import (
-    CUE_WORDS,
-    ascii_words,
-    counts_those_before,
-    is_known_pointer,
-    is_positional,
-    names_letters,
-    only_sounds_positional,
+
+_LABEL = r"(?:\([a-j]\)|[a-j]\)?)"
+_LABEL_LIST = rf"{_LABEL}(?:(?:\s*,\s*(?:(?:and|or|nor)\s+)?|\s+(?:and|or|nor)\s+|\s*&\s*|\s+){_LABEL})+"
+_NAMES_LETTERS = re.compile(
+    rf"""
+    ^(?:(?:both|either|neither|only|all\ of|none\ of)\s+)?{_LABEL_LIST}
+        (?:\s*,?\s*(?:only|both|above|below|are|is|but)\b.*)?\W*$
+    | \b(?:options?|choices?|answers?|alternatives?)\s+(?:\([a-j]\)|(?-i:[B-H])\b|{_LABEL_LIST}(?!\w))
+    | \b(?:both|either|neither)\s+(?:of\s+)?{_LABEL_LIST}\W*$
+    | \([a-j]\)\s*(?:,|and|or|nor|&)\s*\([a-j]\)
+    | ^(?:only|same\ as)\s+\(?[a-h]\W*$ | ^\(?[a-h]\)?\s+only\W*$
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
-from benchrefresh.sources.options.structure import refers_to_others as refers_to_others
+_QUANTITY = r"(?:all|none|both|n?either|nither|any|each|some|one|two|three|[1-3]|combination)"
+_NAMES_THE_REST = re.compile(
+    rf"""
+    \b{_QUANTITY}\s+(?:of\s+)?(?:the\s+)?(?:above|foregoing|preceding|aforementioned)(?!\s+(?:\d|the\b))\b
+    | \b(?:of|the)\s+(?:above|below)\W*$
+    | \b{_QUANTITY}\s+of\s+(?:these|those)\b
+    | ^{_QUANTITY}\s+(?:of\s+)?(?:the\s+)?(?:(?:other|given|listed)\s+)?
+        (?:options?|choices?|answers?|statements?|alternatives?|responses?)\b
+    | ^{_QUANTITY}\s+of\s+(?:them|the\s+others?)\b
+    | ^(?:both|n?either|all|all\ (?:three|four|these))(?:\s+(?:are|is)\s+(?:in)?(?:correct|true|false))?\W*$
+    | 以上(?:都|均|皆|全|各项|选项|说法|答案) | (?:todas|ninguna|nenhuma)\s+(?:las|de\ las|das|as)\s+anteriores
+    | (?:все|ничего|ни\ один)\s+(?:из\s+)?(?:выше)?перечисленн | (?:alle|keine)\s+der\s+(?:oben\s+)?genannten
+    | (?:toutes|aucune)\s+(?:les|des|de\ ces|ces)\s+réponses
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_ASCII_WORDS = bytes(code if chr(code).isalnum() and code < 128 else 32 for code in range(256)).lower()
+_DENIES = re.compile(r"\b(?:none|n[e]?ither|nor|ninguna|nenhuma|ничего|ни|keine|aucune)\b|[都均皆全]不", re.IGNORECASE)
+_CALLS_FALSE = re.compile(r"\b(?:incorrect|false|wrong|untrue|not)\b", re.IGNORECASE)
+# An option that refers to others does so near its start.
+_LONGEST_REFERENCE = 200
+
+
+class OptionReference(NamedTuple):
+    """What an option such as "Both A and B" says about the others."""
+
+    places: tuple[int, ...]
+    affirms: bool  # that they are right, or else that they are wrong
+
+
+def _ascii_words(text: str) -> list[str]:
+    return text.encode("ascii", "replace").translate(_ASCII_WORDS).decode().split()
+
+
+def _names_letters(text: str) -> bool:
+    """Whether an option points at others by letter, like "Both A and B"."""
+    return bool(_NAMES_LETTERS.search(text[:_LONGEST_REFERENCE]))
+
+
+def is_positional(text: str) -> bool:
+    """Whether an option points at others, by letter or like "All of the above"."""
+    return _names_letters(text) or bool(_NAMES_THE_REST.search(text[:_LONGEST_REFERENCE]))
+
+
+def reference(texts: Sequence[str], place: int) -> OptionReference | None:
+    """The options that one option speaks of, or None if it stands alone."""
+    bare = (without_prefixes(texts) or [texts])[0]
+    text = bare[place]
+    if not is_positional(text):
+        return None
+    places = [other for other, each in enumerate(bare) if not is_positional(each)]
+    if _names_letters(text):
+        text = re.split(r"(?i)\bbut\b", text)[0]
+        places = [other for other in places if LETTERS[other].lower() in _ascii_words(text)]
+    return OptionReference(tuple(places), affirms=bool(_DENIES.search(text)) == bool(_CALLS_FALSE.search(text)))
+
+
+_LONGEST_POINTER = 90
+_ENGLISH = re.compile(
+    r"""\b(?:listed|mentioned|given|stated|named|described|said)\s+(?:above|below)\b(?!\s+(?:\d|the\b|an?\b))
+    | \bof\ the\ (?:above|preceding|foregoing|aforementioned)\b(?![-\ ](?:average|ground|normal))
+    | \b(?:all|none|both|n?either|any)\ (?:of\ )?(?:the\ )?(?:previous|prior|listed|mentioned|other)
+        (?:\ (?:options?|choices?|answers?|alternatives?))?\W*$
+    | \b(?:more\ than|at\ least)\ one\ (?:of\ (?:these|them)|option|choice|answer)\b
+    | \b(?:first|second|third|last)\ (?:two\ |three\ )?(?:option|choice|answer)s?\ (?:above|(?:are|is)\ correct)
+    | ^all\ (?:are|is)\ (?:right|wrong)\W*$ | ^none\ (?:are|is)\ (?:correct|true|right)\W*$""",
+    re.VERBOSE,
+)
+_COUNTED = re.compile(r"all (three|four|five)\b(?: \w+){1,2}\W*$")  # as in "all three places", after three options
+_COUNTS = {"three": 3, "four": 4, "five": 5}
+# Most languages say it with a word for all, none or both, and a word that points up the list.
+_ASCII_AMOUNTS = (
+    "alle alles allen alla kein keine keiner keines nichts beide beides geen inga ingen inget todo toda todos todas "
+    "tudo ninguno ninguna nenhum nenhuma nada ambos ambas tout toute toutes tous aucun aucune tutte tutti tutto "
+    "nessuno nessuna entrambe entrambi toate niciuna wszystkie semua semuanya tidak hepsi yote zote hakuna"
+)
+_HOW_MANY = re.compile(
+    rf"""\b(?:{_ASCII_AMOUNTS.replace(" ", "|")}|żad\w+|všech\w+|žádn\w+|hiçbiri|tümü|cả|không
+    |вс[еёі]|ус[еі]|ни|ничего|нет|жод\w+|об[ае]|όλ\w+|κανένα|καμία|كل|جميع|لا|ليس|همه|هیچ\w*|تمام|כל|אף)\b
+    |सभी|कोई\ (?:भी\ )?नहीं|दोनों|সব|নয়|모[두든]|없|아니|すべて|全て|全部|いずれ|どれ|両方|[都均皆全]|所有
+    |ทั้งหมด|ถูก|ผิด""",
+    re.VERBOSE,
+)
+_POINTS_UP = re.compile(
+    r"""genannt|\bobige|vorherige|vorstehend|\bantworten\b|\bdavon\W*$|bovenstaande|ovanstående
+    |anterior\W*$|anteriores|\bacima\W*$|précède|précédent|ci-dessus|precedenti|\bsopra\W*$|mai\ sus
+    |\b(?:opciones|respuestas|alternativas|respostas|réponses|propositions|risposte|odpowiedzi|jawaban)\b
+    |powyższ|wymienion|uveden|\bdi\ ?atas(?:\W*$|\ (?:benar|salah))|yukarıdaki|hapo\ juu
+    |đáp\ án|phương\ án|trên(?:\W*$|\ đều)|выше[пус]|перечисленн|ответы|вариант[ыо]|перелічен|вищез|παραπάνω
+    |سبق|أعلاه|ما\ ذكر|الإجابات|موارد|گزینه|کدام\W*$|הנ"ל|התשובות|उपरोक्त|उपर्युक्त|इनमें\ से|উপরের
+    |^위의?\ |상기|보기|上記|前記|上述|^以上|選択肢|ข้างต้น|ทุกข้อ|ไม่มีข้อ""",
+    re.VERBOSE,
+)
+_WHOLE = re.compile(r"(?:hepsi|hiçbiri|semua (?:benar|salah)|[都均皆全](?:不)?(?:对|對|是|正确|正確)|すべて正しい)\W*")
+_MID_SENTENCE = re.compile(
+    r"(?:\w\S* ){2,}(?:all|none|both|n?either|any|each|some|one|two|three) of (?:these|those) \w"
+)
+# Every wording in ASCII, here and in `is_positional`, holds one of these words or a lone letter.
+_ENGLISH_CUES = (
+    "above below foregoing preceding aforementioned previous prior listed mentioned these those them other others all "
+    "none both either neither only same option options choice choices answer answers statement statements "
+    "alternative alternatives response responses"
+)
+_CUE_WORDS = frozenset([*_ASCII_AMOUNTS.split(), *_ENGLISH_CUES.split()])
+_OVER_A_NUMBER = re.compile(r"\d\w{0,3}以上")
+_LETTER = re.compile(r"\b[A-Ja-j]\b(?![+#])")
+_AMOUNTS = frozenset({"few", "some", "most", "many", "half", "several"})
+
+
+def refers_to_others(text: str) -> bool:
+    """Whether its wording alone, in any language that is listed here, points at other options."""
+    return is_positional(text) or _is_known_pointer(text)
+
+
+def _is_known_pointer(text: str) -> bool:
+    """The wordings that `is_positional` lacks."""
+    if len(text) > _LONGEST_POINTER:
+        return False
+    lower = text.lower()
+    is_foreign = _HOW_MANY.search(lower) and _POINTS_UP.search(lower)
+    return bool(is_foreign or _ENGLISH.search(lower) or _WHOLE.fullmatch(lower))
+
+
+def _only_sounds_positional(texts: tuple[str, ...], place: int) -> bool:
+    """Whether the rest of the item shows that `is_positional` was misled."""
+    text = texts[place]
+    if _names_letters(text):
+        letters = {letter.upper() for letter in _LETTER.findall(text)}
+        in_range = {letter for letter in letters if ord(letter) - ord("A") < len(texts)}
+        return not in_range or ("+" in text and len(letters) < 2)  # "E and F" of four options; "C, C++"
+    if _OVER_A_NUMBER.search(text):
+        return True
+    if text.lower().rstrip(".") == "all":
+        return any(each.lower().rstrip(".") in _AMOUNTS for each in texts)
+    return 2 * place + 1 < len(texts) and bool(_MID_SENTENCE.match(text.lower())) and "above" not in text
+
 
 _LETTERS = frozenset([*"abcdefghij", "ii", "iii", "iv"])
 _LETTERS_AND_DIGITS = _LETTERS | frozenset("123456789")
 # Letters and labels outside ASCII. Greek counts only as words or as its first capitals, since formulas are full of it.
 _FOREIGN = re.compile("[À-ÖØ-öø-ɏΑΒΓЀ-ỿ①-⑨Ⅰ-Ⅷ\u3040-\uffdc]|[Ά-ώ]{4}")
 # These words point only in an option as short as "Same as (A)" or "Any of the others".
-_CUES_IN_PROSE, _SHORT = CUE_WORDS - {"only", "same", "other", "others", "previous", "prior"}, 20
+_CUES_IN_PROSE, _SHORT = _CUE_WORDS - {"only", "same", "other", "others", "previous", "prior"}, 20
 _DIGIT = re.compile(r"\d")
 _BRACKETED_LETTER = re.compile(r"\([A-Ja-j]\)")
 
@@ -36,7 +178,7 @@ def referring_places(item: Item) -> list[int]:
     labels = _LETTERS if _DIGIT.search(texts[0]) and _DIGIT.search(texts[1]) else _LETTERS_AND_DIGITS
     marked = [place for place, option in enumerate(item.options) if option.refers]
     # Most items have no word that could point, and that is far quicker to tell.
-    if not any(_cues(" ".join(texts), labels, CUE_WORDS if min(map(len, texts)) <= _SHORT else _CUES_IN_PROSE)):
+    if not any(_cues(" ".join(texts), labels, _CUE_WORDS if min(map(len, texts)) <= _SHORT else _CUES_IN_PROSE)):
         return marked
     return [place for place in range(len(texts)) if place in marked or _points(item.question, texts, place, labels)]
 
@@ -45,25 +187,26 @@ def _cues(text: str, labels: frozenset[str], cues: frozenset[str]) -> tuple[bool
     """Whether it could point by its wording, and by labels."""
     if not text.isascii() and _FOREIGN.search(text):
         return True, True
-    words = ascii_words(text)
+    words = _ascii_words(text)
     has_labels = len(labels.intersection(words)) > 1 or ("(" in text and bool(_BRACKETED_LETTER.search(text)))
     return not cues.isdisjoint(words), has_labels
 
 
 def _points(question: str, texts: tuple[str, ...], place: int, labels: frozenset[str]) -> bool:
     text = texts[place]
-    by_wording, by_labels = _cues(text, labels, CUE_WORDS if len(text) <= _SHORT else _CUES_IN_PROSE)
+    by_wording, by_labels = _cues(text, labels, _CUE_WORDS if len(text) <= _SHORT else _CUES_IN_PROSE)
     if (by_labels or text.startswith(("Both ", "both "))) and names_neighbours(question, texts, place):
         return True
     if (by_wording or by_labels) and is_positional(text):
-        return not only_sounds_positional(texts, place)
-    return by_wording and (is_known_pointer(text) or counts_those_before(text, place))
+        return not _only_sounds_positional(texts, place)
+    counted = _COUNTED.match(text.lower())
+    return by_wording and (_is_known_pointer(text) or bool(counted and _COUNTS[counted[1]] == place))
 
 
 def names_places(item: Item, place: int) -> bool:
     """Whether an option points at others by label, so that it means something else once they move."""
     texts = item.texts
-    return names_letters(texts[place]) or names_neighbours(item.question, texts, place)
+    return _names_letters(texts[place]) or names_neighbours(item.question, texts, place)
 
 
 # "All of the above" is the one text that turns up beside ever different options, and nearly always after them.
