@@ -7,7 +7,7 @@ import pytest
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.sources.benchmark import read_alone
-from benchrefresh.sources.checks.report import source_report
+from benchrefresh.sources.checks.linting import source_report
 from benchrefresh.sources.formats.files import source_files, telling_name
 from helpers import SHARED, needs_shared
 

@@ -13,7 +13,7 @@ import pytest
 from benchrefresh.scoring.answers.recorded import read_answers
 from benchrefresh.scoring.logs import as_tables
 from benchrefresh.sources import benchmark as standalone
-from benchrefresh.sources.checks.report import source_report
+from benchrefresh.sources.checks.linting import source_report
 from helpers import SHARED, needs_shared
 
 pytestmark = needs_shared

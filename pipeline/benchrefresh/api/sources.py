@@ -91,7 +91,7 @@ def lint(
     boosted trees to guess keys, which takes much longer. `output` is a CSV file to write.
     """
     from benchrefresh.distractors.shortcuts.gate import shortcut_lines
-    from benchrefresh.sources.checks.report import source_report, summary_lines
+    from benchrefresh.sources.checks.linting import source_report, summary_lines
 
     file = None if output is None else Output(output, "lint")
     settings = {"key_format": key_format, "encoding": encoding, "columns": columns, "split": split}

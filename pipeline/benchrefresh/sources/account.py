@@ -37,6 +37,9 @@ class SourceContent:
     guesses: list[str] = field(default_factory=list)  # for each file whose encoding is one: how it reads
     extra_columns: list[tuple[str, dict[str, Any]]] = field(default_factory=list)  # unread ones, by source_id
 
+    def note(self, text: str) -> None:
+        self.notes.append(f"{Path(self.name).name}: {text}")
+
     def only(self, split: str | None) -> "SourceContent":
         """One split: the one named, or else the only one, or else test."""
         chosen = choose_split(set(self.splits.values()), split, self.name)
@@ -90,39 +93,33 @@ def account_for(
 ) -> None:
     """Fills in the description and the notes, or stops where nothing could be read."""
     rows = [row for table in tables for row in table.rows]
-    _check_any_read(content, rows)
+    if not (content.items or content.unsolved or content.refused):
+        raise InputError(f"{content.name}: holds no records. Check that it is the right file.")
+    if not (content.items or content.unsolved):
+        hint = f" With no header, the key must come last; or {layout.MAPPING_HINT}." * (CELLS in rows[0].record.fields)
+        raise InputError(f"{content.name}: no record could be read. The first: {content.refused[0].reason}{hint}")
     unused = {column: text for table in tables for column, text in table.unused.items()}
     content.description = "; ".join(_description(content, source, rows, formats, unused))
-    content.notes += _record_notes(content)
-    name = Path(content.name).name
+    if content.refused:
+        content.notes.append(f"{counted(len(content.refused), 'record')} refused, such as {content.refused[0].reason}")
+    if doubts := [each for each in content.findings if each.kind == FindingKind.IRREGULAR_ROW]:
+        example = f"{doubts[0].source_id}: {doubts[0].detail}"
+        content.notes.append(f"{counted(len(doubts), 'record')} may have been misread, such as {example}")
     for column in dict.fromkeys(table.passage for table in tables if table.passage is not None):
-        content.notes.append(
-            f"{name}: {_called(column)} was taken for the passage, and put before each question. If it is none, "
+        content.note(
+            f"{_called(column)} was taken for the passage, and put before each question. If it is none, "
             f"set {NO_PASSAGE}."
         )
     if source.columns and source.columns.passage is not None:
         return
     if aside := [column for column in unused if names.ABOUT_THE_ITEM.search(column_name(column))]:
-        content.remarks.append(f"{name}: the text of {_called(*aside)} was not used.")
-    if needed := [column for column in unused if column not in aside]:
-        longest = max(needed, key=lambda column: len(unused[column]))
-        content.notes.append(
-            f"{name}: the text of {_called(*needed)} was not used, such as {excerpt(unused[longest])}. Do the "
+        content.remarks.append(f"{Path(content.name).name}: the text of {_called(*aside)} was not used.")
+    if needed := {column: text for column, text in unused.items() if column not in aside}:
+        content.note(
+            f"the text of {_called(*needed)} was not used, such as {excerpt(max(needed.values(), key=len))}. Do the "
             f"questions need it? If so, name it as `passage` in the source's `columns` (or --column passage=NAME); "
             f"if not, set {NO_PASSAGE}."
         )
-
-
-def _check_any_read(content: SourceContent, rows: Sequence[layout.Draft]) -> None:
-    if content.items or content.unsolved:
-        return
-    if not content.refused:
-        raise InputError(f"{content.name}: holds no records. Check that it is the right file.")
-    by_place = f" With no header, the key must come last; or {layout.MAPPING_HINT}."
-    raise InputError(
-        f"{content.name}: no record could be read. The first: {content.refused[0].reason}"
-        + by_place * (CELLS in rows[0].record.fields)
-    )
 
 
 def _description(
@@ -148,14 +145,6 @@ def _description(
         yield f"{pictured:,} with pictures"
     if unused:
         yield f"not used: {_called(*unused)}"
-
-
-def _record_notes(content: SourceContent) -> Iterator[str]:
-    if content.refused:
-        yield f"{counted(len(content.refused), 'record')} refused, such as {content.refused[0].reason}"
-    if doubts := [each for each in content.findings if each.kind == FindingKind.IRREGULAR_ROW]:
-        first = doubts[0]
-        yield f"{counted(len(doubts), 'record')} may have been misread, such as {first.source_id}: {first.detail}"
 
 
 def _called(*columns: str) -> str:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -45,7 +44,7 @@ from benchrefresh.sources.layout.open_answers import options_for
 
 IN_MEMORY = "table"  # in place of a file's name
 _ALLOWED = {"origin": get_args(Origin), "verdict": get_args(Verdict)}
-_PARTS = (*names.QUESTION, *names.OPTIONS, *names.KEY, *names.ID, *names.UNIT, "category", *names.OTHER)
+_PARTS = {*names.QUESTION, *names.OPTIONS, *names.KEY, *names.ID, *names.UNIT, "category", *names.OTHER}
 
 
 class Ids:
@@ -73,15 +72,13 @@ class Ids:
         return number
 
 
-def is_released(columns: layout.Columns) -> bool:
+def _is_released(columns: layout.Columns) -> bool:
     return isinstance(columns.get("optionorigins"), list)
 
 
-def with_history(options: tuple[Option, ...], columns: layout.Columns) -> tuple[Option, ...]:
+def _with_history(options: tuple[Option, ...], columns: layout.Columns) -> tuple[Option, ...]:
     """A generated option stays one, with its writer. Its `position` is its place in the release."""
-    if not is_released(columns):
-        return options
-    for column, field in names.OPTION_HISTORY.items():
+    for column, field in names.OPTION_HISTORY.items() if _is_released(columns) else ():
         if isinstance(values := columns.get(column), list) and len(values) >= len(options):
             options = tuple(
                 replace(option, **{field: value}) if _fits(field, value) else option
@@ -130,72 +127,58 @@ class _SourceReader:
         self.content = SourceContent(str(source.path or source.dataset))
 
     def read(self, tables: list[RawTable]) -> SourceContent:
-        self.content.guesses = list(dict.fromkeys(table.guess for table in tables if table.guess))
-        read = [read_drafts(table, self.source) for table in tables]
-        choices = {
-            table.name: [row for row in each.rows if row.has_options] for table, each in zip(tables, read, strict=True)
-        }
+        content, read = self.content, [read_drafts(table, self.source) for table in tables]
+        content.guesses = [table.guess for table in tables if table.guess]
+        content.notes = [note for table in tables for note in table.notes]
+        choices = {each.table.name: [draft for draft in each.rows if draft.has_options] for each in read}
         formats = key_formats(choices, self.source.key_format)
-        rows = [(table, row, _split(table, row)) for table, each in zip(tables, read, strict=True) for row in each.rows]
-        self.content.notes += [note for table in tables for note in table.notes]
-        for (table, row, split), source_id in zip(rows, self._source_ids(rows), strict=True):
-            self.content.splits[source_id] = split
+        rows = {draft: each.table for each in read for draft in each.rows}
+        source_ids = self._source_ids(rows)
+        for draft, table in rows.items():
+            source_id = source_ids[draft]
+            content.splits[source_id] = _split(table, draft)
             try:
-                self._add(table, row, source_id, formats[table.name])
+                self._add(table, draft, source_id, formats[table.name])
             except BadRecord as problem:
-                place = f"{Path(table.name).name}, {row.record.where}"
-                self.content.refused.append(Fate(source_id, "refused", f"{place} ({source_id}): {problem}."))
-        account_for(self.content, self.source, read, formats)
-        if unmapped := sorted(self.categories.unmapped):
-            self.content.notes.append(
-                f"{Path(self.content.name).name}: `categories` leaves out {counted(len(unmapped), 'subject')}, such as "
-                f"`{unmapped[0]}`. Each is its own category."
-            )
-        return self.content
+                place = f"{Path(table.name).name}, {draft.record.where}"
+                content.refused.append(Fate(source_id, "refused", f"{place} ({source_id}): {problem}."))
+        account_for(content, self.source, read, formats)
+        if unmapped := self.categories.unmapped:
+            subjects = f"{counted(len(unmapped), 'subject')}, such as `{min(unmapped)}`"
+            content.note(f"`categories` leaves out {subjects}. Each is its own category.")
+        return content
 
-    def _source_ids(self, rows: Sequence[tuple[RawTable, Draft, str]]) -> list[str]:
+    def _source_ids(self, rows: Mapping[Draft, RawTable]) -> dict[Draft, str]:
         """Where splits share ids, the one being refreshed keeps them."""
         refreshed = split_name(self.source.split or DEFAULT_SPLIT)
-        source_ids, renamed = [""] * len(rows), []
-        for place in sorted(range(len(rows)), key=lambda place: rows[place][2] != refreshed):
-            table, row, split = rows[place]
-            wanted = f"{table.stem}:{row.record.number}"
+        source_ids, renamed = {}, []
+        for draft in sorted(rows, key=lambda draft: _split(rows[draft], draft) != refreshed):
+            wanted = f"{rows[draft].stem}:{draft.record.number}"
             with suppress(BadRecord):
-                wanted = layout.own_id(row.columns) or wanted
-            source_ids[place] = self.ids.source_id(wanted)
-            if source_ids[place] != wanted and split == refreshed:
-                renamed.append(source_ids[place])
+                wanted = layout.own_id(draft.columns) or wanted
+            source_ids[draft] = self.ids.source_id(wanted)
+            if source_ids[draft] != wanted and _split(rows[draft], draft) == refreshed:
+                renamed.append(source_ids[draft])
         if renamed:
-            self.content.notes.append(
-                f"{Path(self.content.name).name}: {counted(len(renamed), 'record')} had an id that was taken, and got "
-                f"a suffix, such as `{renamed[0]}`."
-            )
+            records = counted(len(renamed), "record")
+            self.content.note(f"{records} had an id that was taken, and got a suffix, such as `{renamed[0]}`.")
         return source_ids
 
     def _add(self, table: RawTable, draft: Draft, source_id: str, formats: Formats) -> None:
         if draft.problem:
             raise draft.problem
-        record, columns, pictures = draft.record, draft.columns, tuple(draft.pictures.values())
-        reasoning = layout.first_text(columns, ("cotcontent",))
-        if not draft.options:
-            texts, key = options_for(draft.answer) if draft.answer else ([], 0)
-            reasoning = reasoning or draft.solution
-            findings = (
-                [Finding(source_id, FindingKind.CONFLICTING_ANSWERS, draft.conflict, True)] if draft.conflict else []
-            )
-        else:
+        columns, pictures = draft.columns, tuple(draft.pictures.values())
+        if draft.options:
             key = key_index(draft, formats)
             texts = _option_texts(draft, key)
-            written = draft.options[: len(texts)]
-            findings = [] if written == texts else list(_space_cues(source_id, written, key))
-        if record.doubt:
-            findings.append(Finding(source_id, FindingKind.IRREGULAR_ROW, record.doubt, needs_review=True))
-        options = with_history(source_options(texts), columns)
+        else:
+            texts, key = options_for(draft.answer) if draft.answer else ([], 0)
+        options = _with_history(source_options(texts), columns)
         subject = layout.first_text(columns, names.CATEGORY) or subject_of(table.stem)
         named = self.source.name and "-".join(filter(None, [self.source.name, subject]))
         src = layout.first_text(columns, ("src",)) or named or table.stem
         # A suffix means that the id belongs to another record, and so does the number, unless a release gave both.
-        is_suffixed = "#" in source_id and not (is_released(columns) and source_id == layout.own_id(columns))
+        is_suffixed = "#" in source_id and not (_is_released(columns) and source_id == layout.own_id(columns))
         number = "" if is_suffixed else layout.own_id(columns, ("questionid", *names.ID))
         item = Item(
             source_id=source_id,
@@ -203,12 +186,10 @@ class _SourceReader:
             question=draft.question,
             options=options,
             key=options[key].id if options else "",
-            category=self.categories.of(
-                subject, layout.first_text(columns, ("source",)) if self.source.categories else ""
-            ),
+            category=self.categories.of(subject, columns),
             subject=subject,
             src=src,
-            cot_content=reasoning,
+            cot_content=layout.first_text(columns, ("cotcontent",)) or draft.solution,
             open_answer=not draft.options and len(options) < 2,
             filtered=self.source.filter,
             pictures=pictures,
@@ -216,31 +197,21 @@ class _SourceReader:
         if extra := _extra_columns(draft):
             self.content.extra_columns.append((source_id, extra))
         (self.content.items if options else self.content.unsolved).append(item)
-        self.content.findings += findings
+        self.content.findings += _findings(source_id, draft, draft.options[: len(texts)], key)
 
 
 def _extra_columns(draft: Draft) -> dict[str, Any]:
     """The fields that became no part of the item, as plain data."""
-    unread = _unread(tuple(draft.record.fields), tuple(draft.columns), draft.used)
-    if not unread or is_released(draft.columns):
+    unread = {name for name in draft.columns.keys() - _PARTS - set(draft.used) if not names.PICTURE.fullmatch(name)}
+    if not unread or _is_released(draft.columns):
         return {}
-    values = ((name, _plain(draft.record.fields[name])) for name in unread)
+    values = {name: _plain(value) for name, value in draft.record.fields.items() if column_name(name) in unread}
     return {
         name: value
-        for name, value in values
+        for name, value in values.items()
         if not layout.is_blank(value)
         and not (isinstance(value, str) and len(value) > 20 and value.strip() in draft.question)
     }
-
-
-@lru_cache(maxsize=256)
-def _unread(fields: tuple[str, ...], columns: tuple[str, ...], used: tuple[str, ...]) -> list[str]:
-    read = {*used, *_PARTS}
-    return [
-        name
-        for name in fields
-        if (plain := column_name(name)) in columns and plain not in read and not names.PICTURE.fullmatch(plain)
-    ]
 
 
 def _plain(value: Any) -> Any:
@@ -255,8 +226,8 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, bool | int | float) else without_surrogates(str(value))
 
 
-def _split(table: RawTable, row: Draft) -> str:
-    own = row.columns.get("split")
+def _split(table: RawTable, draft: Draft) -> str:
+    own = draft.columns.get("split")
     return split_name(own.strip()) if isinstance(own, str) and is_split(own.strip()) else table.split
 
 
@@ -267,7 +238,8 @@ def _option_texts(draft: Draft, key: int) -> list[str]:
     return texts
 
 
-def _space_cues(source_id: str, options: Sequence[str], key: int) -> Iterator[Finding]:
+def _findings(source_id: str, draft: Draft, options: Sequence[str], key: int) -> Iterator[Finding]:
+    """What only the record as written shows. `options` are not yet trimmed."""
     mended = "all options are now trimmed alike"
     leading = [place for place, option in enumerate(options) if option[0].isspace()]
     if leading == [key]:
@@ -277,6 +249,10 @@ def _space_cues(source_id: str, options: Sequence[str], key: int) -> Iterator[Fi
             yield Finding(source_id, FindingKind.FORMAT_CUE, f"only the key began without white space; {mended}")
         elif [place for place, option in enumerate(options) if option[-1].isspace()] == [key]:
             yield Finding(source_id, FindingKind.FORMAT_CUE, f"only the key ended with white space; {mended}")
+    if draft.conflict:
+        yield Finding(source_id, FindingKind.CONFLICTING_ANSWERS, draft.conflict, needs_review=True)
+    if draft.record.doubt:
+        yield Finding(source_id, FindingKind.IRREGULAR_ROW, draft.record.doubt, needs_review=True)
 
 
 def read_alone(given: "Path | InMemory", settings: Mapping[str, Any], foreign: Foreign | None = None) -> SourceContent:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from benchrefresh.sources.formats.records import column_name
+from benchrefresh.sources.layout.fields import Columns, first_text
 
 ANY_SUBJECT = "*"
 # MMLU's 57 subjects under MMLU-Pro's 14 categories.
@@ -51,11 +52,10 @@ class Categories:
         self._is_scibench = setting == "scibench"
         self.unmapped: set[str] = set()
 
-    def of(self, subject: str, book: str = "") -> str:
-        """`book` is a record's `source`, which is all that tells SciBench's subjects apart in its one-file form."""
+    def of(self, subject: str, columns: Columns) -> str:
         category = self._by_subject.get(column_name(subject), self._otherwise)
-        if category is None and self._is_scibench:
-            category = self._by_subject.get(column_name(book))
+        if category is None and self._is_scibench:  # in its one-file form, only the textbook tells subjects apart
+            category = self._by_subject.get(column_name(first_text(columns, ("source",))))
         if category is None and self._by_subject:
             self.unmapped.add(subject)
         return category or subject

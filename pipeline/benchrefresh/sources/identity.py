@@ -23,7 +23,7 @@ _WORD = re.compile(rf"\d+(?:[.,:]\d+)*!?|[{_UNSPACED}]|[^\W\d{_UNSPACED}]+|[^\s.
 _CHANGES_MEANING = re.compile(r"\d|[^\w\s]|\b(?:not?|never|except|least|false|t)\b")
 
 
-class Likeness(IntEnum):
+class Sameness(IntEnum):
     NONE = 0
     NEAR = 1  # another item, which might give the first away
     IN_DOUBT = 2
@@ -51,7 +51,7 @@ def similarity(one: str, other: str) -> float:
     return SequenceMatcher(None, words(one)[-5000:], words(other)[-5000:]).ratio()
 
 
-def pairings(new: Sequence[Item], gone: Sequence[Item], rows: Sequence[Item]) -> Iterator[tuple[int, int, Likeness]]:
+def pairings(new: Sequence[Item], gone: Sequence[Item], rows: Sequence[Item]) -> Iterator[tuple[int, int, Sameness]]:
     """Places in `new` and in `gone`, with their likeness. `rows` has all of today's items.
 
     A pair is the same only if neither has a rival, and in doubt only if it is among the likeliest for what is gone.
@@ -66,7 +66,7 @@ def pairings(new: Sequence[Item], gone: Sequence[Item], rows: Sequence[Item]) ->
             found[now, then] = compared
     scores: dict[tuple[str, int], list[float]] = defaultdict(list)
     for (now, then), (likeness, score) in found.items():
-        if likeness >= Likeness.IN_DOUBT:
+        if likeness >= Sameness.IN_DOUBT:
             scores["new", now].append(score)
             scores["gone", then].append(score)
     for (now, then), (likeness, score) in sorted(found.items()):
@@ -75,10 +75,10 @@ def pairings(new: Sequence[Item], gone: Sequence[Item], rows: Sequence[Item]) ->
         rivals = [
             [each for each in scores[side] if each > score - CLEAR_LEAD] for side in (("new", now), ("gone", then))
         ]
-        if likeness >= Likeness.IN_DOUBT and max(rivals[1]) > score + CLEAR_LEAD:
-            likeness = Likeness.NEAR
-        elif likeness == Likeness.SAME and any(len(each) > 1 for each in rivals):
-            likeness = Likeness.IN_DOUBT
+        if likeness >= Sameness.IN_DOUBT and max(rivals[1]) > score + CLEAR_LEAD:
+            likeness = Sameness.NEAR
+        elif likeness == Sameness.SAME and any(len(each) > 1 for each in rivals):
+            likeness = Sameness.IN_DOUBT
         yield now, then, likeness
 
 
@@ -95,7 +95,7 @@ def _candidates(new: Sequence[Item], gone: Sequence[Item]) -> Iterator[tuple[int
         yield from ((now, then) for now in set().union(*(each for each in found if len(each) <= MOST_SHARERS)))
 
 
-def _compared(now: Item, then: Item, has_stock_question: bool, has_stock_options: bool) -> tuple[Likeness, float]:
+def _compared(now: Item, then: Item, has_stock_question: bool, has_stock_options: bool) -> tuple[Sameness, float]:
     """With a score that is higher the more they share."""
     ours, theirs = ({*map(loosely, item.texts)} for item in (now, then))
     shared = len(ours & theirs) / max(len(ours), len(theirs))
@@ -106,23 +106,23 @@ def _compared(now: Item, then: Item, has_stock_question: bool, has_stock_options
     if loosely(now.question) == loosely(then.question):
         respelt = similarity(" ".join(sorted(ours)), " ".join(sorted(theirs))) >= ALIKE
         if now.pictures != then.pictures:
-            likeness = Likeness.SAME if same_id else Likeness.IN_DOUBT if shared == 1 and same_key else Likeness.NEAR
+            likeness = Sameness.SAME if same_id else Sameness.IN_DOUBT if shared == 1 and same_key else Sameness.NEAR
         elif not has_stock_question:
-            likeness = Likeness.SAME if shared or respelt or same_id or now.open_answer else Likeness.IN_DOUBT
+            likeness = Sameness.SAME if shared or respelt or same_id or now.open_answer else Sameness.IN_DOUBT
         elif shared >= 0.5:
-            likeness = Likeness.SAME if same_id or (same_key and _respelt(ours, theirs)) else Likeness.IN_DOUBT
+            likeness = Sameness.SAME if same_id or (same_key and _respelt(ours, theirs)) else Sameness.IN_DOUBT
         else:
-            likeness = Likeness.NONE
+            likeness = Sameness.NONE
         return likeness, score
     by_options = shared >= 0.5 and not has_stock_options
     if not (by_options or alike >= (VERY_ALIKE if has_stock_options and not same_id else ALIKE)):
-        return Likeness.NONE, score
+        return Sameness.NONE, score
     is_light = _is_light_edit(then.question, now.question)
     if same_id and (same_key or is_light):
-        return Likeness.SAME, score
+        return Sameness.SAME, score
     if now.pictures != then.pictures or shared < 0.5 or not (same_key or is_light):
-        return Likeness.NEAR, score
-    return (Likeness.SAME if same_key and is_light else Likeness.IN_DOUBT), score
+        return Sameness.NEAR, score
+    return (Sameness.SAME if same_key and is_light else Sameness.IN_DOUBT), score
 
 
 def _respelt(ours: set[str], theirs: set[str]) -> bool:

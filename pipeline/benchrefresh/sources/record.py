@@ -14,7 +14,7 @@ from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import Item, content_hash, source_options
 from benchrefresh.common.journal import append_lines, read_lines, write_lines
 from benchrefresh.common.wording import as_typed
-from benchrefresh.sources.identity import Likeness, is_address, loosely, pairings
+from benchrefresh.sources.identity import Sameness, is_address, loosely, pairings
 
 T = TypeVar("T")
 
@@ -34,6 +34,10 @@ class RecordedItem:
     loose: list[str] = field(default_factory=list)  # hashes of the question and of the options, loosely read
     may_have_been: list[str] | None = None  # wordings that had left the source when this item came
     near: list[int] | None = None  # items that had left the source, and that this one might give away
+
+    @property
+    def parts(self) -> set[str]:
+        return {part for loose in self.loose for part in loose.split()}
 
     def saw(self, item: Item) -> None:
         if item.content_hash not in self.wordings:
@@ -109,7 +113,7 @@ class Record:
             self._place(strays, firsts, found)
         return [_with_past(row, found[row.question_id]) for row in rows]
 
-    def _holders(self, name: Literal["rows", "wordings", "loose"]) -> dict[str, list[RecordedItem]]:
+    def _holders(self, name: Literal["rows", "wordings", "loose", "parts"]) -> dict[str, list[RecordedItem]]:
         holders = defaultdict(list)
         for entry in self.entries.values():
             for value in getattr(entry, name):
@@ -162,18 +166,18 @@ class Record:
             if entry.question_id not in present
         }
         gone = list(latest.values())
-        lookalikes: dict[int, list[tuple[RecordedItem, Likeness]]] = defaultdict(list)
+        lookalikes: dict[int, list[tuple[RecordedItem, Sameness]]] = defaultdict(list)
         for now, then, likeness in pairings(new, [item for _, item in gone], rows):
-            if likeness == Likeness.SAME:
+            if likeness == Sameness.SAME:
                 found[new[now].question_id] = gone[then][0]
                 present.add(gone[then][0].question_id)
             else:
                 lookalikes[now].append((gone[then][0], likeness))
-        by_part = self._by_part() if self.entries else {}
+        by_part = self._holders("parts")
         reserved = {*self.entries}, {row.question_id for row in rows}
         for place, row in enumerate(new):
             if row.question_id not in found:
-                doubts = [each for each, likeness in lookalikes[place] if likeness == Likeness.IN_DOUBT]
+                doubts = [each for each, likeness in lookalikes[place] if likeness == Sameness.IN_DOUBT]
                 kin = [each for each, _ in lookalikes[place]]
                 if by_part:  # a question or a set of options that one or two items alone have had
                     kin += [
@@ -186,13 +190,6 @@ class Record:
                     near=sorted({each.question_id for each in kin}) or None,
                 )
                 self.entries[entry.question_id] = entry
-
-    def _by_part(self) -> dict[str, list[RecordedItem]]:
-        holders = defaultdict(list)
-        for entry in self.entries.values():
-            for part in {part for loose in entry.loose for part in loose.split()}:
-                holders[part].append(entry)
-        return holders
 
     def _free_id(self, row: Item, recorded: set[int], todays: set[int]) -> int:
         """No item takes a number that another has had."""
@@ -213,9 +210,9 @@ class Record:
             ]
             for now, _, likeness in pairings(candidates, [item], rows):
                 entry = found[candidates[now].question_id]
-                if likeness == Likeness.SAME:
+                if likeness == Sameness.SAME:
                     entry.wordings.insert(0, item.content_hash)
-                elif likeness == Likeness.IN_DOUBT:
+                elif likeness == Sameness.IN_DOUBT:
                     entry.may_have_been = _joined(entry.may_have_been, [item.content_hash])
 
 
@@ -262,12 +259,10 @@ def _as_first_spelt(rows: Sequence[Item], earlier: Sequence[Item]) -> list[Item]
         return content_hash(as_typed(item.question), map(as_typed, item.texts), item.pictures)
 
     known = {item.content_hash for item in earlier}
-    if not known:
-        return list(rows)
     spellings = {typed(item): item for item in earlier}
     respelt = []
     for row in rows:
-        if row.content_hash not in known and (old := spellings.get(typed(row))):
+        if known and row.content_hash not in known and (old := spellings.get(typed(row))):
             texts = {as_typed(text): text for text in old.texts}
             fresh = source_options(texts[as_typed(text)] for text in row.texts)
             options = tuple(replace(own, id=new.id, text=new.text) for own, new in zip(row.options, fresh, strict=True))

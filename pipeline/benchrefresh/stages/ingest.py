@@ -28,7 +28,7 @@ from benchrefresh.sources.account import Ingested as Ingested
 from benchrefresh.sources.account import shown
 from benchrefresh.sources.benchmark import read_sources
 from benchrefresh.sources.checks.duplicates import split_overlaps
-from benchrefresh.sources.checks.report import key_skew
+from benchrefresh.sources.checks.linting import key_skew
 from benchrefresh.sources.formats.files import telling_name
 from benchrefresh.sources.formats.records import choose_split, shot_split
 from benchrefresh.sources.record import Record, Wording, add_sides
@@ -128,11 +128,8 @@ def as_read(project: Project) -> Ingested:
 def _with_what_is_known(context: Context) -> Ingested:
     ingested = context.read(SOURCES, as_read)
     releases = [*kept_releases(context), *published_releases(context)] if ingested.unsolved else []
-    return (
-        with_published_answers(ingested, [item for each in releases for item in records_of(each)])
-        if releases
-        else ingested
-    )
+    records = [item for each in releases for item in records_of(each)]
+    return with_published_answers(ingested, records) if releases else ingested
 
 
 def _ingest(context: Context) -> Ingested:
@@ -141,13 +138,10 @@ def _ingest(context: Context) -> Ingested:
         progress.say(indent(description, "  "), "dim")
     if ingested.unsolved and params.expand and params.verify:
         ingested = with_extracted_answers(ingested, params.expand, params.verify, context.client)
-    if context.remembers and (pictures := {each for item in _every_item(ingested) for each in item.pictures}):
+    pictures = {each for item in (*ingested.items, *ingested.shots, *ingested.validation) for each in item.pictures}
+    if context.remembers and pictures:
         save_pictures(pictures, context.folder(INGEST) / PICTURES)
     return _identified(ingested, context)
-
-
-def _every_item(ingested: Ingested) -> list[Item]:
-    return [*ingested.items, *ingested.shots, *ingested.validation]
 
 
 def _guess(context: Context) -> Ingested:
@@ -157,7 +151,7 @@ def _guess(context: Context) -> Ingested:
 def _identified(ingested: Ingested, context: Context) -> Ingested:
     """Asks the record which item each row is. A project from before there was one starts it from its releases."""
     record, published = Record(context.root), published_releases(context)
-    last = cache(lambda: [each for each in context.read(RECORDED_ITEMS, last_release) if each])
+    last = cache(lambda: context.read(RECORDED_ITEMS, last_release))
     started_from = [] if record.entries else last()
     for release in published:
         record.adopt(_numbered(release), overrule=not release.manifest.private)

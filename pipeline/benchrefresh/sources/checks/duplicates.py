@@ -7,11 +7,14 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import groupby
 from statistics import median
+from typing import TypeVar
 
 from benchrefresh.common.findings import FindingKind
 from benchrefresh.common.items import Finding, Item
 from benchrefresh.common.wording import as_typed, excerpt
 from benchrefresh.sources.options.references import names_places
+
+T = TypeVar("T")
 
 # "Which of the following is true?" says nothing without its options.
 FEWEST_TELLING_WORDS = 10  # a shorter question must share its options too
@@ -42,26 +45,21 @@ _TURNING_WORDS = frozenset(
 )
 
 
-def twin_findings(items: Sequence[Item]) -> dict[str, list[Finding]]:
-    groups: dict[Hashable, list[Item]] = defaultdict(list)
-    for item in items:
+def twin_findings(items: Sequence[Item]) -> dict[str, Finding]:
+    """By source_id."""
+
+    def content(item: Item) -> Hashable:
         # An open answer is the whole of its item's options, so two answers to one question hash apart.
         is_open = item.open_answer and len(item.options) == 1
-        texts = () if is_open else sorted(map(as_typed, item.texts))
-        groups[as_typed(item.question), item.pictures, *texts].append(item)
-    findings: dict[str, list[Finding]] = defaultdict(list)
-    for group in groups.values():
-        if len(group) > 1:
-            # "Both A and B" means something else once the options are in another order.
-            by_meaning: dict[tuple[str, ...], list[Item]] = defaultdict(list)
-            for item in group:
-                places = range(len(item.options))
-                by_label = len(places) > 1 and any(names_places(item, place) for place in places)
-                by_meaning[item.texts if by_label else ()].append(item)
-            for twins in by_meaning.values():
-                for finding in _among_twins(twins):
-                    findings[finding.source_id].append(finding)
-    return findings
+        return as_typed(item.question), item.pictures, *(() if is_open else sorted(map(as_typed, item.texts)))
+
+    def order(item: Item) -> Hashable:
+        # "Both A and B" means something else once the options are in another order.
+        places = range(len(item.options))
+        return item.texts if len(places) > 1 and any(names_places(item, place) for place in places) else ()
+
+    groups = (twins for group in _groups(items, content) for twins in _groups(group, order))
+    return {finding.source_id: finding for twins in groups for finding in _among_twins(twins)}
 
 
 def _among_twins(twins: list[Item]) -> Iterator[Finding]:
@@ -172,7 +170,7 @@ def near_twin_findings(items: Sequence[Item]) -> dict[str, Finding]:
     return found
 
 
-def _groups(entries: Sequence[_Entry], by: Callable[[_Entry], Hashable]) -> list[list[_Entry]]:
+def _groups(entries: Sequence[T], by: Callable[[T], Hashable]) -> list[list[T]]:
     groups = defaultdict(list)
     for entry in entries:
         groups[by(entry)].append(entry)
@@ -198,9 +196,7 @@ def _share_options(one: _Entry, other: _Entry) -> bool:
 
 def _ask_the_same(one: _Entry, other: _Entry) -> bool:
     shared = len(one.words & other.words)
-    if shared < LEAST_SHARED_WORDS * (len(one.words) + len(other.words) - shared):
-        return False
-    if one.item.content_hash == other.item.content_hash:
+    if shared < LEAST_SHARED_WORDS * len(one.words | other.words) or one.item.content_hash == other.item.content_hash:
         return False
     # Questions on one long passage share nearly every word, and differ where they end.
     ends = [set(entry.sequence[-12:]) for entry in (one, other)]

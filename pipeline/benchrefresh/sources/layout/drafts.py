@@ -33,6 +33,7 @@ Quotation = tuple[str, tuple[str, ...]]  # a question, and its options in the re
 
 
 class Drafts(NamedTuple):
+    table: RawTable
     rows: list[Draft]
     passage: str | None  # the column that was taken for the passage, on likelihood alone
     unused: dict[str, str]  # columns of real text that reached no item, each with an example
@@ -57,7 +58,8 @@ def read_drafts(table: RawTable, source: SourceSettings) -> Drafts:
         _add_passage(unused.pop(likely[0]).texts, likely[0])
         passage = written.get(likely[0], likely[0])
     drafts = [draft.attempt(number_marks) if draft.pictures and not draft.problem else draft for draft in drafts]
-    return Drafts(drafts, passage, {written.get(name, name): each.texts[each.real[0]] for name, each in unused.items()})
+    examples = {written.get(name, name): each.texts[each.real[0]] for name, each in unused.items()}
+    return Drafts(table, drafts, passage, examples)
 
 
 def _first_drafts(table: RawTable, source: SourceSettings, reader: ColumnReader) -> list[Draft]:

@@ -1,13 +1,108 @@
-"""Faults in an item's text: broken characters, and references to what it does not hold."""
+"""Faults in one item: in its options, in its characters, and references to what it does not hold."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from benchrefresh.common.findings import FindingKind
-from benchrefresh.common.items import Finding, Item
+from benchrefresh.common.items import LETTERS, Finding, Item
 from benchrefresh.common.wording import excerpt
-from benchrefresh.sources.options.labels import alphabets_of, labels_in
+from benchrefresh.sources.options.equivalence import LONGEST_FORMULA, hold_equal_formulas, meaning, same_answer
+from benchrefresh.sources.options.labels import alphabets_of, bare_letters, labels_in
+from benchrefresh.sources.options.quantities import are_far_apart
+from benchrefresh.sources.options.references import referring_places
+
+_RADICALS = ("sqrt", "frac", "cbrt", "√", "∛", "π", "^(1/", "^{1/", "\\pi", "*pi", "pi/")
+# An operator after a lone letter that is no unit. It is found by the operator, which is quicker.
+_ALGEBRA = re.compile(
+    r"[-+*/^²³(−](?:(?<=[a-z].)(?<![a-zA-Z]..)(?<!\d ..)(?<![a-zA-Z]/..)|(?<=[a-z] .)(?<![a-zA-Z]...)(?<!\d ...))"
+)
+_LATEX = re.compile(r"\\[a-zA-Z(]")
+# What a spreadsheet makes of 1/2, 1e5 and -x.
+_SPREADSHEET_DAMAGE = re.compile(
+    r"\d\d?-(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)|(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)-\d\d"
+    r"|\d\.\d\dE[-+]\d\d|#(?:NAME\?|VALUE!|REF!|DIV/0!|NUM!|ERROR!)|Err:\d{3}|\d{4}-\d\d-\d\d 00:00:00"
+)
+_FORMATS: dict[tuple[str, str], Callable[[str], bool]] = {
+    ("ends with a full stop", "ends without a full stop"): lambda text: (
+        text[-1] in ".。" and text[-2:] not in (" .", "..")
+    ),
+    ("begins in lower case", "begins with a capital"): lambda text: text[0].islower(),
+    ("uses LaTeX", "uses no LaTeX"): lambda text: "\\" in text and bool(_LATEX.search(text)),
+}
+_MARK = re.compile(
+    r"^\*[^*]+$|^[^*]{4,} ?\*$|^\*\*.+\*\*$|[✓✔]|[(\[](?:correct|right answer|correct answer)[)\]]", re.I
+)
+
+
+Flaw = tuple[FindingKind, str, bool]  # with its detail, and whether it needs review
+
+
+def item_findings(item: Item, *, before_expansion: bool) -> list[Finding]:
+    is_short = len(item.options) < 2 and not (item.open_answer and before_expansion)
+    flaws: list[Flaw] = [(FindingKind.TOO_FEW_OPTIONS, "it has one option", True)] * is_short
+    return [Finding(item.source_id, *flaw) for flaw in (*flaws, *_option_flaws(item), *_text_flaws(item))]
+
+
+def _option_flaws(item: Item) -> Iterator[Flaw]:
+    texts = item.texts
+    repeats, equals, involves_key = [], [], False
+    for (one, first), (other, second) in combinations(enumerate(texts), 2) if _may_repeat(texts) else ():
+        if first == second:
+            repeats.append(f"{LETTERS[one]} and {LETTERS[other]} are both {excerpt(first)}")
+        elif same_answer(first, second):
+            equals.append(f"{excerpt(first)} and {excerpt(second)} are equal")
+            involves_key |= item.key_text in (first, second)
+    if repeats:
+        yield FindingKind.DUPLICATE_OPTION, "; ".join(repeats), True
+    if equals:
+        yield FindingKind.EQUIVALENT_OPTION, "; ".join(equals), involves_key
+    if places := referring_places(item):
+        yield FindingKind.POSITIONAL_OPTION, f"{excerpt(texts[places[0]])} refers to other options", False
+    if not item.pictures and (letters := bare_letters(texts)):
+        yield _of_bare_letters(item, letters)
+    if cue := _format_cue(texts, item.key_index):
+        yield FindingKind.FORMAT_CUE, f"only the key {cue}", False
+    damaged = list(filter(_SPREADSHEET_DAMAGE.fullmatch, texts))
+    if damaged and (len(damaged) < len(texts) or damaged[0][0] in "#E"):
+        detail = f"{excerpt(damaged[0])} looks like a spreadsheet's rewriting of a fraction, number or formula"
+        yield FindingKind.SPREADSHEET_DAMAGE, detail, True
+
+
+def _of_bare_letters(item: Item, letters: list[str]) -> Flaw:
+    if not set(letters) <= {label.text for label in labels_in(item.question)}:
+        detail, needs_review = "and the question does not say what they stand for", True
+    elif letters != sorted(letters):
+        detail, needs_review = "from the question, in another order than the letters that they are shown under", True
+    else:
+        detail, needs_review = "from the question, so they cannot be shuffled or added to", False
+    return FindingKind.BARE_LETTERS, f"the options are bare letters {detail}", needs_review
+
+
+def _may_repeat(texts: Sequence[str]) -> bool:
+    """False of most items, and far quicker to tell than to compare every pair."""
+    plain, quantities = zip(*map(meaning, texts), strict=True)
+    if len(set(plain)) < len(texts) or not are_far_apart([quantity for quantity in quantities if quantity]):
+        return True
+    whole = "\n".join(texts)
+    has_signs = _ALGEBRA.search(whole) or any(map(whole.__contains__, _RADICALS))
+    return len(whole) <= LONGEST_FORMULA * len(texts) and bool(has_signs) and hold_equal_formulas(texts)
+
+
+def _format_cue(texts: Sequence[str], key: int) -> str | None:
+    if len(texts) > 1 and _MARK.search(texts[key]) and sum(bool(_MARK.search(text)) for text in texts) == 1:
+        return "carries a mark"
+    if len(texts) < 3:
+        return None
+    others = [*texts[:key], *texts[key + 1 :]]
+    for (with_it, without_it), has in _FORMATS.items():
+        key_has = has(texts[key])
+        if has(others[0]) != key_has and all(has(text) != key_has for text in others):
+            is_about_case = "case" in with_it
+            if not is_about_case or all(text[0].isalpha() and text[0].isupper() != text[0].islower() for text in texts):
+                return with_it if key_has else without_it
+    return None
 
 
 class Cued(NamedTuple):
@@ -75,7 +170,7 @@ _OTHER_SCRIPT = re.compile("[ì\u0400-\u0dff\u3040-\ud7ff]")
 _DRAWN_IN_TEXT = ("[asy]", "\\begin{tikzpicture}", "<svg")
 
 
-def missing_picture(question: str, lower: str) -> str | None:
+def _missing_picture(question: str, lower: str) -> str | None:
     """The words that point at it."""
     holds = lower.__contains__
     match = (
@@ -149,31 +244,28 @@ def _lacks_its_list(item: Item) -> bool:
     return bool(is_run and combines and is_bare) and len(used & {each.text for each in labels_in(item.question)}) < 2
 
 
-def text_findings(item: Item) -> Iterator[Finding]:
+def _text_flaws(item: Item) -> Iterator[Flaw]:
     question = item.question
     whole = " ".join([question, *item.texts])
     if not whole.isprintable() and (broken := _CONTROL.search(whole) or _LOST_BACKSLASH.search(whole)):
         detail = f"holds the character {broken[0]!r}: a lost backslash, or a wrong encoding?"
-        yield Finding(item.source_id, FindingKind.CONTROL_CHARACTER, detail, needs_review=True)
+        yield FindingKind.CONTROL_CHARACTER, detail, True
     if not whole.isascii() and (garbled := _MOJIBAKE.search(whole) or _PRIVATE.search(whole)):
         around = whole[max(garbled.start() - 10, 0) : garbled.end() + 10]
-        detail = f"{excerpt(around)} looks like text read in a wrong encoding or font"
-        yield Finding(item.source_id, FindingKind.GARBLED_TEXT, detail, needs_review=True)
+        yield FindingKind.GARBLED_TEXT, f"{excerpt(around)} looks like text read in a wrong encoding or font", True
     lower = question.lower()
     if leak := _STATED_ANSWER.search(whole):
         detail = f"{excerpt(whole[leak.start() :])} looks like the answer, left in the item"
-        yield Finding(item.source_id, FindingKind.ANSWER_IN_TEXT, detail, needs_review=True)
+        yield FindingKind.ANSWER_IN_TEXT, detail, True
     if item.pictures:  # which may hold any table, list or passage
         return
     if _lacks_its_list(item):
         detail = f"its options, such as {excerpt(item.texts[0])}, number a list that it does not hold"
-        yield Finding(item.source_id, FindingKind.MISSING_CONTEXT, detail, needs_review=True)
+        yield FindingKind.MISSING_CONTEXT, detail, True
         return
-    if figure := missing_picture(question, lower):
-        detail = f"refers to a picture that it does not hold: {excerpt(figure)}"
-        yield Finding(item.source_id, FindingKind.MISSING_FIGURE, detail, needs_review=True)
+    if figure := _missing_picture(question, lower):
+        yield FindingKind.MISSING_FIGURE, f"refers to a picture that it does not hold: {excerpt(figure)}", True
     is_bare = len(question) <= LONGEST_WITHOUT_CONTEXT and "\n" not in question
     reference = is_bare and _CONTEXTS.search(question, lower)
     if reference := reference or _OTHER_ITEMS.search(question, lower):
-        detail = f"refers to text that it does not hold: {excerpt(reference[0])}"
-        yield Finding(item.source_id, FindingKind.MISSING_CONTEXT, detail, needs_review=True)
+        yield FindingKind.MISSING_CONTEXT, f"refers to text that it does not hold: {excerpt(reference[0])}", True
