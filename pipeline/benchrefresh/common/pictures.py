@@ -9,8 +9,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from benchrefresh.common.errors import BenchrefreshError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 MARK = re.compile(r"<image (\d{1,3})>")  # counts an item's pictures from 1
 WRITTEN_MARK = re.compile(r"<(?:image|img)[ _]?(\d{0,3})>", re.IGNORECASE)  # as sources have it
@@ -45,6 +49,14 @@ class Picture:
 
     def read(self) -> bytes:
         return self.path.read_bytes()
+
+    def on_white(self) -> "Image":
+        """Upright and in RGB. Dropping the transparency would put black lines on black."""
+        from PIL import Image, ImageOps
+
+        with Image.open(self.path) as file:
+            upright = ImageOps.exif_transpose(file).convert("RGBA")
+        return Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
 
 
 def picture_of(content: bytes) -> Picture:

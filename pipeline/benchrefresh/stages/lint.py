@@ -13,9 +13,9 @@ from benchrefresh.stages.stage import Stage
 
 def _lint(context: Context) -> Linted:
     # Decisions on the source's own wording come first: they can mend what lint would hold back.
-    decided = apply_decisions(context.result(INGEST).items, context.decisions)
-    linted = lint(decided.items, before_expansion=True)
-    return replace(linted, items=[*map(_unmarked, linted.items)], fates=decided.dropped + linted.fates)
+    items, dropped = apply_decisions(context.result(INGEST).items, context.decisions)
+    linted = lint(items, before_expansion=True)
+    return replace(linted, items=[*map(_unmarked, linted.items)], fates=dropped + linted.fates)
 
 
 def _unmarked(item: Item) -> Item:

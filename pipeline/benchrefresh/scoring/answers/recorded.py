@@ -1,5 +1,6 @@
 """Recorded answers as votes: each is joined to its item, and what does not join is reported."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -9,16 +10,15 @@ from benchrefresh.common.hashing import digest, file_digest
 from benchrefresh.common.items import Item, Vote, VoteStatus
 from benchrefresh.common.settings.panel import AnswerFormat, Order, RecordedMembers
 from benchrefresh.common.wording import counted
-from benchrefresh.scoring.answers.bare_rows import BareRows, is_named_as_key, is_the_key, refuse_shifted_rows
-from benchrefresh.scoring.answers.cells import Choice
-from benchrefresh.scoring.answers.matching import Forms, Match, Matcher, as_quoted
-from benchrefresh.scoring.answers.reading import Answers, AnswerSet, read_rows
-from benchrefresh.scoring.answers.rows import AnswerRow
-from benchrefresh.scoring.answers.tables import TableSettings, holds_numbers
+from benchrefresh.scoring.answers.matching import Forms, Match, Matcher
+from benchrefresh.scoring.answers.reading import Answers, AnswerSet, TableSettings, holds_numbers, read_rows
+from benchrefresh.scoring.answers.rows import AnswerRow, Choice
 from benchrefresh.scoring.marking import Answer, is_right, open_answer
 from benchrefresh.scoring.protocols.open_answers import final_answer
 from benchrefresh.scoring.protocols.reader import READER_VERSION
 from benchrefresh.sources.formats.files import data_files
+from benchrefresh.sources.formats.records import column_name
+from benchrefresh.sources.layout import names
 from benchrefresh.sources.options.equivalence import same_answer
 
 # Keys get corrected now and then. Past this share, the letters are more likely to mean other options.
@@ -26,6 +26,11 @@ MOST_CONTRADICTED = 0.2
 FEWEST_CONTRADICTED = 5
 # A column with fewer answers than this holds something other than a model's answers.
 LEAST_SHARE_OF_ANSWERS = 0.2
+# On fewer items a model may well be right every time.
+FEWEST_TO_MATCH_THE_KEY = 10
+# A copy of the key may predate a few corrections.
+KEY_AGREEMENT, KEY_AGREEMENT_IF_SO_NAMED = 0.995, 0.9
+_KEY_NAME = re.compile(r"^(?:expected|reference|ref$|gt$|target|solution|label)|truth|^(?:answer|true)?key")
 
 
 class OwnMarks:
@@ -60,10 +65,9 @@ class OwnMarks:
         return [f"{path.name}: {problem}. The keys count."]
 
 
-class Join:
-    def __init__(self, path: Path, models: Sequence[str]) -> None:
-        self.path, self.models = path, models
-        self.protocols: dict[str, set[str]] = defaultdict(set)  # by model, of the answers that became votes
+class _Join:
+    def __init__(self, path: Path, models: Sequence[str], protocols: Mapping[str, set[str]]) -> None:
+        self.path, self.models, self.protocols = path, models, protocols
         self._repeated: list[str] = []
         self._on_more_options: set[str] = set()  # models
         self._marks: dict[str, OwnMarks] = defaultdict(OwnMarks)  # by model
@@ -164,11 +168,21 @@ def option_named(item: Item, forms: Sequence[str]) -> Answer:
     for form in forms:
         text = final_answer(form, is_number=False)
         same = [option.id for option in item.options if same_answer(option.text, text)]
-        if len(same) == 1 and not (
-            form == forms[-1] and len(form) < 3 and form.isdecimal() and int(form) <= len(item.options)
-        ):
+        may_be_place = form == forms[-1] and len(form) < 3 and form.isdecimal() and int(form) <= len(item.options)
+        if len(same) == 1 and not may_be_place:
             return Answer("answered", same[0])
     return Answer("unparsed")
+
+
+def _is_named_as_key(column: str) -> bool:
+    return bool(_KEY_NAME.search(column_name(column)) or names.LIKELY_KEY.search(column_name(column)))
+
+
+def _is_the_key(column: str, agreements: Sequence[bool]) -> bool:
+    share = sum(agreements) / len(agreements) if agreements else 0
+    if _is_named_as_key(column):
+        return share >= KEY_AGREEMENT_IF_SO_NAMED
+    return len(agreements) >= FEWEST_TO_MATCH_THE_KEY and share >= KEY_AGREEMENT
 
 
 def _has_digit(text: str) -> bool:
@@ -201,27 +215,25 @@ def read_answers(
 class RecordedAnswers:
     """Its attributes are final once `votes` has been called."""
 
-    def __init__(
-        self,
-        found: AnswerSet,
-        order: Order | None = None,
-        *,
-        reports_gaps: bool = True,
-    ) -> None:
+    def __init__(self, found: AnswerSet, order: Order | None = None, *, reports_gaps: bool = True) -> None:
         self.path = found.path
         self.models, self.model_count = found.models, found.model_count
         self.protocols: dict[str, set[str]] = defaultdict(set)  # by model, of the answers that became votes
-        self._found, self._order = found, order
-        self._read_replies()
-        self._read_notes = list(found.notes)
-        self.notes = self._read_notes
+        self.notes = list(found.notes)
         self.unanswered: list[str] = []  # the items that no row is for
         self.unused = 0  # the rows that are for no item
-        self._reports_gaps = reports_gaps
+        self._found, self._order, self._reports_gaps = found, order, reports_gaps
+        for row in found.rows:
+            if row.exchange.cut_off:
+                row.choices = dict.fromkeys(row.choices, "truncated")
+            elif None in row.choices.values():
+                (model,), row.is_reread = row.choices, True
+                row.choices[model] = row.read_reply(row.options)
+                self.protocols[model].add(f"default reader v{READER_VERSION}")
 
     @property
     def certain_models(self) -> list[str]:
-        return [model for model in self.models if not (model in self._found.columns and is_named_as_key(model))]
+        return [model for model in self.models if not (model in self._found.columns and _is_named_as_key(model))]
 
     @property
     def bare_digests(self) -> set[str]:
@@ -237,15 +249,6 @@ class RecordedAnswers:
         if self._found.in_memory:
             return digest([[row.own_id, row.wordings, row.choices] for row in self._found.rows])[:16]
         return answers_hash(self.path, entry)
-
-    def _read_replies(self) -> None:
-        for row in self._found.rows:
-            if row.exchange.cut_off:
-                row.choices = dict.fromkeys(row.choices, "truncated")
-            elif None in row.choices.values():
-                (model,), row.is_reread = row.choices, True
-                row.choices[model] = row.read_reply(row.options)
-                self.protocols[model].add(f"default reader v{READER_VERSION}")
 
     def refuse_unreadable(self, open_rows: Collection[Match] = ()) -> None:
         """`open_rows` are those to open items. There a column of words is no model's only if the keys are numbers."""
@@ -292,14 +295,9 @@ class RecordedAnswers:
             for name, item in as_ingested.items()
             if item.options
         }
-        refuse_shifted_rows(self.path, self._found.rows, as_ingested)
-        self.notes = list(self._read_notes)
-        matcher = Matcher(self._found.rows, as_ingested, shown)
-        matches = {name: matcher.worded(each) for name, each in forms.items()}
-        bare_rows = BareRows(self.path, forms, self._order, usual_order)
-        for name, match in bare_rows.matches(matcher):
-            matches[name] = [*matches[name], match]
-        self.notes += [f"{self.path.name}: {note}" for note in bare_rows.notes]
+        matcher = Matcher(self.path, self._found.rows, as_ingested, shown)
+        matches = matcher.matches(forms, self._order, usual_order)
+        self.notes = [*self._found.notes, *(f"{self.path.name}: {note}" for note in matcher.notes)]
         self.unanswered = [name for name in seen if not matches[name]]
         if items and len(self.unanswered) == len(items) and not any(item.corrected for item in items):
             raise InputError(
@@ -310,10 +308,8 @@ class RecordedAnswers:
         if any(row.texts for row in self._found.rows):
             self.refuse_unreadable([each for found in matches.values() for each in found if len(each.shown) == 1])
         self._leave_out_keys(forms, matches)
-        join = Join(self.path, self.models)
+        join = _Join(self.path, self.models, self.protocols)
         votes = [vote for name in seen for vote in join.votes_on(forms[name], matches[name])]
-        for model, protocols in join.protocols.items():
-            self.protocols[model] |= protocols
         if self.unanswered and self._reports_gaps:
             self.notes.append(
                 f"{self.path.name}: no answers for {counted(len(self.unanswered), 'item')} as now worded, such as "
@@ -324,20 +320,17 @@ class RecordedAnswers:
         return votes
 
     def _leave_out_keys(self, forms: Mapping[str, Forms], matches: Mapping[str, Sequence[Match]]) -> None:
-        agreements: dict[str, list[bool]] = {
-            column: [] for column in self._found.models if column in self._found.columns
-        }
-        for name, each in forms.items() if agreements else ():
-            keys = (each.source.key_text, each.seen.key_text)
+        columns = self._found.columns
+        agreements: dict[str, list[bool]] = {model: [] for model in self._found.models if model in columns}
+        for name, (seen, source, _) in forms.items() if agreements else ():
+            keys = (source.key_text, seen.key_text)
             for row, shown in matches[name][:1]:
-                for column, choice in row.choices.items():
-                    if column in agreements and len(shown) == 1 and row.texts.get(column):
-                        agreements[column].append(
-                            is_right(each.source, written_answer(each.source, row, column).option)
-                        )
-                    elif isinstance(choice, int) and column in agreements:
+                for column in agreements.keys() & row.choices.keys():
+                    if len(shown) == 1 and row.texts.get(column):
+                        agreements[column].append(is_right(source, written_answer(source, row, column).option))
+                    elif isinstance(choice := row.choices[column], int):
                         agreements[column].append(choice < len(shown) and shown[choice] in keys)
-        copies = [column for column, agrees in agreements.items() if is_the_key(column, agrees)]
+        copies = [column for column, agrees in agreements.items() if _is_the_key(column, agrees)]
         self.models = [model for model in self._found.models if model not in copies] or self._found.models
         self.model_count = self._found.model_count - len(self._found.models) + len(self.models)
         for column in copies:
@@ -355,9 +348,7 @@ class RecordedAnswers:
         unmatched: list[AnswerRow] = []
         for row in self._found.rows:
             if row not in used and (row.own_id or row.wordings) and (row.own_id, *row.choices) not in answered:
-                is_known = any(as_quoted(question) in matcher.option_orders for question, _ in row.wordings)
-                is_stale = is_known or matcher.ids[row.own_id] == 1 or matcher.goes_by_question_id(row)
-                (stale if is_stale else unmatched).append(row)
+                (stale if matcher.is_stale(row) else unmatched).append(row)
         self.unused = len(stale) + len(unmatched)
         for rows, state in (
             (stale, "stale (given to other wording, options or option order than the item now has)"),

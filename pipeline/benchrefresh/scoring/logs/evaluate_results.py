@@ -1,12 +1,11 @@
 """The JSON that `benchrefresh evaluate` writes."""
 
-from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from benchrefresh.common.errors import InputError, refuse_newer
 from benchrefresh.common.items import VoteStatus
-from benchrefresh.scoring.answers.cells import Choice, Fingerprint, letter_choice
-from benchrefresh.scoring.logs.samples import Log, Sample, mentions, parse
+from benchrefresh.scoring.answers.rows import Choice, Fingerprint, letter_choice
+from benchrefresh.scoring.logs.samples import Log, mentions, parse
 from benchrefresh.sources.formats.files import DataFile
 
 FORMAT_VERSION = 1
@@ -15,19 +14,19 @@ FORMAT_VERSION = 1
 def read_results(file: DataFile) -> Log | None:
     if (results := results_in(file)) is None:
         return None
-    log = Log()
+    log = Log(file)
     firsts: dict[str, dict[str, Any]] = {}
     for cell in results["cells"]:
         if not cell.get("open_answers"):
             firsts.setdefault(cell["model"], cell)
     for cell in firsts.values():
-        log.samples += cell_samples(results, cell)
+        _add(log, results["source_ids"], results["fingerprints"], cell, cell)
     for drop in results.get("drops", ()):
         if drop["protocol_hash"] == firsts[drop["model"]]["protocol_hash"]:
-            log.samples += _samples(results["source_ids"], results["source_fingerprints"], firsts[drop["model"]], drop)
+            _add(log, results["source_ids"], results["source_fingerprints"], firsts[drop["model"]], drop)
     if len(firsts) < len(results["cells"]):
         protocols = ", ".join(dict.fromkeys(f"`{cell['protocol']}`" for cell in firsts.values()))
-        log.notes.append(f"{file.path.name}: of each model's protocols, the first counts: {protocols}.")
+        log.note(f"of each model's protocols, the first counts: {protocols}.")
     return log
 
 
@@ -43,19 +42,30 @@ def results_in(file: DataFile) -> dict[str, Any] | None:
     return results
 
 
-def cell_samples(results: dict[str, Any], cell: dict[str, Any]) -> Iterator[Sample]:
-    return _samples(results["source_ids"], results["fingerprints"], cell, cell)
-
-
-def _samples(
-    source_ids: list[str], fingerprints: list[str | None], cell: dict[str, Any], answered: dict[str, Any]
-) -> Iterator[Sample]:
-    protocol = f"benchrefresh, {cell['protocol']} v{cell['definition']['version']} ({cell['protocol_hash']})"
+def choices_in(answered: dict[str, Any]) -> list[Choice]:
+    """Of one model under one protocol, item by item."""
     statuses = {place: status for status, places in answered["unanswered"].items() for place in places}
-    for place, (source_id, letter) in enumerate(zip(source_ids, answered["answers"], strict=True)):
-        choice: Choice | None = letter_choice(letter)
-        if choice is None and (choice := statuses.get(place, "missing")) not in get_args(VoteStatus):
-            raise ValueError(f"`{choice}` is no status")
-        sample = Sample(source_id, "", {"source_id": source_id}, cell["model"], protocol, choice, None, on_release=True)
-        if fingerprint := fingerprints[place]:
-            yield sample._replace(fingerprint=Fingerprint.parse(fingerprint))
+    if unknown := set(statuses.values()) - set(get_args(VoteStatus)):
+        raise ValueError(f"`{min(unknown)}` is no status")
+    places = enumerate(map(letter_choice, answered["answers"]))
+    return [statuses.get(place, "missing") if choice is None else choice for place, choice in places]
+
+
+def _add(
+    log: Log, source_ids: list[str], fingerprints: list[str | None], cell: dict[str, Any], answered: dict[str, Any]
+) -> None:
+    protocol = f"benchrefresh, {cell['protocol']} v{cell['definition']['version']} ({cell['protocol_hash']})"
+    for source_id, fingerprint, choice in zip(source_ids, fingerprints, choices_in(answered), strict=True):
+        if fingerprint:
+            row = log.add(source_id, "", {"source_id": source_id}, cell["model"], choice)
+            row.own_id, row.fingerprint, row.on_release = source_id, Fingerprint.parse(fingerprint), True
+            row.protocol = protocol
+
+
+class _Chosen(NamedTuple):
+    choice: Choice
+
+
+def cell_samples(_results: object, cell: dict[str, Any]) -> list[_Chosen]:
+    """Use `choices_in`."""
+    return list(map(_Chosen, choices_in(cell)))

@@ -8,8 +8,8 @@ from benchrefresh.common.items import LETTERS
 from benchrefresh.common.wording import counted
 from benchrefresh.models.calls import Finish
 from benchrefresh.models.providers.errors import finish_of
-from benchrefresh.scoring.answers.cells import Choice
-from benchrefresh.scoring.logs.samples import FEW_TOKENS, Exchange, Log, Sample, as_messages, mentions, parse
+from benchrefresh.scoring.answers.rows import Choice, Exchange
+from benchrefresh.scoring.logs.samples import FEW_TOKENS, Log, as_messages, mentions, parse
 from benchrefresh.sources.formats.files import DataFile
 
 
@@ -27,7 +27,7 @@ def read_helm(file: DataFile) -> Log | None:
     protocol = f"HELM, {method}, {spec.get('max_train_instances', 0)}-shot"
     about = re.search(r"\(with answers\) about ([^.\n]+)\.", spec.get("instructions", ""))
     subject = about[1].replace(" ", "_") if about else ""
-    log, marks = Log(), _marks(file)
+    log, marks = Log(file), _marks(file)
     for number, state in enumerate(run["request_states"]):
         instance = state["instance"]
         if instance.get("perturbation") or state.get("train_trial_index"):
@@ -36,23 +36,9 @@ def read_helm(file: DataFile) -> Log | None:
         right = [LETTERS[place] for place, each in enumerate(instance["references"]) if "correct" in each["tags"]]
         item = {"id": instance.get("id"), "question": instance["input"]["text"], "options": options, "answer": right}
         item |= {"split": instance.get("split"), "subject": subject}
-        choice = _choice(
-            state, options, spec.get("output_mapping_pattern"), reasons=method.endswith("chain_of_thought")
-        )
-        exchange = _exchange(state, options)
-        log.samples.append(
-            Sample(
-                f"request {number}",
-                subject,
-                item,
-                spec["model"],
-                protocol,
-                choice,
-                marks.get(instance.get("id")),
-                exchange,
-            )
-        )
-    if left_out := len(run["request_states"]) - len(log.samples):
+        row = log.add(f"request {number}", subject, item, spec["model"], _choice(state, options, spec))
+        row.protocol, row.scored_right, row.exchange = protocol, marks.get(item["id"]), _exchange(state, options)
+    if left_out := len(run["request_states"]) - len(log.rows):
         log.notes.append(f"{file.path}: left out {counted(left_out, 'request')} of perturbed items or later trials.")
     return log
 
@@ -81,12 +67,13 @@ def _exchange(state: dict[str, Any], options: list[str]) -> Exchange:
     )
 
 
-def _choice(state: dict[str, Any], options: list[str], pattern: str | None, *, reasons: bool) -> Choice | None:
+def _choice(state: dict[str, Any], options: list[str], spec: dict[str, Any]) -> Choice | None:
     result = state.get("result") or {}
     if not result.get("success") or not result.get("completions"):
         return "error"
     completion = result["completions"][0]
-    text = completion["text"].strip()
+    text, pattern = completion["text"].strip(), spec.get("output_mapping_pattern")
+    reasons = spec["method"].endswith("chain_of_thought")
     # The labels that the model saw, which need not follow the order of the references.
     shown = state.get("output_mapping") or dict(zip(LETTERS, options, strict=False))
     found = re.search(pattern, text) if pattern else None

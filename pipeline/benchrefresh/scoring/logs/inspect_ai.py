@@ -5,8 +5,8 @@ from typing import Any
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.wording import counted
-from benchrefresh.scoring.answers.cells import Choice, letter_choice
-from benchrefresh.scoring.logs.samples import FEW_TOKENS, Exchange, Log, Sample, as_messages, mentions, parse
+from benchrefresh.scoring.answers.rows import Choice, Exchange, letter_choice
+from benchrefresh.scoring.logs.samples import FEW_TOKENS, Log, as_messages, mentions, parse
 from benchrefresh.sources.formats.archives import Allowance, unzip
 from benchrefresh.sources.formats.files import DataFile
 
@@ -30,19 +30,24 @@ def read_inspect(file: DataFile) -> Log | None:
     settings = _settings(run)
     effort = settings.get("reasoning_effort") or settings.get("reasoning_tokens") or settings.get("effort")
     variant = f"reasoning {effort}" if effort else ""
-    protocol, budget = ", ".join(filter(None, [_protocol(run, settings), variant])), settings.get("max_tokens")
-    log = Log()
+    solvers = " + ".join(step["solver"] for step in (run.get("plan") or {}).get("steps") or ())
+    shots = next((settings[name] for name in ("fewshot", "few_shot", "shots") if name in settings), None)
+    method = [f"{shots}-shot" * (type(shots) is int), "chain of thought" * bool(settings.get("cot"))]
+    protocol = ", ".join(filter(None, ["Inspect", task, solvers, *method, variant]))
+    log = Log(file)
     for sample in samples:
         if sample.get("epoch", 1) == 1:
             options = [_resolved(text, sample) for text in sample.get("choices") or ()]
             item = {"id": sample["id"], "question": _question(sample), "options": options, "answer": sample["target"]}
             item["subject"] = (sample.get("metadata") or {}).get("subject")
-            outcome = *_outcome(sample), _exchange(sample, budget)
-            log.samples.append(Sample(f"sample {sample['id']}", task, item, model, protocol, *outcome, variant=variant))
-    if later := len(samples) - len(log.samples):
-        log.notes.append(f"{file.path.name}: the first epoch counts; left out {counted(later, 'later sample')}.")
+            choice, verdict = _outcome(sample)
+            row = log.add(f"sample {sample['id']}", task, item, model, choice)
+            row.protocol, row.variant, row.scored_right = protocol, variant, verdict
+            row.exchange = _exchange(sample, settings.get("max_tokens"))
+    if later := len(samples) - len(log.rows):
+        log.note(f"the first epoch counts; left out {counted(later, 'later sample')}.")
     if run.get("status") != "success":
-        log.notes.append(f"{file.path.name}: the run did not finish, so some answers may be missing.")
+        log.note("the run did not finish, so some answers may be missing.")
     return log
 
 
@@ -64,19 +69,6 @@ def _settings(run: dict[str, Any]) -> dict[str, Any]:
     places = [run["eval"].get("model_generate_config"), plan.get("config"), run["eval"].get("task_args")]
     places += [step.get("params") for step in plan.get("steps") or ()]
     return {name: value for place in places for name, value in (place or {}).items() if value is not None}
-
-
-def _protocol(run: dict[str, Any], settings: dict[str, Any]) -> str:
-    steps = (run.get("plan") or {}).get("steps") or []
-    shots = next((settings[name] for name in ("fewshot", "few_shot", "shots") if name in settings), None)
-    parts = [
-        "Inspect",
-        run["eval"]["task"].rpartition("/")[2],
-        " + ".join(step["solver"] for step in steps),
-        f"{shots}-shot" if type(shots) is int else "",
-        "chain of thought" if settings.get("cot") else "",
-    ]
-    return ", ".join(filter(None, parts))
 
 
 def _resolved(text: Any, sample: dict[str, Any]) -> str:

@@ -10,17 +10,8 @@ from typing import Any
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.items import LETTERS
 from benchrefresh.models.calls import Message
-from benchrefresh.scoring.answers.cells import Choice, letter_choice
-from benchrefresh.scoring.logs.samples import (
-    Exchange,
-    Log,
-    Sample,
-    as_messages,
-    in_known_shape,
-    json_lines,
-    mentions,
-    parse,
-)
+from benchrefresh.scoring.answers.rows import Choice, Exchange, letter_choice
+from benchrefresh.scoring.logs.samples import Log, as_messages, in_known_shape, mentions, parse
 from benchrefresh.sources.formats.files import DataFile
 from benchrefresh.sources.formats.records import BadRecord
 from benchrefresh.sources.layout import fields as layout
@@ -30,13 +21,11 @@ _LISTED_OPTION = re.compile(r"^\(?([A-Z])[.):] (.*)$", re.MULTILINE)
 
 
 def read_lm_eval(file: DataFile) -> Log | None:
-    has_samples = mentions(file.content, "filtered_resps")
-    if not has_samples:
+    log = Log(file)
+    if not mentions(file.content, "filtered_resps"):
         is_results = all(mentions(file.content, name) for name in ("results", "versions", "n-shot"))
-        return Log() if is_results else None  # it is read with the samples beside it
-    log = Log()
-    named = _SAMPLES_FILE.fullmatch(file.path.stem)
-    run: Any = json_lines(file, log) if file.path.suffix.lower() == ".jsonl" else parse(file.content, file.name)
+        return log if is_results else None  # it is read with the samples beside it
+    run, named = log.content(), _SAMPLES_FILE.fullmatch(file.path.stem)
     if isinstance(run, list):
         results = file.sibling(f"*_{named[2]}.json" if named else "results.json")
         samples = {named[1] if named else file.path.stem: run}
@@ -51,15 +40,10 @@ def read_lm_eval(file: DataFile) -> Log | None:
                 firsts.setdefault((sample.get("doc_id", place), json.dumps(sample.get("doc"))), sample)
         if len(firsts) < len(samples):
             which = f": `{samples[0]['filter']}`" if "filter" in samples[0] else ""
-            log.notes.append(f"{file.path.name}: of each document's several filters, the first counts{which}.")
+            log.note(f"of each document's several filters, the first counts{which}.")
         for sample in firsts.values():
             with in_known_shape(f"{file.name}, document {sample.get('doc_id')}"):
-                log.samples.append(_sample(sample, task, model, run))
-            if log.samples[-1].choice is None and log.samples[-1].exchange.continuations:
-                raise InputError(
-                    f"{file.name}, document {sample.get('doc_id')}: the task scored other options than the document "
-                    "lists, or has several right answers. Give the log of a task with one right option."
-                )
+                _add(log, sample, task, model, run)
     return log
 
 
@@ -77,7 +61,8 @@ def _model(run: dict[str, Any]) -> str:
     return "/".join(parts[-2:]) if re.match(r"checkpoint|final|step|epoch", parts[-1]) else parts[-1]
 
 
-def _sample(sample: dict[str, Any], task: str, model: str, run: dict[str, Any]) -> Sample:
+def _add(log: Log, sample: dict[str, Any], task: str, model: str, run: dict[str, Any]) -> None:
+    where = f"document {sample.get('doc_id')}"
     item = {name: value for name, value in sample["doc"].items() if name != "split"}
     try:
         options = [text.strip() for text in layout.read_options(layout.by_column(item))[0].values]
@@ -88,31 +73,31 @@ def _sample(sample: dict[str, Any], task: str, model: str, run: dict[str, Any]) 
         arguments = [list(request.values()) for request in arguments.values()]
     replies = sample["filtered_resps"]
     messages = _messages(arguments[0][0]) if arguments else ()
-    choice: Choice | None
     if isinstance(replies[0], list) and len(replies) > 1:
         metric = "acc_norm" if "acc_norm" in sample and "acc" not in sample else "acc"
         method = f"log-likelihood ({metric})"
         choice = _likeliest(replies, arguments, options, per_character=metric == "acc_norm")
-        if isinstance(mark := sample.get(metric), float) and 0 < mark < 1:  # the weight on all the right options
-            choice = None
+        is_shared = isinstance(mark := sample.get(metric), float) and 0 < mark < 1  # among several right options
+        if choice is None or is_shared:
+            raise InputError(
+                f"{log.file.name}, {where}: the task scored other options than the document lists, or has several "
+                "right answers. Give the log of a task with one right option."
+            )
         exchange = Exchange(messages, tuple(str(request[1]) for request in arguments))
     else:
         metric, method = "exact_match", f"generation (filter {sample.get('filter', 'none')})"
         prompt = messages[-1].content if messages else ""
         choice = _generated(sample, prompt, options)
-        exchange = Exchange(
-            messages,
-            reply=_first_text(sample.get("resps") or (replies if choice is None else ())),
-            order=_order_shown(prompt, options),
-        )
+        reply = _first_text(sample.get("resps") or (replies if choice is None else ()))
+        exchange = Exchange(messages, reply=reply, order=_order_shown(prompt, options))
     # A task whose prompts hold their own shots says so in its metadata.
     metadata = ((run.get("configs") or {}).get(task) or {}).get("metadata") or {}
     shots = (run.get("n-shot") or {}).get(task)
     shots = shots or metadata.get("num_fewshot", shots)
     parts = ["lm-evaluation-harness", method, "shots not stated" if shots is None else f"{shots}-shot"]
-    protocol = ", ".join(parts + ["chat template"] * bool(run.get("chat_template")))
-    verdict = bool(sample[metric]) if sample.get(metric) in (0, 1) else None
-    return Sample(f"document {sample.get('doc_id')}", task, item, model, protocol, choice, verdict, exchange)
+    row = log.add(where, task, item, model, choice)
+    row.protocol, row.exchange = ", ".join(parts + ["chat template"] * bool(run.get("chat_template"))), exchange
+    row.scored_right = bool(sample[metric]) if sample.get(metric) in (0, 1) else None
 
 
 def _first_text(nested: Any) -> str | None:

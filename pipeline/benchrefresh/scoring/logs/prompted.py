@@ -5,9 +5,8 @@ from typing import Any
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.items import LETTERS
-from benchrefresh.models.calls import Message
-from benchrefresh.scoring.answers.cells import letter_choice
-from benchrefresh.scoring.logs.samples import Exchange, Log, Sample, as_messages, json_lines, mentions, parse
+from benchrefresh.scoring.answers.rows import AnswerRow, Choice, Exchange, letter_choice
+from benchrefresh.scoring.logs.samples import Log, as_messages, mentions
 from benchrefresh.sources.formats.files import DataFile
 from benchrefresh.sources.layout.fields import unwrapped
 from benchrefresh.sources.layout.labels import inline_options
@@ -23,8 +22,8 @@ _ROLES = {"HUMAN": "user", "BOT": "assistant"}
 def read_opencompass(file: DataFile) -> Log | None:
     if not (mentions(file.content, "origin_prompt") and mentions(file.content, "prediction")):
         return None
-    log = Log()
-    run = json_lines(file, log) if file.path.suffix.lower() == ".jsonl" else parse(file.content, file.name)
+    log = Log(file)
+    run = log.content()
     for name, row in run.items() if isinstance(run, dict) else enumerate(run):
         prompt = row["origin_prompt"]
         if not isinstance(prompt, str):
@@ -32,26 +31,25 @@ def read_opencompass(file: DataFile) -> Log | None:
                 {"role": _ROLES.get(each["role"], each["role"]), "content": each.get("prompt") or each.get("content")}
                 for each in prompt
             ]
-        log.samples.append(_sample(file, name, "OpenCompass", as_messages(prompt), row["prediction"], row.get("gold")))
+        _add(log, name, prompt, row["prediction"], row.get("gold"), None).protocol = "OpenCompass"
     return log
 
 
 def read_evalscope(file: DataFile) -> Log | None:
     if file.path.suffix.lower() != ".jsonl" or not mentions(file.content, "sample_score"):
         return None
-    log = Log()
-    for row in json_lines(file, log):
-        score = row["sample_score"]["score"]
-        messages = as_messages(row.get("messages") or row["input"])
-        sample = _sample(file, row["index"], "evalscope", messages, score["prediction"], row["target"])
-        mark = next(iter(score["value"].values()), None)
-        choice = letter_choice(score.get("extracted_prediction"))
-        log.samples.append(sample._replace(choice=choice, scored_right=bool(mark) if mark in (0, 1) else None))
+    log = Log(file)
+    for review in log.content():
+        score, prompt = review["sample_score"]["score"], review.get("messages") or review["input"]
+        choice, mark = letter_choice(score.get("extracted_prediction")), next(iter(score["value"].values()), None)
+        row = _add(log, review["index"], prompt, score["prediction"], review["target"], choice)
+        row.protocol, row.scored_right = "evalscope", bool(mark) if mark in (0, 1) else None
     return log
 
 
-def _sample(file: DataFile, name: object, harness: str, messages: tuple[Message, ...], reply: Any, key: Any) -> Sample:
+def _add(log: Log, name: object, sent: Any, reply: Any, key: Any, choice: Choice | None) -> AnswerRow:
     """Each harness writes a folder for a model, with a file for each task."""
+    file, messages = log.file, as_messages(sent)
     prompt = [each.content for each in messages if each.role == "user"][-1]
     *earlier, start = [0, *(match.start() for match in _FIRST_OPTION.finditer(prompt))]
     since = earlier[-1] if earlier else 0  # the options of the last shot
@@ -63,10 +61,8 @@ def _sample(file: DataFile, name: object, harness: str, messages: tuple[Message,
             f"{file.name}, record {name}: its prompt lists no options on lines from A on, or its reply is not one "
             "text. Give the log of a multiple-choice task that generated replies, or a table of answers."
         )
-    options = [
-        text.partition("\n")[0] if place == len(listed.options) else text
-        for place, text in enumerate(listed.options, 1)
-    ]
+    options = [*listed.options[:-1], listed.options[-1].partition("\n")[0]]
     item = {"question": question, "options": options, "answer": LETTERS[key] if type(key) is int else unwrapped(key)}
-    model = file.folder_name or file.path.stem
-    return Sample(f"record {name}", file.path.stem, item, model, harness, None, None, Exchange(messages, reply=reply))
+    row = log.add(f"record {name}", file.path.stem, item, file.folder_name or file.path.stem, choice)
+    row.exchange = Exchange(messages, reply=reply)
+    return row

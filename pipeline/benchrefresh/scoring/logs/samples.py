@@ -5,49 +5,51 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.text import decode
 from benchrefresh.common.wording import counted
 from benchrefresh.models.calls import Message
-from benchrefresh.scoring.answers.cells import Choice, Fingerprint
+from benchrefresh.scoring.answers.rows import AnswerRow, Choice
 from benchrefresh.sources.formats.files import DataFile
 from benchrefresh.sources.formats.json_files import TOO_DEEP
+from benchrefresh.sources.formats.records import RawRecord, RawTable
 
 # With a budget this small, a run asks for a letter alone. A reply is then whole, although it is cut off.
 FEW_TOKENS = 16
 
 
-class Exchange(NamedTuple):
-    """What was sent and what came back, as far as the log has it."""
-
-    messages: tuple[Message, ...] = ()
-    continuations: tuple[str, ...] = ()  # where likelihoods were asked for
-    reply: str | None = None  # where text was
-    order: tuple[int, ...] = ()  # for each letter shown, its place among the options as logged; empty if the same
-    cut_off: bool = False
-
-
-class Sample(NamedTuple):
-    where: str
-    task: str
-    item: Mapping[str, Any]  # as a record of a source
-    model: str
-    protocol: str
-    choice: Choice | None  # None leaves it to be read from the reply
-    scored_right: bool | None  # the harness's own verdict
-    exchange: Exchange = Exchange()
-    # For a log that names the items of a release and does not quote them.
-    on_release: bool = False
-    fingerprint: Fingerprint | None = None
-    variant: str = ""  # a setting that makes another member of the same model
-
-
 @dataclass
 class Log:
-    samples: list[Sample] = field(default_factory=list)
+    file: DataFile
+    rows: list[AnswerRow] = field(default_factory=list)
+    tables: dict[str, RawTable] = field(default_factory=dict)  # the items that it asked, by task
     notes: list[str] = field(default_factory=list)
+
+    def add(self, where: str, task: str, item: Mapping[str, Any], model: str, choice: Choice | None) -> AnswerRow:
+        """`item` is like a record of a source. With no `choice`, that is read from the row's reply."""
+        table = self.tables.setdefault(task, RawTable(self.file.name, task or self.file.path.stem, []))
+        table.records.append(record := RawRecord(len(table.records), where, item))
+        self.rows.append(row := AnswerRow(f"{self.file.path.name}, {where}", table, record, {model: choice}))
+        return row
+
+    def note(self, text: str) -> None:
+        self.notes.append(f"{self.file.path.name}: {text}")
+
+    def content(self) -> Any:
+        """The file's JSON. Of JSON Lines, a list of those that are whole."""
+        if self.file.path.suffix.lower() != ".jsonl":
+            return parse(self.file.content, self.file.name)
+        samples, broken = [], []
+        for number, line in enumerate(decode(self.file.content, self.file.name).text.split("\n"), 1):
+            try:
+                samples += [json.loads(line)] if line.strip() else []
+            except ValueError:
+                broken.append(number)
+        if broken:
+            self.note(f"left out {counted(len(broken), 'broken line')}, such as line {broken[0]}.")
+        return samples
 
 
 def as_messages(prompt: Any) -> tuple[Message, ...]:
@@ -75,18 +77,6 @@ def parse(content: bytes, name: str) -> Any:
         return json.loads(decode(content, name).text)
     except ValueError as error:
         raise InputError(f"{name}: not valid JSON ({error}). If the run was cut off, finish or repeat it.") from None
-
-
-def json_lines(file: DataFile, log: Log) -> list[Any]:
-    samples, broken = [], []
-    for number, line in enumerate(decode(file.content, file.name).text.split("\n"), 1):
-        try:
-            samples += [json.loads(line)] if line.strip() else []
-        except ValueError:
-            broken.append(number)
-    if broken:
-        log.notes.append(f"{file.path.name}: left out {counted(len(broken), 'broken line')}, such as line {broken[0]}.")
-    return samples
 
 
 @contextmanager
