@@ -1,7 +1,10 @@
+import gc
 import os
 import shutil
 import tempfile
+from pathlib import Path
 
+import certifi
 import pytest
 from hypothesis import settings
 
@@ -26,12 +29,15 @@ def pytest_configure(config):
     config.add_cleanup(lambda: shutil.rmtree(scratch, ignore_errors=True))
     os.environ["PREFECT_HOME"] = f"{scratch}/prefect"
     os.environ["HF_DATASETS_CACHE"] = f"{scratch}/datasets"
-    if config.getoption("markexpr") != "live":  # which keeps Argilla and the models there
-        os.environ["XDG_CACHE_HOME"] = f"{scratch}/cache"
     # Workers share the cores, and torch's idle threads would otherwise spin on them.
     os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
     if config.getoption("markexpr") != "live":
-        os.environ["HF_HUB_OFFLINE"] = "1"
+        os.environ |= {"XDG_CACHE_HOME": f"{scratch}/cache", "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+        # Every new client of an SDK loads all trusted certificates, which the stand-ins do not use.
+        first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----")
+        Path(scratch, "one.pem").write_text(first + end)
+        os.environ["SSL_CERT_FILE"] = f"{scratch}/one.pem"
+    gc.set_threshold(100_000)  # as the command line does
 
 
 def pytest_collection_modifyitems(items):

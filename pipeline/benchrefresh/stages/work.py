@@ -36,7 +36,7 @@ class Work:
     def save(self, stage: Stage[R], result: R) -> None:
         self.folder(stage).mkdir(parents=True, exist_ok=True)
         for name in list_names(stage.result):
-            dump = _row_adapter(stage.result, name).dump_json
+            dump = _row_adapter(stage, name).dump_json
             with replacing(self.folder(stage) / f"{name}.jsonl") as file:
                 file.writelines(dump(row) + b"\n" for row in getattr(result, name))
         self.hold(stage, result)
@@ -50,7 +50,7 @@ class Work:
             path = self.folder(stage) / f"{name}.jsonl"
             try:
                 with path.open("rb") as file:
-                    self._in_memory[stage.name, name] = [*map(_row_adapter(stage.result, name).validate_json, file)]
+                    self._in_memory[stage.name, name] = [*map(_row_adapter(stage, name).validate_json, file)]
             except (FileNotFoundError, ValidationError):
                 raise stale_work(path) from None
         return self._in_memory[stage.name, name]
@@ -63,7 +63,7 @@ class Work:
         hashes = {item.source_id: hashlib.sha256(adapter(Item).dump_json(item)) for item in items}
         for stage in stages:
             for name in list_names(stage.result):
-                dump, label = _row_adapter(stage.result, name).dump_json, f"{stage.name} {name}".encode()
+                dump, label = _row_adapter(stage, name).dump_json, f"{stage.name} {name}".encode()
                 for row in self.rows(stage, name):
                     if found := hashes.get(getattr(row, "source_id", "")):
                         found.update(label + dump(row))
@@ -80,8 +80,9 @@ def list_names(kind: type[Any]) -> list[str]:
     return [field.name for field in fields(kind)]
 
 
-def _row_adapter(kind: type[Any], name: str) -> TypeAdapter[Any]:
-    return adapter(get_args(get_type_hints(kind)[name])[0])
+@cache
+def _row_adapter(stage: Stage[Any], name: str) -> TypeAdapter[Any]:
+    return adapter(get_args(get_type_hints(stage.result)[name])[0])
 
 
 class Memo:

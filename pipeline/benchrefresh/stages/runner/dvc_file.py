@@ -132,16 +132,17 @@ def _entry(stage: Stage[Any], project: Project, hidden: dict[str, object]) -> En
 
 def _gaps(project: Project, present: Mapping[str, Entry]) -> Iterator[str]:
     @cache
-    def resolved(path: object) -> Path:
-        return source_path(str(path), project.root).resolve()
+    def with_parents(dep: object) -> list[Path]:
+        path = source_path(str(dep), project.root).resolve()
+        return [path, *path.parents]
 
     wanted = _entries(project)
     for name, entry in wanted.items():
         if name not in present:
             yield f"it lacks the stage `{name}`"
             continue
-        watched = [*map(resolved, present[name].get("deps", ()))]
-        missed = [dep for dep in entry["deps"] if not any(map(resolved(dep).is_relative_to, watched))]
+        watched = {with_parents(dep)[0] for dep in present[name].get("deps", ())}
+        missed = [dep for dep in entry["deps"] if watched.isdisjoint(with_parents(dep))]
         params = present[name].get("params", ())
         for each in entry.get("params", ()):
             missed += [] if each in params else [*each]

@@ -51,6 +51,8 @@ def record_replies(workspace: Workspace, since: float) -> None:
     lines = []
     with open_store(root / layout.REPLIES, read_only=True) as store:
         for name, identity in sorted(_hosted(workspace)):
+            if name in known and not workspace.client.calls:
+                continue
             if requests := store.sample(identity, since if name in known else 0, SAMPLE_SIZE):
                 lines.append(Paid(name, " ".join(request[:HASH_LENGTH] for request in requests)))
     append_lines(root / REPLIES, Paid, lines, quotes_items=False)

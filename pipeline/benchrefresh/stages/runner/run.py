@@ -45,7 +45,6 @@ class StageRecords:
             return None
 
     def put(self, name: str, record: object) -> None:
-        keep_from_git(self.folder)
         write_bytes(self.folder / f"{name}.json", orjson.dumps(record))
 
 
@@ -67,6 +66,7 @@ class Runner(Workspace):
     @contextmanager
     def watching_replies(self) -> Iterator[None]:
         """Replies are read again if the store has been mended, merged or restored since the last run."""
+        keep_from_git(self.cache)
         if self.records.get("replies") not in (None, self._store_stamp()) or self.client.retry_gaps:
             for stage in STAGES:
                 if REPLIES in stage.reads:
