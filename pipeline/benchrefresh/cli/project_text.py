@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from textwrap import indent
 
-from benchrefresh.cli.layout import columns
 from benchrefresh.common.findings import plain_name
 from benchrefresh.common.items import LETTERS, Decision, Item, Option, Vote
 from benchrefresh.common.wording import counted, dollars, excerpt, printable
@@ -12,6 +11,7 @@ from benchrefresh.panel.project import QUEUE
 from benchrefresh.release.core import EXCLUSIONS
 from benchrefresh.release.folder import read_manifest
 from benchrefresh.release.opening import open_release
+from benchrefresh.release.rendering import Table
 from benchrefresh.scoring.marking import is_right
 from benchrefresh.stages.runner.last_run import History
 from benchrefresh.stages.runner.summary import Summary
@@ -186,13 +186,13 @@ def pilot_text(summary: Summary) -> str:
     if record.spends:
         rows = [
             (
-                *(each.stage, each.model, f"{each.calls:,}", f"{each.input_tokens:,}", f"{each.output_tokens:,}"),
-                *(_cost(each.cost), f"{each.projected_calls:,}", _cost(each.projected_cost)),
+                *(each.stage, each.model, each.calls, each.input_tokens, each.output_tokens),
+                *(dollars(each.cost), each.projected_calls, dollars(each.projected_cost)),
             )
             for each in record.spends
         ]
         lines += [
-            *columns(HEADER, rows, left=(0, 1)),
+            *Table(HEADER, rows, left=(0, 1)).lines,
             f"The pilot's replies cost {dollars(record.cost)}. At that rate a full run would cost "
             f"{dollars(record.projected_cost)}, these replies included: it will not buy them again.",
         ]
@@ -207,7 +207,3 @@ def pilot_text(summary: Summary) -> str:
         "  Run every item: benchrefresh run",
     ]
     return printable("\n".join(lines))
-
-
-def _cost(cost: float | None) -> str:
-    return "?" if cost is None else dollars(cost)

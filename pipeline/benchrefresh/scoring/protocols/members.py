@@ -8,7 +8,7 @@ from typing import Any
 from benchrefresh.common.settings.model import PROVIDERS, ModelSettings
 from benchrefresh.common.settings.panel import LiveMember, Panel
 from benchrefresh.models.providers.errors import NO_COMPLETIONS
-from benchrefresh.models.providers.hosted import find_endpoint
+from benchrefresh.models.providers.hosted import Endpoint
 from benchrefresh.scoring.protocols.definitions import OPEN, PROTOCOLS
 from benchrefresh.scoring.protocols.files import protocol_named
 from benchrefresh.scoring.protocols.protocol import Protocol
@@ -52,7 +52,7 @@ def why_unable(model: ModelSettings, protocol: Protocol) -> str | None:
         if model.batch or not PROVIDERS[model.provider].gives_logprobs:
             lacking = "batches" if model.batch else f"{model.provider}/ models"
             return f"{start} needs logprobs, which {lacking} do not give."
-        if find_endpoint(model).official and not (model.retired or _ONCE_SCORED.search(model.model_name)):
+        if Endpoint(model).official and not (model.retired or _ONCE_SCORED.search(model.model_name)):
             return f"{start} scores options, and {NO_COMPLETIONS}"
         if protocol.continuation not in (" {letter}", "{letter}"):
             return f"{start} scores texts of several tokens, which only hf/ models can do."

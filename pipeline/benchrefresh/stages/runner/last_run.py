@@ -14,7 +14,7 @@ from benchrefresh.panel.live import MissingVote
 from benchrefresh.panel.project import WORK, Project
 from benchrefresh.release.lock import Lock
 from benchrefresh.release.tables import ReleaseTables
-from benchrefresh.review.audit.queue import Suspect
+from benchrefresh.review.audit.ranking import Suspect
 from benchrefresh.sources.record import private_ids
 from benchrefresh.stages.audit import AUDIT
 from benchrefresh.stages.carry import CARRY
