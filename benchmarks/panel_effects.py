@@ -15,6 +15,7 @@ from benchrefresh.panel.rules import solve_rule
 from benchrefresh.scoring.answers.recorded import read_answers
 from benchrefresh.sources.benchmark import read_alone
 from harness import SHARED
+from panels import subpanel
 
 PAIRS, SIZE = 50, 8
 SELECTIONS = {
@@ -35,7 +36,7 @@ def mmlu_pro_votes():
 def report(matrix, selection, draws):
     overlaps, members, raw, corrected, at_one_size = [], [], [], [], []
     for drawn in draws:
-        panels = [matrix.only(drawn[:SIZE]), matrix.only(drawn[SIZE:])]
+        panels = [subpanel(matrix, drawn[:SIZE]), subpanel(matrix, drawn[SIZE:])]
         rules = [solve_rule(selection, panel) for panel in panels]
         hard = [rule.split(panel).hard for rule, panel in zip(rules, panels, strict=True)]
         overlaps.append((hard[0] & hard[1]).sum() / (hard[0] | hard[1]).sum())

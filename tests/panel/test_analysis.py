@@ -18,7 +18,7 @@ from benchrefresh.panel.analysis.scores import adjusted_scores, rank_agreement, 
 from benchrefresh.panel.rules import VoteRule, locked_rule, solve_rule
 from helpers import SHARED, needs_shared, read_csv, succeed
 from measured_release import invoke
-from panels import varied_project
+from panels import subpanel, varied_project
 
 
 def matrix_of(right, cast=None, seed=0):
@@ -27,8 +27,10 @@ def matrix_of(right, cast=None, seed=0):
     cast = np.ones_like(right) if cast is None else np.array(cast, bool)
     mistakes = np.random.default_rng(seed).integers(1, 10, right.shape)
     choices = np.where(cast, np.where(right, 0, mistakes), -1).astype(np.int8)
-    zeros = np.zeros(len(right), np.int64)
-    return VoteMatrix(tuple(f"m{n}" for n in range(right.shape[1])), choices, cast, zeros, zeros, ("",))
+    zeros, nowhere = np.zeros(len(right), np.int64), np.zeros_like(right)
+    return VoteMatrix(
+        tuple(f"m{n}" for n in range(right.shape[1])), choices, cast, zeros, zeros, ("",), zeros > 0, nowhere, nowhere
+    )
 
 
 def simulated(abilities, items=4000):
@@ -65,14 +67,14 @@ def test_rank_agreement_is_scipys():
 def test_an_adjusted_score_gives_the_members_seat_to_each_of_the_others(marks, threshold):
     matrix = from_marks(marks)
     others = list(range(1, len(matrix.members)))
-    times_hard = sum(VoteRule(threshold).split(matrix.only([twice, *others])).hard * 1.0 for twice in others)
+    times_hard = sum(VoteRule(threshold).split(subpanel(matrix, [twice, *others])).hard * 1.0 for twice in others)
     np.testing.assert_allclose(adjusted_scores(matrix, VoteRule(threshold))[0], matrix.scores(times_hard)[0])
 
 
 @pytest.mark.parametrize("rule", ["votes", "irt"])
 def test_the_adjustment_recovers_the_score_on_a_like_panels_subset(rule):
     both, *_ = simulated(np.tile(np.linspace(-0.6, 0.6, 8), 2), items=10_000)
-    own, other = both.only(range(8)), both.only(range(8, 16))
+    own, other = subpanel(both, range(8)), subpanel(both, range(8, 16))
     own_rule, other_rule = (solve_rule(Selection(rule=rule, max_correct=4), each) for each in (own, other))
     fair = own.scores(other_rule.split(other).hard)
     assert (own.scores(own_rule.split(own).hard) - fair).mean() < -0.03
@@ -92,8 +94,8 @@ def test_the_adjustment_allows_for_options_that_members_kept():
         kept = (liking[:, :size].argmax(2)[:, :, None] == np.arange(1, 10)).any(1, keepdims=True)
         liking[:, :, 1:] = np.where(kept, liking[:, :, 1:], likings())
     both = replace(matrix_of(np.ones((items, 2 * size))), choices=liking.argmax(2).astype(np.int8))
-    panel, rule = both.only(range(size)), VoteRule(4)
-    outsiders = both.only(range(size, 2 * size)).scores(rule.split(panel).hard).mean()
+    panel, rule = subpanel(both, range(size)), VoteRule(4)
+    outsiders = subpanel(both, range(size, 2 * size)).scores(rule.split(panel).hard).mean()
     unaware = adjusted_scores(panel, rule).mean()
     aware = adjusted_scores(replace(panel, shaped=np.ones_like(panel.cast)), rule).mean()
     assert unaware < outsiders - 0.03
@@ -104,7 +106,7 @@ def test_the_adjustment_allows_for_options_that_members_kept():
 def test_items_that_skip_the_vote_are_hard_under_every_rule_and_threshold(rule):
     voted, *_ = simulated(np.linspace(-1, 1, 5), items=300)
     unfiltered = np.arange(300) < 50
-    matrix = replace(matrix_of(voted.right, voted.cast & ~unfiltered[:, None]), unfiltered=unfiltered)
+    matrix = replace(matrix_of(voted.right, voted.cast & ~unfiltered[:, None]), exempt=unfiltered)
     solved = solve_rule(Selection(rule=rule, max_correct=2), matrix)
     hard, undecided = solved.split(matrix)
     assert hard[:50].all()
@@ -143,7 +145,7 @@ def test_only_a_member_that_copies_anothers_mistakes_is_redundant():
 def test_no_score_is_adjusted_in_a_small_panel_or_where_votes_were_cut_short():
     matrix = simulated(np.zeros(8), items=200)[0]
     assert not np.isnan(adjusted_scores(matrix, VoteRule(4))).any()
-    for other in (matrix.only(range(7)), replace(matrix, stopped_early=True)):
+    for other in (subpanel(matrix, range(7)), replace(matrix, stopped_early=True)):
         assert np.isnan(adjusted_scores(other, VoteRule(4))).all()
 
 

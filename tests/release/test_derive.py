@@ -13,8 +13,8 @@ from benchrefresh.common.settings.loading import yaml_text
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.folder import read_manifest
 from benchrefresh.release.publishing.edition import refuse_changed_panel
-from benchrefresh.release.writing import pages_of
-from helpers import command, read_csv, snapshot, write_jsonl
+from benchrefresh.release.writing import release as write_release
+from helpers import command, read_csv, snapshot, varied_records, write_jsonl
 from measured_release import invoke
 from panels import MODELS, answers_in, hard_ids, manifest, table, varied_project, write_answers
 
@@ -146,6 +146,19 @@ def test_letters_from_an_older_version_never_land_on_other_options(tmp_path):
     assert votes == dict.fromkeys(range(60), "C") | {0: None, 1: None}
 
 
+def test_a_row_number_that_has_named_two_items_is_no_vote(project, tmp_path):
+    rows = varied_records(6)
+    project.set_source(rows)
+    project.run()
+    project.publish("v1")
+    letters = write_jsonl(tmp_path / "old.jsonl", [{"source_id": name, "old": "B"} for name in project.by_id()])
+    project.set_source([*rows[:4], rows[5], rows[4]])
+    project.run()
+    benchrefresh.derive(project.release, tmp_path / "new", answers=[letters])
+    votes = [row["answer"] for row in table(tmp_path / "new", "votes") if row["member"] == "old"]
+    assert votes == ["B"] * 4 + [None] * 2
+
+
 def test_changed_answers_are_read_again(alone, tmp_path):
     write_answers(tmp_path / VOTES["answers"], MODELS, seed=5)
     benchrefresh.derive(alone, tmp_path / "new", panel=panel_file(tmp_path, "v2"))
@@ -215,7 +228,7 @@ def test_a_run_warns_of_a_changed_panel_and_publishing_refuses_it(tmp_path):
 def test_the_same_request_gives_the_same_bytes_and_keeps_extra_files(alone, tmp_path):
     contents = ReleaseContents.read(alone)
     contents.extras["kit/notes/a.txt"] = b"kept"
-    contents.write(alone, pages_of)
+    write_release(contents, alone)
     for name in ("one", "two"):
         benchrefresh.derive(alone, tmp_path / name, target_size=1000)
     assert snapshot(tmp_path / "one") == snapshot(tmp_path / "two")

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import benchrefresh
 from benchrefresh.common.files import write_csv
 from benchrefresh.release.opening import open_release
-from benchrefresh.release.report import pictures
+from benchrefresh.release.report import page as report_page
 from browser import chromium_page, firefox_result
 from helpers import ProjectFolder, read_csv, records, succeed
 from panels import table
@@ -52,8 +52,8 @@ def pictured(root, without_pictures):
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pictures, "IN_THE_PAGE", 1000)
-        patch.setattr(pictures, "IN_A_PACK", 1000)
+        patch.setattr(report_page, "IN_THE_PAGE", 1000)
+        patch.setattr(report_page, "IN_A_PACK", 1000)
         return pictured(
             tmp_path_factory.mktemp("pictures") / "project", lambda n: {1: "AAA", 2: "ABC"}.get(n, "BCD")
         ).release

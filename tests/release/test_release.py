@@ -161,6 +161,11 @@ def test_nothing_of_a_held_out_item_is_in_any_published_file(server, tmp_path):
         assert Reference.read(folder, None).cases
 
 
+def test_a_project_with_a_holdout_has_a_pilot(project):
+    project.params["holdout"] = "30%"
+    assert project.run(limit=3).counts["full"] == 3
+
+
 def test_the_card_has_the_maintainers_sections_and_no_warning_of_the_run(tmp_path):
     project = varied_project(tmp_path / "project")
     (project.root / "card").mkdir()

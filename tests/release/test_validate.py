@@ -1,5 +1,7 @@
 """Defects planted in the tables between select and validate."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 import pytest
 
@@ -31,13 +33,13 @@ def changed(table, **fields):
 def test_a_planted_defect_stops_the_release(project, monkeypatch, table, plant, rule):
     project.run()
     good = snapshot(project.release)
-    write = ReleaseTables.write
+    write = ReleaseTables.save
 
     def write_with_defect(tables, folder):
-        write(tables._replace(**{table: plant(getattr(tables, table))}), folder)
+        write(replace(tables, **{table: plant(getattr(tables, table))}), folder)
 
     project.panel["max_correct"] = 2  # so that the tables are made again
-    monkeypatch.setattr(ReleaseTables, "write", write_with_defect)
+    monkeypatch.setattr(ReleaseTables, "save", write_with_defect)
     with pytest.raises(BenchrefreshError, match=f"(?s)Great Expectations stopped.*{rule}"):
         project.run()
     assert snapshot(project.release) == good

@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+from dataclasses import replace
 
 import pyarrow.parquet as pq
 
@@ -56,3 +57,9 @@ def hard_ids(release):
 
 def manifest(release):
     return json.loads((release / "manifest.json").read_text())
+
+
+def subpanel(matrix, columns):
+    """A vote matrix with only those members."""
+    arrays = {name: getattr(matrix, name)[:, columns] for name in ("choices", "cast", "failed", "is_open")}
+    return replace(matrix, members=tuple(matrix.members[column] for column in columns), **arrays)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
+from typing import TYPE_CHECKING, Any, Literal
 
 from benchrefresh.common.errors import InputError
 
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from benchrefresh.models.dry_run import Plan
     from benchrefresh.release.deriving.derivation import Derived
     from benchrefresh.scoring.answers.reading import Answers
-
-Rows = list[dict[str, Any]]  # ready for `pandas.DataFrame`
 
 
 class Derivation(dict[str, int]):
@@ -60,7 +58,7 @@ def derive(
     `retry_gaps` asks again what their servers failed on before.
     """
     from benchrefresh.release.deriving import derivation
-    from benchrefresh.release.opening import release_folder
+    from benchrefresh.release.opening import open_release, release_folder
     from benchrefresh.release.writing import release as write
 
     for name, value in {"answers": answers, "only": only, "without": without}.items():
@@ -81,7 +79,8 @@ def derive(
         target_size=target_size,
     )
     folder, spent = release_folder(release), (0, 0.0)
-    parent = derivation.read_parent(folder, Path(output))
+    parent = open_release(folder)
+    derivation.check_output(folder, Path(output))  # before anything is spent
     if ask:
         from benchrefresh.release.deriving.account import Account
 
@@ -127,49 +126,12 @@ def diff(
     return compare(fspath(first), fspath(second), None if release is None else Path(release)).record()
 
 
-class Analysis(TypedDict):
-    """What `analyse --json` prints, and `items`."""
-
-    format: int
-    panel: str
-    rule: str
-    max_correct: int | None
-    full: int
-    hard: int
-    core: int | None
-    stopped_early: bool
-    members: Rows  # with their scores
-    sweep: Rows  # one for each threshold
-    saturation: dict[str, Any] | None
-    items: Rows  # with their difficulty and discrimination
-
-
-def analyse(release: str | PathLike[str]) -> Analysis:
-    """Shows how a release's hard subset depends on its panel. Calls no model."""
+def analyse(release: str | PathLike[str]) -> dict[str, Any]:
+    """Shows how a release's hard subset depends on its panel. Returns what `analyse --json` prints, and `items`."""
     from benchrefresh.release.opening import open_release
-    from benchrefresh.release.panel_analysis import ITEM_COLUMNS, PanelAnalysis
+    from benchrefresh.release.panel_analysis import analysis_of
 
-    analysis = PanelAnalysis(open_release(release))
-    items = [dict(zip(ITEM_COLUMNS, row, strict=True)) for row in analysis.item_rows()]
-    return cast(Analysis, analysis.record() | {"items": items})
-
-
-class SaturationCheck(TypedDict):
-    """What `saturation --json` prints. Shares run from 0 to 1."""
-
-    format: int
-    items: int  # that the best model has a vote on
-    best: str
-    best_score: float
-    error_rate: float | None  # the share of faulty items, as given
-    lost_to_errors: float | None
-    headroom: float  # the share of items that are sound and that the best model misses
-    tied: list[str]
-    left_out: list[str]
-    refresh_due: bool | None  # None with too few items to say
-    reason: str
-    error_rate_given: bool
-    models: Rows
+    return analysis_of(open_release(release))
 
 
 def saturation(
@@ -184,8 +146,11 @@ def saturation(
     encoding: str | None = None,
     columns: "ColumnMap | None" = None,
     show_progress: bool = False,
-) -> SaturationCheck:
-    """Says whether a benchmark is due for a refresh. `error_rate` is its share of faulty items, if that is known."""
+) -> dict[str, Any]:
+    """Says whether a benchmark is due for a refresh. Returns what `saturation --json` prints.
+
+    `error_rate` is its share of faulty items, if that is known.
+    """
     from benchrefresh.api.sources import read_source
     from benchrefresh.common import progress
     from benchrefresh.release.panel_analysis import check_saturation
@@ -200,4 +165,4 @@ def saturation(
     with progress.shown() if show_progress else nullcontext():
         for note in recorded.notes:
             progress.warn(note) if show_progress else warnings.warn(note, stacklevel=2)
-    return cast(SaturationCheck, found)
+    return found

@@ -18,11 +18,11 @@ from benchrefresh.common.settings.loading import load_settings
 from benchrefresh.common.settings.params import Params
 from benchrefresh.panel.project import CACHE, PARAMS, PRIVATE, PUBLISHED_PRIVATE, Project
 from benchrefresh.release.contents import ReleaseContents
-from benchrefresh.release.folder import MANIFEST, read_manifest, stored_files, stored_size, write_files
+from benchrefresh.release.folder import MANIFEST, read_manifest, stored_size, write_files
 from benchrefresh.release.manifest import Manifest
 from benchrefresh.release.opening import release_folder
 from benchrefresh.release.publishing.destination import Destination, LocalFolder, Version
-from benchrefresh.release.publishing.edition import Edition, check_name, edition, is_due, latest_of, with_card_keys
+from benchrefresh.release.publishing.edition import Edition, check_name, edition, is_due, latest_of
 from benchrefresh.release.publishing.leaks import refuse_private_text
 from benchrefresh.release.publishing.versions import (
     VERSIONS,
@@ -69,7 +69,8 @@ def publish(
     source, destination = release_folder(release), _destination(hub, folder, private)
     if folder and Path(folder).resolve().is_relative_to(source.resolve()):
         raise InputError("--folder lies inside the release, which the next run replaces. Name another.")
-    manifest = stored_files(source)[0]
+    contents = ReleaseContents.read(source)
+    manifest = contents.manifest
     if manifest.private and not (hub and private):
         raise InputError(
             f"{source} has the held-out items, which must stay private. It can go only to the Hub, with --private. "
@@ -77,15 +78,15 @@ def publish(
         )
     project, versions = None if manifest.private else _project_of(source, manifest), destination.versions()
     against = _followed(manifest, source, version, previous, project, versions, destination)
-    ready = with_card_keys(edition(source, version, provisional=provisional, previous=against), destination.card())
+    ready = edition(contents, source, version, against, destination.card(), provisional=provisional)
     if project:
-        _refuse_leaks(project, source, ready)
+        _refuse_leaks(project, source, contents, ready)
     due = is_due(ready, versions, destination)
     if not dry_run:
         if due:
             destination.put(version, ready.files)
         if project:
-            _record(project, source, version, destination.name(version))
+            _record(project, source, contents, version, destination.name(version))
         if project and hub and due:
             copy = local_copy(project.root, f"{hub}@{version}")
             shutil.rmtree(copy.parent, ignore_errors=True)
@@ -154,11 +155,11 @@ def _has_same_items(there: Manifest, manifest: Manifest) -> bool:
     return bool(is_derived or same >= {"source.parquet", "full.parquet"})
 
 
-def _refuse_leaks(project: Project, source: Path, ready: Edition) -> None:
+def _refuse_leaks(project: Project, source: Path, contents: ReleaseContents, ready: Edition) -> None:
     sides, root = read_sides(project.root), project.root
     if not has_private(project):
         return
-    released = _wordings(ReleaseContents.read(source))
+    released = _wordings(contents)
     if hidden := [item for item in released if sides.get(item.question_id, "private") == "private"]:
         raise InputError(f"{source} has {hidden[0].source_id}, which is or may be held out. Run the project again.")
     folders = [root / name for name in (PRIVATE, PUBLISHED_PRIVATE) if (root / name / MANIFEST).is_file()]
@@ -173,13 +174,12 @@ def _wordings(contents: ReleaseContents) -> list[Item]:
     return [*contents.source_items, *contents.items]
 
 
-def _record(project: Project, source: Path, version: str, where: str | Path) -> None:
+def _record(project: Project, source: Path, contents: ReleaseContents, version: str, where: str | Path) -> None:
     """The next run follows the first place that a version went to."""
     root = project.root
     with project.locked():
         if version in {each.version for each in published_versions(root)}:
             return
-        contents = ReleaseContents.read(source)
         add_sides(root, {item.question_id: "public" for item in records_of(contents)})
         copy_tables(root / PRIVATE, root / PUBLISHED_PRIVATE)
         line = PublishedVersion(

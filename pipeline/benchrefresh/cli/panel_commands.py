@@ -156,7 +156,7 @@ def analyse(release: Path, as_json: bool, output: Path | None) -> None:
     if output and output.resolve().is_relative_to(release.resolve()):
         raise InputError(f"{output} is inside the release. Name a file elsewhere.")
     file = Output(output, "analyse") if output else None
-    record: dict[str, Any] = {**panels.analyse(release)}
+    record = panels.analyse(release)
     items = record.pop("items")
     if file:
         file.write(csv_bytes(list(items[0]), (list(row.values()) for row in items)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ from benchrefresh.distractors.shortcuts.estimates import FEWEST_ITEMS
 from benchrefresh.release.rendering import Table, decimals, percent
 
 if TYPE_CHECKING:
-    from benchrefresh.release.deriving.comparing import ComparedRelease, Comparison, WriterFigures
+    from benchrefresh.release.deriving.comparing import ComparedRelease, Comparison
     from benchrefresh.release.deriving.difference import Difference, Edit, ItemState, Model, Move
 
 Record = Mapping[str, Any]
@@ -55,37 +55,34 @@ def _side_lines(letter: str, version: ComparedRelease) -> list[str]:
     return [f"{letter}  {side['label']}: panel {side['panel']}, {sizes}", f"   {side['rule']}"]
 
 
-def _writer_lines(sides: Sequence[WriterFigures | None]) -> list[str]:
-    def row(title: str, read: Callable[[WriterFigures], Any], shown: Callable[[Any], str] = "{:,}".format) -> list[str]:
-        values = (read(side) if side else None for side in sides)
-        return [title, *("–" if value is None else shown(value) for value in values)]
+def _writer_lines(sides: Sequence[Record | None]) -> list[str]:
+    def figures(side: Record) -> dict[str, Any]:
+        return {
+            "Writer": side["writer"],
+            "Prompt": side["prompt"] or "default",
+            "Places for new options": side["places"],
+            "Yield: places filled": percent(side["filled"] / side["places"] if side["places"] else None),
+            "Candidates rejected": sum(side["rejected"].values()) if side["places"] else None,
+            **{f"Rejected: {reason}": side["rejected"].get(reason, 0) for reason, _ in reasons.most_common()},
+            "The judge doubts: new options, withheld": side["withheld"],
+            "The judge doubts: keys": side["doubted_keys"],
+            "The judge doubts: source options": side["doubted_options"],
+            "Shortcuts: best score without the question": percent(side["best_guess"]),
+            "Shortcuts: chance": percent(side["chance"]),
+            "Pull: new options that a member chose": percent(side["chosen"]),
+            "Pull: members for each new option": decimals(side["pull"]),
+            "Pull: members for each wrong source option": decimals(side["source_pull"]),
+            "Cost": None if side["cost"] is None else dollars(side["cost"]),
+            "Cost, projected for all the items": None if side["cost"] is None else dollars(side["projected_cost"]),
+        }
 
-    def rejected(reason: str) -> list[str]:
-        return row(f"Rejected: {reason}", lambda side: side.rejected.get(reason, 0))
-
-    reasons = sum((Counter(side.rejected) for side in sides if side), Counter[str]())
-    rows = [
-        row("Writer", lambda side: side.writer, str),
-        row("Prompt", lambda side: side.prompt or "default", str),
-        row("Places for new options", lambda side: side.places),
-        row("Yield: places filled", lambda side: side.filled / side.places if side.places else None, percent),
-        row("Candidates rejected", lambda side: sum(side.rejected.values()) if side.places else None),
-        *(rejected(reason) for reason, _ in reasons.most_common()),
-        row("The judge doubts: new options, withheld", lambda side: side.withheld),
-        row("The judge doubts: keys", lambda side: side.doubted_keys),
-        row("The judge doubts: source options", lambda side: side.doubted_options),
-        row("Shortcuts: best score without the question", lambda side: side.best_guess, percent),
-        row("Shortcuts: chance", lambda side: side.chance, percent),
-        row("Pull: new options that a member chose", lambda side: side.chosen, percent),
-        row("Pull: members for each new option", lambda side: side.pull, decimals),
-        row("Pull: members for each wrong source option", lambda side: side.source_pull, decimals),
-        row("Cost", lambda side: side.cost, dollars),
-        row("Cost, projected for all the items", lambda side: side.projected_cost, dollars),
-    ]
+    reasons = sum((Counter(side["rejected"]) for side in sides if side), Counter[str]())
+    first, second = (figures(side) if side else {} for side in sides)
+    rows = [(title, first.get(title), second.get(title)) for title in first or second]
     lines = ["Distractors", *Table(("", "A", "B"), rows, left=[0]).lines]
-    if any(side and side.best_guess is None for side in sides):
+    if any(side and side["best_guess"] is None for side in sides):
         lines.append(f"  Shortcuts are measured from {FEWEST_ITEMS} items on.")
-    if any(side and side.pull is None for side in sides):
+    if any(side and side["pull"] is None for side in sides):
         lines.append("  Pull is measured where the panel has `sees: expanded`.")
     return lines
 

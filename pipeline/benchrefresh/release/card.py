@@ -19,8 +19,8 @@ from benchrefresh.panel.members import models_of
 from benchrefresh.release.contents import CHANGELOG
 from benchrefresh.release.figures import Figures
 from benchrefresh.release.manifest import Credit
-from benchrefresh.release.rendering import Table, render
-from benchrefresh.release.totals import tally
+from benchrefresh.release.rendering import render
+from benchrefresh.release.tables import tally
 
 FOLDER = "card"
 CITATION, METADATA = f"{FOLDER}/citation.bib", f"{FOLDER}/metadata.yaml"
@@ -52,16 +52,7 @@ def metadata(files: Mapping[str, bytes]) -> dict[str, Any]:
     return given
 
 
-def sections(files: Mapping[str, bytes]) -> list[str]:
-    names = sorted(name for name in files if name.startswith(f"{FOLDER}/") and name.endswith(".md"))
-    return [files[name].decode().strip() for name in names]
-
-
-def citation(files: Mapping[str, bytes]) -> str:
-    return files.get(CITATION, b"").decode().strip()
-
-
-def page_values(figures: Figures, tables: Mapping[str, Table]) -> dict[str, Any]:
+def page_values(figures: Figures) -> dict[str, Any]:
     """What the card and the report both state."""
     contents, manifest = figures.contents, figures.contents.manifest
     gate = manifest.checks.get("shortcut_gate", {})
@@ -72,7 +63,7 @@ def page_values(figures: Figures, tables: Mapping[str, Table]) -> dict[str, Any]
         "rule": contents.rule_sentence,
         "counts": Counter(manifest.counts),
         "figures": figures,
-        "tables": tables,
+        "tables": figures.tables,
         "review": manifest.review,
         "has_core": contents.has_core,
         "fewest_to_thin": FEWEST_TO_THIN,
@@ -81,23 +72,26 @@ def page_values(figures: Figures, tables: Mapping[str, Table]) -> dict[str, Any]
     }
 
 
-def card(figures: Figures, tables: Mapping[str, Table], files: Collection[str]) -> bytes:
+def card(figures: Figures, files: Collection[str]) -> bytes:
     """`files` are those that will lie beside it."""
     contents, manifest = figures.contents, figures.contents.manifest
     members, ledger = contents.members, contents.ledger
     unfiltered = contents.full["source_id"].filter(contents.matrix.exempt)
     writers = pc.list_flatten(contents.full["option_writers"]).drop_null().unique().to_pylist()
-    cited, own_keys = citation(contents.extras), metadata(contents.extras)
+    own = {
+        name: text.decode().strip() for name, text in sorted(contents.extras.items()) if name.startswith(f"{FOLDER}/")
+    }
+    cited, own_keys = own.get(CITATION, ""), metadata(contents.extras)
     return render(
         "README.md",
-        **page_values(figures, tables),
+        **page_values(figures),
         licenses=_hub_licenses(manifest.credits),
         own_keys=yaml_text(own_keys) if own_keys else "",
         unfiltered_sources=ledger["source"].filter(pc.is_in(ledger["source_id"], unfiltered)).unique().to_pylist(),
         writers=sorted(writers) or ["a model"],
         shared_roles=bool(role_notes(manifest.writer, manifest.judge, models_of(members))),
         has_pictures=contents.has_pictures,
-        sections=sections(contents.extras),
+        sections=[text for name, text in own.items() if name.endswith(".md")],
         citation=cited,
         fence="`" * max(3, 1 + max(map(len, re.findall("`+", cited)), default=0)),
         folders={path.partition("/")[0] for path in files},

@@ -1,27 +1,37 @@
 """Everything in a release, in memory."""
 
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-from benchrefresh.common.hashing import build
+from benchrefresh.common.findings import FindingKind
 from benchrefresh.common.items import Item, Vote
-from benchrefresh.panel.analysis.matrix import Flags, VoteMatrix
+from benchrefresh.panel.analysis.matrix import VoteMatrix
 from benchrefresh.panel.members import Member
 from benchrefresh.panel.rules import Rule
-from benchrefresh.release.canary import marked_files
-from benchrefresh.release.folder import LOCK, MANIFEST, TABLES, Stored, stored_bytes, stored_files, write_release
+from benchrefresh.release.folder import LOCK, MANIFEST, TABLES, Stored, stored_bytes, stored_files
 from benchrefresh.release.lock import Lock
 from benchrefresh.release.manifest import Manifest
-from benchrefresh.release.parquet import parquet_bytes as parquet_bytes
-from benchrefresh.release.parquet import parquet_file, read_table, unpack_pictures
+from benchrefresh.release.parquet import read_table, unpack_pictures
 from benchrefresh.release.source_table import released_items, source_items
-from benchrefresh.release.tables import OBSERVED, VOTES, flags
+from benchrefresh.release.tables import (
+    NEW_ORIGINS,
+    OBSERVED,
+    VOTES,
+    ReleaseTables,
+    among,
+    count_per_row,
+    option_counts,
+    origin_flags,
+    tally,
+)
 from benchrefresh.release.upgrade import upgraded
 
 CARD, REPORT, CHANGELOG, ID_MAP = "README.md", "report.html", "CHANGELOG.md", "id_map.parquet"
@@ -30,6 +40,7 @@ PAGES = (CARD, REPORT, PAPER, PICTURE_PACKS)
 SETS = ("core", "hard", "full")
 # Written again from the rest, whenever a release is derived or published.
 _MADE = (MANIFEST, LOCK, *PAGES, CHANGELOG, NEWS, ID_MAP, *(f"{name}.parquet" for name in (*TABLES, *SETS, "observed")))
+SET_ASIDE = ("duplicate", "held", "dropped", "refused", "other_split")
 SHOWN = {
     "expanded": "They were shown the options as released.",
     "original": "They were shown the source's own options.",
@@ -37,20 +48,14 @@ SHOWN = {
 
 
 @dataclass(frozen=True)
-class ReleaseContents:
-    full: pa.Table
-    votes: pa.Table  # its texts may be dictionary-encoded
-    ledger: pa.Table
-    findings: pa.Table
-    audit: pa.Table
+class ReleaseContents(ReleaseTables):
     errata: pa.Table
     source: pa.Table
-    lock: Lock
     manifest: Manifest
-    observed: pa.Table = field(default_factory=OBSERVED.empty_table)  # the votes of those who select nothing
     extras: Mapping[str, bytes] = field(default_factory=dict)  # the files that no panel changes, by path
-    as_read: Sequence[tuple[pa.Table, Stored]] = field(default=(), repr=False)  # spares compressing them again
-    last_report: Stored = field(default=b"", repr=False)  # spares typesetting its formulas again
+    # What it was read from, by path. This spares compressing a table or typesetting a formula again.
+    files_read: Mapping[str, Stored] = field(default_factory=dict, repr=False)
+    tables_read: Mapping[str, pa.Table] = field(default_factory=dict, repr=False)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -59,39 +64,23 @@ class ReleaseContents:
 
     @classmethod
     def of(cls, manifest: Manifest, files: Mapping[str, Stored]) -> Self:
-        encoded = {name: files[path] for name in (*TABLES, "observed") if (path := f"{name}.parquet") in files}
         # Votes repeat a few texts millions of times.
         repeated = [column.name for column in VOTES if column.type == pa.string()]
-        read = {name: read_table(content, repeated if name == "votes" else None) for name, content in encoded.items()}
-        tables, lock = upgraded(read, manifest, Lock.of(stored_bytes(files[LOCK])))
+        read = {
+            name: read_table(files[f"{name}.parquet"], repeated if name == "votes" else None)
+            for name in (*TABLES, "observed")
+            if f"{name}.parquet" in files
+        }
+        tables, lock = upgraded(
+            {"observed": OBSERVED.empty_table()} | read, manifest, Lock.of(stored_bytes(files[LOCK]))
+        )
         extras = {name: stored_bytes(content) for name, content in files.items() if not name.startswith(_MADE)}
-        as_read = [(read[name], encoded[name]) for name in read]
-        report = files.get(REPORT, b"") if manifest.build == build() else b""
-        return cls(**tables, as_read=as_read, last_report=report, lock=lock, manifest=manifest, extras=extras)
-
-    def write(self, folder: Path, render: Callable[[Self], Mapping[str, Stored]]) -> None:
-        """Replaces the folder all at once. `render` gives the pages, and runs while the tables are compressed."""
-        names = {*TABLES, *SETS, *["observed"] * bool(self.observed.num_rows)}
-        tables = {f"{name}.parquet": getattr(self, name) for name in sorted(names)}
-        self.unpack_pictures()
-        with ThreadPoolExecutor(2) as pool:
-            encoded = pool.map(self._encoded, tables.values())
-            files = {**marked_files({LOCK: self.lock.to_bytes()}, self.manifest.canary), **render(self), **self.extras}
-            files |= zip(tables, encoded, strict=True)
-        write_release(folder, files, self.manifest)
-        for content in files.values():
-            if isinstance(content, Path) and all(content is not each for _, each in self.as_read):
-                content.unlink(missing_ok=True)
-
-    def _encoded(self, table: pa.Table) -> Stored:
-        known = next((content for read, content in self.as_read if read is table), None)
-        return known or parquet_file(table, self.manifest.canary)
+        return cls(**tables, lock=lock, manifest=manifest, extras=extras, files_read=files, tables_read=read)
 
     def unpack_pictures(self) -> None:
         """Lets `Picture.read` find the pictures of its items and examples."""
-        if self.has_pictures:
-            for content in (*(each for _, each in self.as_read), *filter(None, [self.extras.get(VALIDATION)])):
-                unpack_pictures(content)
+        for name in self.files_read.keys() & {"full.parquet", VALIDATION} if self.has_pictures else ():
+            unpack_pictures(self.files_read[name])
 
     @property
     def has_pictures(self) -> bool:
@@ -106,11 +95,7 @@ class ReleaseContents:
     @cached_property
     def source_items(self) -> list[Item]:
         """As they were read, released or not."""
-        return [item for item in self._as_ingested if item.options]
-
-    @cached_property
-    def _as_ingested(self) -> list[Item]:
-        return source_items(self.source, self.items)
+        return [item for item in source_items(self.source, self.items) if item.options]
 
     @cached_property
     def cast_votes(self) -> list[Vote]:
@@ -121,11 +106,6 @@ class ReleaseContents:
     def hard(self) -> pa.Table:
         return self.full.filter(self.full["hard"])
 
-    @cached_property
-    def is_hard(self) -> Flags:
-        """False for an undecided item."""
-        return flags(self.full["hard"])
-
     @property
     def has_core(self) -> bool:
         """False for a release from before there was one."""
@@ -135,17 +115,16 @@ class ReleaseContents:
     def core(self) -> pa.Table:
         return self.full.filter(self.is_core)
 
-    @cached_property
-    def is_core(self) -> Flags:
-        return flags(self.full["core"])
-
     @property
     def members(self) -> tuple[Member, ...]:
         return self.lock.members
 
     @cached_property
     def matrix(self) -> VoteMatrix:
-        matrix = VoteMatrix.of(self.full, self.votes, self.lock.names, self.manifest.shaped_by or ())
+        matrix, names = VoteMatrix.of(self.full, self.votes, self.lock.names), self.manifest.shaped_by
+        if names:
+            has_replacement = count_per_row(self.full["option_replaces"]) > 0
+            matrix = replace(matrix, shaped=np.outer(has_replacement, np.isin(matrix.members, names)))
         return replace(matrix, stopped_early=self.lock.stop_early)
 
     @property
@@ -155,3 +134,49 @@ class ReleaseContents:
     @property
     def rule_sentence(self) -> str:
         return f"{self.rule.sentence(len(self.members))} {SHOWN[self.lock.sees]}"
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        core = {"core": int(self.is_core.sum())} if self.has_core else {}
+        return {"full": self.full.num_rows, "hard": int(self.is_hard.sum()), **core}
+
+    @property
+    def unexpanded_hard(self) -> int:
+        """Hard items that `expand.only: hard` kept from the writer. One that it tried in vain has a finding instead."""
+        full, findings, wanted = self.full, self.findings, self.manifest.options_for_hard_only
+        if wanted is None:
+            return 0
+        tried = findings.filter(among(findings["kind"], [FindingKind.NOT_EXPANDED, FindingKind.FEW_OPTIONS]))
+        written = count_per_row(full["options"], origin_flags(full, *NEW_ORIGINS))
+        untried = ~np.array(pc.is_in(full["source_id"], value_set=tried["source_id"]))
+        return int((self.is_hard & (written == 0) & (option_counts(full) < wanted) & untried).sum())
+
+    def totals(self) -> dict[str, int]:
+        """The counts that the manifest and metrics.json state."""
+        full, fates, examples = self.full, tally(self.ledger["fate"]), self.extras.get(VALIDATION)
+        origins = tally(pc.list_flatten(full["option_origins"]))
+        where_any = {
+            "unfiltered": int(self.matrix.exempt.sum()),
+            "unexpanded_hard": self.unexpanded_hard,
+            "harvested_options": origins["harvested"],
+            "replaced_options": int(count_per_row(full["option_replaces"]).sum()),
+            "validation": pq.read_metadata(pa.BufferReader(examples)).num_rows if examples else 0,
+            "held_out": self.manifest.held_out or fates["held_out"],
+        }
+        return {
+            "source_records": self.ledger.num_rows,
+            **self.sizes,
+            "undecided": full["hard"].null_count,
+            **{fate: fates[fate] for fate in SET_ASIDE},
+            "pending_review": tally(full["review_status"])["pending"],
+            "generated_options": origins["generated"],
+            "withheld_options": tally(self.findings["kind"])[FindingKind.WITHHELD_OPTION],
+            "members": len(self.members),
+            "missing_votes": self.votes["correct"].null_count,
+            **{name: count for name, count in where_any.items() if count},
+        }
+
+    def overview(self) -> dict[str, Any]:
+        """As `diff` and `analyse` state it."""
+        sizes = dict.fromkeys(reversed(SETS)) | self.sizes
+        return {"panel": self.lock.panel, "rule": self.rule_sentence, **sizes}

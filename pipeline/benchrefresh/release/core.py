@@ -2,7 +2,6 @@
 
 from functools import cache
 from math import comb
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +9,17 @@ import pyarrow.compute as pc
 
 from benchrefresh.common.findings import FindingKind
 from benchrefresh.distractors.shortcuts.thinning import FEWEST_TO_THIN, Options, keep_chances
-from benchrefresh.panel.analysis.matrix import Flags, Floats, Integers, VoteMatrix
-from benchrefresh.release.lock import Lock
-from benchrefresh.release.tables import among, beside, flags, option_counts, source_option_counts, with_column
+from benchrefresh.panel.analysis.matrix import Flags, Floats, Integers
+from benchrefresh.release.tables import (
+    ReleaseTables,
+    among,
+    beside,
+    flags,
+    option_counts,
+    rows_of,
+    source_option_counts,
+    with_column,
+)
 
 EXCLUSIONS = {
     "suspect": "Under suspicion until people confirm it",
@@ -24,36 +31,37 @@ BEYOND_LUCK = 0.05  # also the luck of an open answer
 MOST_FALSE_ALARMS = 0.5  # among the items that are taken to be solved without their pictures
 
 
-class Core(NamedTuple):
-    full: pa.Table  # with `core` and `core_exclusion`
-    joining: list[str]  # the suspects that would be in it once confirmed
-
-
-def choose_core(full: pa.Table, audit: pa.Table, findings: pa.Table, observed: pa.Table, lock: Lock) -> Core:
-    audit = beside(audit.select(["source_id", "blind_scores", "published_core"]), full)
-    hard, stays = flags(full["hard"]), flags(audit["published_core"])
+def choose_core(tables: ReleaseTables) -> tuple[pa.Table, list[str]]:
+    """The items with `core` and `core_exclusion`, and the suspects that would be in core once confirmed."""
+    full = tables.full
+    published = beside(tables.audit.select(["source_id", "published_core"]), full)["published_core"]
+    hard, stays = tables.is_hard, flags(published)
     suspect = flags(pc.equal(full["review_status"], "pending")) & ~stays
-    answerable = _answerable(full, observed, lock)
+    answerable = _answerable(tables)
     pool = hard & ~suspect & ~answerable
-    guessable = _guessable(full, blind_options(full, audit), pool if pool.sum() >= FEWEST_TO_THIN else hard)
-    guessable = np.where(np.array(audit["published_core"].is_valid()), ~stays, guessable)
-    repeats = _repeats(full, findings, pool & ~guessable, stays)
+    guessable = _guessable(tables, pool if pool.sum() >= FEWEST_TO_THIN else hard)
+    guessable = np.where(np.array(published.is_valid()), ~stays, guessable)
+    repeats = _repeats(full, tables.findings, pool & ~guessable, stays)
     reasons = np.select([suspect, answerable, guessable, repeats], list(EXCLUSIONS), "")
     full = with_column(full, "core", pa.array(hard & (reasons == "")))
     full = with_column(full, "core_exclusion", pa.array(reasons, pa.string(), mask=~hard | (reasons == "")))
-    return Core(full, full["source_id"].filter(hard & suspect & ~(answerable | guessable | repeats)).to_pylist())
+    return (full, full["source_id"].filter(hard & suspect & ~(answerable | guessable | repeats)).to_pylist())
 
 
-def blind_options(full: pa.Table, audit: pa.Table) -> Options:
-    """`audit` has a row for each item, in their order. An earlier release has no scores."""
+def blind_options(tables: ReleaseTables) -> Options:
+    """An earlier release has no scores."""
+    full, audit = tables.full, beside(tables.audit.select(["source_id", "blind_scores"]), tables.full)
     texts, scores = pc.list_flatten(full["options"]).combine_chunks(), pc.list_flatten(audit["blind_scores"]).to_numpy()
     lengths, numbers = pc.utf8_length(texts).to_numpy().astype(float), texts.dictionary_encode().indices.to_numpy()
     scores = scores if len(scores) else 0 * lengths
     return Options(option_counts(full), full["answer_index"].to_numpy(), scores, lengths, numbers)
 
 
-def published_core(full: pa.Table, *published: pa.Table) -> pa.Array:
-    """For each item, whether `published` had it in core or thinned it out. Null if its votes or review have changed."""
+def published_core(tables: ReleaseTables, *published: pa.Table) -> pa.Array:
+    """For each row of the audit: whether `published` had the item in core, or thinned it out.
+
+    Null if its votes or its review have changed since.
+    """
 
     def state(items: pa.Table) -> pa.ChunkedArray:
         pulls = items["option_pull"].cast(pa.list_(pa.string())).combine_chunks()
@@ -61,20 +69,20 @@ def published_core(full: pa.Table, *published: pa.Table) -> pa.Array:
         parts = (pc.binary_join(pulls, " "), items["content_hash"], items["answer_index"].cast(pa.string()))
         return pc.binary_join_element_wise(*parts, " ")
 
+    full = tables.full
     names = ["question_id", "option_pull", "content_hash", "answer_index", "review_status", "core", "core_exclusion"]
     before = beside(pa.concat_tables(each.select(names) for each in published), full, "question_id")
-    reopened = np.array(among(before["review_status"], ["accepted", "corrected"])) & flags(
-        pc.equal(full["review_status"], "pending")
-    )
+    was_settled = np.array(among(before["review_status"], ["accepted", "corrected"]))
+    reopened = was_settled & flags(pc.equal(full["review_status"], "pending"))
     was_core, was_thinned = flags(before["core"]), flags(pc.equal(before["core_exclusion"], "guessable"))
     stands = flags(pc.equal(state(before), state(full))) & ~reopened & (was_core | was_thinned)
-    return pa.array(was_core, mask=~stands)
+    return pa.array(was_core, mask=~stands).take(pc.index_in(tables.audit["source_id"], value_set=full["source_id"]))
 
 
-def _guessable(full: pa.Table, options: Options, pool: Flags) -> Flags:
+def _guessable(tables: ReleaseTables, pool: Flags) -> Flags:
     if pool.sum() < FEWEST_TO_THIN:
         return np.zeros(len(pool), bool)
-    return _lots(full["question_id"].to_numpy()) >= keep_chances(options, pool)
+    return _lots(tables.full["question_id"].to_numpy()) >= keep_chances(blind_options(tables), pool)
 
 
 def _lots(question_ids: Integers) -> Floats:
@@ -88,11 +96,9 @@ def _lots(question_ids: Integers) -> Floats:
 
 def _repeats(full: pa.Table, findings: pa.Table, fit: Flags, published: Flags) -> Flags:
     """In each group of near duplicates that has a fit item: all but the first of those, or but the published ones."""
-    near = (
-        findings.filter(among(findings["kind"], [FindingKind.NEAR_DUPLICATE])).select(["source_id", "twin"]).drop_null()
-    )
+    near = findings.filter(among(findings["kind"], [FindingKind.NEAR_DUPLICATE]))
     groups: dict[str, set[str]] = {}
-    for pair in zip(near["source_id"].to_pylist(), near["twin"].to_pylist(), strict=True):
+    for pair in rows_of(near.filter(near["twin"].is_valid()), "source_id", "twin"):
         smaller, larger = sorted((groups.setdefault(name, {name}) for name in pair), key=len)
         larger |= smaller
         groups |= dict.fromkeys(smaller, larger)
@@ -105,15 +111,16 @@ def _repeats(full: pa.Table, findings: pa.Table, fit: Flags, published: Flags) -
     return repeats
 
 
-def _answerable(full: pa.Table, observed: pa.Table, lock: Lock) -> Flags:
+def _answerable(tables: ReleaseTables) -> Flags:
     """Most of the text-only models are right, and luck is unlikely to be why.
 
     One model's right answer is never beyond luck by itself. It counts where, by Benjamini and Hochberg's rule, the
     models solve so many items that most such answers cannot be luck.
     """
+    full, lock = tables.full, tables.lock
     if not lock.without_pictures:
         return np.zeros(full.num_rows, bool)
-    matrix = observed_matrix(full, observed, lock, "without_pictures")
+    matrix = tables.observed_matrix("without_pictures")
     saw_source = any(member.sees == "original" for member in lock.without_pictures)
     shown = np.maximum(source_option_counts(full) if saw_source else option_counts(full), 2)
     luck, asked = np.where(matrix.is_open.any(1), BEYOND_LUCK, 1 / shown), matrix.cast.sum(1)
@@ -127,8 +134,3 @@ def _answerable(full: pa.Table, observed: pa.Table, lock: Lock) -> Flags:
 @cache
 def _tail(asked: int, right: int, luck: float) -> float:
     return sum(comb(asked, count) * luck**count * (1 - luck) ** (asked - count) for count in range(right, asked + 1))
-
-
-def observed_matrix(full: pa.Table, observed: pa.Table, lock: Lock, role: str) -> VoteMatrix:
-    names = [member.name for member in getattr(lock, role)]
-    return VoteMatrix.of(full, observed.filter(among(observed["role"], [role])), names)

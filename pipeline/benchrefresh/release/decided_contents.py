@@ -10,6 +10,7 @@ from benchrefresh.panel.project import DECISIONS
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.review.anchors import Records, is_anchored
 from benchrefresh.review.decisions import read_decisions, remember
+from benchrefresh.review.ruling import basis_of
 
 
 def remember_decided(root: Path, releases: Iterable[Path]) -> None:
@@ -51,4 +52,4 @@ def _with_dropped_record(decision: Decision, drops: set[tuple[str, str, str]], r
     if is_anchored(decision) or decision.action != "drop_item" or signed not in drops:
         return decision
     source = records.by_id.get(decision.source_id)
-    return replace(decision, basis=records.basis(source, source, expanded=True)) if source else decision
+    return replace(decision, basis=basis_of(source, source, expanded=True)) if source else decision

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from benchrefresh.common import progress
 from benchrefresh.common.errors import InputError, refuse_newer
-from benchrefresh.common.files import json_bytes, keep_from_git, save_aside
+from benchrefresh.common.files import json_bytes, json_lines, keep_from_git, save_aside
 from benchrefresh.common.hashing import bytes_digest, file_digest
 from benchrefresh.release.manifest import FORMAT_VERSION, Manifest
 
@@ -39,6 +39,20 @@ def stored_bytes(content: Stored) -> bytes:
 
 def opened(content: Stored) -> BinaryIO:
     return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
+
+
+def with_canary(name: str, content: bytes, canary: str | None) -> bytes:
+    """Marks a file of data, so that trainers can filter it out. Code holds no item."""
+    match canary and Path(name).suffix:
+        case ".json":
+            return json_bytes({"canary": canary, **json.loads(content)})
+        case ".jsonl":
+            return json_lines(json.loads(line) | {"canary": canary} for line in content.splitlines())
+        case ".yaml":
+            return f"# {canary}\n".encode() + content
+        case ".md":
+            return content + f"\n{canary}\n".encode()
+    return content
 
 
 def with_manifest(files: Mapping[str, Stored], manifest: Manifest) -> dict[str, Stored]:
@@ -162,9 +176,9 @@ def stored_files(folder: Path) -> tuple[Manifest, dict[str, Stored]]:
         mend = f"Did you mean {project}?" if project.is_dir() else "Name a folder such as a project's data/release."
         raise InputError(f"{folder}: not a release, as it has no {MANIFEST}. {mend}")
     manifest = read_manifest(folder)
-    present = [name for name in manifest.files if (folder / name).is_file()]
-    check_size(folder, sum((folder / name).stat().st_size for name in present))
-    paths = {name: folder / name for name in present}
+    paths = {name: folder / name for name in manifest.files if (folder / name).is_file()}
+    if (size := sum(map(stored_size, paths.values()))) > MAX_RELEASE_BYTES:
+        raise InputError(f"{folder}: {size:,} bytes is over the limit of {MAX_RELEASE_BYTES:,} for a release.")
     files = {name: path if stored_size(path) > MOST_IN_MEMORY else path.read_bytes() for name, path in paths.items()}
     for name in (*manifest.files, *(f"{table}.parquet" for table in TABLES), LOCK):
         if name not in files or stored_digest(files[name]) != manifest.files[name]:
@@ -172,11 +186,6 @@ def stored_files(folder: Path) -> tuple[Manifest, dict[str, Stored]]:
             own = " To add to the card, put a Markdown file in the project's card/ folder." * (name == "README.md")
             raise InputError(f"{folder / name}: {problem}. {MEND}{own}")
     return manifest, files
-
-
-def check_size(release: object, size: int) -> None:
-    if size > MAX_RELEASE_BYTES:
-        raise InputError(f"{release}: {size:,} bytes is over the limit of {MAX_RELEASE_BYTES:,} for a release.")
 
 
 def altered_files(folder: Path, manifest: Manifest) -> list[str]:

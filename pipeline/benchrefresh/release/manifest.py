@@ -43,7 +43,7 @@ class Previous(_Part):
     files: str  # a hash of its files' hashes
 
 
-class Derivation(_Part):
+class Departure(_Part):
     """How a derived release differs from the one that its maintainers made."""
 
     version: str | None  # of that one, if it was published
@@ -77,7 +77,7 @@ class Manifest(_Part):
     shaped_by: list[str] | None = None  # the members whose votes decided which options were replaced
     served_instead: dict[str, list[str]] | None = None  # for the writer's or judge's model, others that answered
     derived_from: list[PanelIdentity] | None = None
-    derivation: Derivation | None = None
+    derivation: Departure | None = None
     published: Published | None = None
     files: dict[str, str] = {}
 

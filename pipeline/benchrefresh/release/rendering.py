@@ -1,10 +1,10 @@
 """Shows results: tables for the terminal and for files, and templates in which users' and models' text stays text."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Self
+from typing import Any
 
 import jinja2
 
@@ -26,10 +26,6 @@ class Table:
     rows: Sequence[Sequence[Any]]
     title: str = ""
     left: Collection[int] | None = None  # the places of the columns of text; by default, those that hold a str
-
-    @classmethod
-    def of(cls, rows: Sequence[Mapping[str, Any]], title: str = "", left: Collection[int] | None = None) -> Self:
-        return cls(list(rows[0]) if rows else [], [list(row.values()) for row in rows], title, left)
 
     @property
     def headings(self) -> list[str]:

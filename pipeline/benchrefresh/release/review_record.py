@@ -10,13 +10,12 @@ import pyarrow.compute as pc
 
 from benchrefresh.common.items import Opinions, ReviewState
 from benchrefresh.common.wording import counted
-from benchrefresh.release.tables import beside, flags
-from benchrefresh.review.audit.estimate import ENOUGH_OF_CORE, SETS, Case, Stratum, core_sample, remaining_error
+from benchrefresh.release.tables import beside, flags, records_table, with_column
+from benchrefresh.review.audit.estimate import ENOUGH_OF_CORE, SETS, SampleUnit, Stratum, core_sample, remaining_error
 
 if TYPE_CHECKING:
     from benchrefresh.release.manifest import Manifest
-    from benchrefresh.review.audit.learning import Review
-    from benchrefresh.review.audit.queue import Suspect
+    from benchrefresh.review.audit.ranking import Review, Suspect
 
 ERRATA = pa.schema(dict.fromkeys(("source_id", "change", "fault", "before", "after", "reviewer", "date"), pa.string()))
 AUDIT = pa.schema({
@@ -26,7 +25,7 @@ AUDIT = pa.schema({
     "core": pa.bool_(), "state": pa.string(), "lot": pa.float64(), "blind_scores": pa.list_(pa.float64()),
     "published_core": pa.bool_(),
 })  # fmt: skip
-OF_SUSPECT = {
+_OF_SUSPECT = {
     "score": "score", "flagged": "flagged", "likely_fault": "fault", "suggested_option": "suggested_option",
     "reason": "reason",
 }  # fmt: skip
@@ -71,17 +70,20 @@ def audit_rows(
 
 def audit_table(rows: Sequence[AuditRow], suspects: Sequence["Suspect"], scores: Mapping[str, list[float]]) -> pa.Table:
     """An item that review dropped has no suspect's columns. `published_core` is left for the selection."""
-    by_id = {each.source_id: each for each in suspects}
-    matched = [by_id.get(row.source_id) for row in rows]
-    columns: dict[str, list[Any]] = {
-        **{name: [getattr(row, name, None) for row in rows] for name in AUDIT.names},
-        **{name: [each and getattr(each, field) for each in matched] for name, field in OF_SUSPECT.items()},
-        "blind_scores": [scores.get(row.source_id) for row in rows],
-    }
-    return pa.table(columns, AUDIT)
+    blind_scores = pa.array([scores.get(row.source_id) for row in rows], AUDIT.field("blind_scores").type)
+    return with_suspects(with_column(records_table(rows, AUDIT), "blind_scores", blind_scores), suspects)
 
 
-def sample_cases(audit: pa.Table, full: pa.Table) -> list[Case]:
+def with_suspects(audit: pa.Table, suspects: Sequence["Suspect"]) -> pa.Table:
+    """The other items' rows stay as they are."""
+    rows = pc.index_in(audit["source_id"], pa.array([each.source_id for each in suspects], pa.string()))
+    for name, field in _OF_SUSPECT.items():
+        found = pa.array([getattr(each, field) for each in suspects], AUDIT.field(name).type).take(rows)
+        audit = with_column(audit, name, pc.if_else(rows.is_valid(), found, audit[name]))
+    return audit
+
+
+def sample_cases(audit: pa.Table, full: pa.Table) -> list[SampleUnit]:
     """The released items, and those that review found faulty."""
     now = beside(full.select(["source_id", "hard", "core"]), audit)
     was_hard, was_core = flags(audit["focused"]), flags(audit["core"])
@@ -95,7 +97,7 @@ def sample_cases(audit: pa.Table, full: pa.Table) -> list[Case]:
         [np.where(faulty, was_core, is_core), np.where(faulty, was_hard, is_hard)], ["core", "hard"], "easy"
     ).tolist()
     cases = map(
-        Case,
+        SampleUnit,
         audit["source_id"].to_pylist(),
         audit["lot"].fill_null(0).to_pylist(),
         strata,

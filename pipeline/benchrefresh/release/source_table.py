@@ -6,13 +6,16 @@ With `full.parquet` it gives both sets of items back whole, for the next version
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from benchrefresh.common.items import Decision, Item, Option, source_options
 from benchrefresh.common.pictures import Picture
-from benchrefresh.release.tables import PICTURES, with_column
+from benchrefresh.release.tables import OPTION_FIELDS, PICTURES, rows_of, with_column
+
+if TYPE_CHECKING:
+    from benchrefresh.release.contents import ReleaseContents
 
 _TEXT = pa.string()
 _RETIRED = pa.struct({
@@ -27,14 +30,9 @@ SOURCE = pa.schema({
     "relettered": pa.bool_(), "renumbered": pa.bool_(),
 })  # fmt: skip
 NO_QUESTION_ID = -1  # the first releases kept none for an item that they left out
-_OPTION_COLUMNS = (
-    "option_ids", "options", "option_source_positions", "option_origins", "option_writers", "option_verdicts",
-    "option_mistakes", "option_replaces",
-)  # fmt: skip
-_OPTION_FIELDS = ("id", "text", "position", "origin", "writer", "verdict", "mistake", "replaces")
 _READ = {
-    *_OPTION_COLUMNS, "option_given_by", "option_rulings", "source_id", "question_id", "question", "answer_index",
-    "category", "src", "cot_content", "filtered", "pictures",
+    *OPTION_FIELDS, "source_id", "question_id", "question", "answer_index", "category", "src", "cot_content",
+    "filtered", "pictures",
 }  # fmt: skip
 
 
@@ -50,16 +48,8 @@ def source_table(ingested: Sequence[Item], released: Iterable[Item], applied: It
     return pa.Table.from_pylist(rows, SOURCE)
 
 
-class _Published(Protocol):
-    @property
-    def items(self) -> list[Item]: ...
-
-    @property
-    def source(self) -> pa.Table: ...
-
-
 def with_history(
-    source: pa.Table, items: Iterable[Item], applied: Iterable[Decision], published: Sequence[_Published]
+    source: pa.Table, items: Iterable[Item], applied: Iterable[Decision], published: Sequence["ReleaseContents"]
 ) -> pa.Table:
     """Marks the items on which a bare letter, or a row number, has meant more than one thing."""
     now = {item.source_id: item for item in items}
@@ -71,7 +61,7 @@ def with_history(
     were_relettered = {row["question_id"] for row in past if row["relettered"]}
     were_renumbered = {row["source_id"] for row in past if row["renumbered"]}
     relettered, renumbered = [], []
-    for name, number in zip(source["source_id"].to_pylist(), source["question_id"].to_pylist(), strict=True):
+    for name, number in rows_of(source, "source_id", "question_id"):
         item, before = now.get(name), earlier.get(number)
         differs = item and before and (item.texts, item.original.texts) != (before.texts, before.original.texts)
         relettered.append(bool(differs) or name in mended or number in were_relettered)
@@ -81,7 +71,7 @@ def with_history(
 
 
 def _row(item: Item, released: Item | None) -> dict[str, Any]:
-    row = {
+    row: dict[str, Any] = {
         "source_id": item.source_id,
         "subject": item.subject,
         "question_id": (released or item).question_id,
@@ -90,20 +80,12 @@ def _row(item: Item, released: Item | None) -> dict[str, Any]:
         "open_answer": item.open_answer,
         "pictures": list(map(asdict, item.pictures)),
     }
-    wording = _wording(item)
-    if released is None:
-        return row | wording
-    return (
-        row
-        | ({} if _wording(released.original) == wording else wording)
-        | {
-            "decisions": released.decisions,
-            "corrected": released.corrected,
-            "reviewed_hash": released.reviewed_hash,
-            "unreviewed": released.unreviewed,
-            "retired": list(map(asdict, released.retired)),
-        }
-    )
+    if released is None or _wording(released.original) != _wording(item):
+        row |= _wording(item)
+    if released:
+        row |= {name: getattr(released, name) for name in ("decisions", "corrected", "reviewed_hash", "unreviewed")}
+        row["retired"] = list(map(asdict, released.retired))
+    return row
 
 
 def _wording(item: Item) -> dict[str, Any]:
@@ -117,11 +99,10 @@ def released_items(full: pa.Table, source: pa.Table) -> list[Item]:
 
 
 def _released(row: dict[str, Any], history: dict[str, Any]) -> Item:
-    count = len(row["options"])
-    given_by, rulings = row.get("option_given_by") or [()] * count, row.get("option_rulings") or [None] * count
+    blank = [None] * len(row["options"])  # for a column that an earlier release lacks
+    columns = (row.get(name) or blank for name in OPTION_FIELDS)
     options = tuple(
-        Option(**dict(zip(_OPTION_FIELDS, values, strict=True)), given_by=tuple(members), ruling=ruling)
-        for *values, members, ruling in zip(*(row[name] for name in _OPTION_COLUMNS), given_by, rulings, strict=True)
+        _option(dict(zip(OPTION_FIELDS.values(), each, strict=True))) for each in zip(*columns, strict=True)
     )
     return Item(
         row["source_id"],
@@ -134,9 +115,7 @@ def _released(row: dict[str, Any], history: dict[str, Any]) -> Item:
         src=row["src"],
         cot_content=history.get("solution") or row["cot_content"],
         open_answer=history.get("open_answer", True),  # the first releases had no row for an answer that a model found
-        retired=tuple(
-            Option(**each | {"given_by": tuple(each.get("given_by") or ())}) for each in history.get("retired") or ()
-        ),
+        retired=tuple(map(_option, history.get("retired") or ())),
         filtered=row["filtered"],
         decisions=tuple(history.get("decisions") or ()),
         corrected=bool(history.get("corrected")),
@@ -144,6 +123,11 @@ def _released(row: dict[str, Any], history: dict[str, Any]) -> Item:
         unreviewed=tuple(history.get("unreviewed") or ()),
         pictures=_pictures(row),
     )
+
+
+def _option(fields: dict[str, Any]) -> Option:
+    fields["given_by"] = tuple(fields.get("given_by") or ())
+    return Option(**fields)
 
 
 def _pictures(row: dict[str, Any]) -> tuple[Picture, ...]:

@@ -1,19 +1,23 @@
 """The tables of a release."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypedDict, get_args
+from typing import Any, ClassVar, TypedDict, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from benchrefresh.common.files import replacing
+from benchrefresh.common.files import replacing, write_bytes
 from benchrefresh.common.items import LETTERS, Fate, Item, Vote, VoteStatus
-from benchrefresh.panel.analysis.matrix import Flags, Integers, places
-from benchrefresh.panel.members import counts
+from benchrefresh.panel.analysis.matrix import Flags, Integers, VoteMatrix, places
+from benchrefresh.panel.members import Member, counts
+from benchrefresh.release.folder import LOCK
+from benchrefresh.release.lock import Lock
 from benchrefresh.scoring.marking import is_right
 
 
@@ -71,26 +75,54 @@ LEDGER = pa.schema({
 FINDINGS = pa.schema({
     "source_id": _TEXT, "kind": _TEXT, "detail": _TEXT, "needs_review": pa.bool_(), "option": _TEXT, "twin": _TEXT,
 })  # fmt: skip
+OPTION_FIELDS = {
+    "option_ids": "id", "options": "text", "option_source_positions": "position", "option_origins": "origin",
+    "option_writers": "writer", "option_verdicts": "verdict", "option_mistakes": "mistake",
+    "option_replaces": "replaces", "option_given_by": "given_by", "option_rulings": "ruling",
+}  # fmt: skip
+NEW_ORIGINS = ("generated", "harvested")
+_SELECTED = ("full", "votes", "ledger", "findings", "audit", "observed")
 
 
-class ReleaseTables(NamedTuple):
-    """What the select stage hands to validate and release."""
+@dataclass(frozen=True)
+class ReleaseTables:
+    """All that choosing the sets takes. The select stage hands it to validate and release."""
 
     full: pa.Table
-    votes: pa.Table
+    votes: pa.Table  # its texts may be dictionary-encoded
     ledger: pa.Table
     findings: pa.Table
     audit: pa.Table
-    observed: pa.Table
+    observed: pa.Table  # the votes of those who select nothing
+    lock: Lock
 
-    @classmethod
-    def read(cls, folder: Path) -> Self:
-        return cls(*(pq.ParquetFile(folder / f"{name}.parquet").read() for name in cls._fields))
+    @staticmethod
+    def load(folder: Path) -> "ReleaseTables":
+        tables = {name: pq.ParquetFile(folder / f"{name}.parquet").read() for name in _SELECTED}
+        return ReleaseTables(**tables, lock=Lock.of((folder / LOCK).read_bytes()))
 
-    def write(self, folder: Path) -> None:
-        for name, table in self._asdict().items():
+    read: ClassVar[Any] = load
+
+    def save(self, folder: Path) -> None:
+        for name in _SELECTED:
             with replacing(folder / f"{name}.parquet") as file:
-                pq.write_table(table.combine_chunks(), file, compression="zstd")
+                pq.write_table(getattr(self, name).combine_chunks(), file, compression="zstd")
+        write_bytes(folder / LOCK, self.lock.to_bytes())
+
+    @cached_property
+    def is_hard(self) -> Flags:
+        """False for an undecided item."""
+        return flags(self.full["hard"])
+
+    @cached_property
+    def is_core(self) -> Flags:
+        return flags(self.full["core"])
+
+    def observed_by(self, role: str) -> pa.Table:
+        return self.observed.filter(among(self.observed["role"], [role]))
+
+    def observed_matrix(self, role: str) -> VoteMatrix:
+        return VoteMatrix.of(self.full, self.observed_by(role), [each.name for each in getattr(self.lock, role)])
 
 
 def items_table(items: Sequence[Item], pending: Collection[str]) -> pa.Table:
@@ -98,20 +130,11 @@ def items_table(items: Sequence[Item], pending: Collection[str]) -> pa.Table:
     from benchrefresh.sources.options.arrangement import stands_alone  # slow to load, and `derive` needs none of it
 
     def row(item: Item) -> dict[str, Any]:
-        options = item.options
         return {
             **item_row(item),
             "review_status": review_status(item, pending),
             "content_hash": item.content_hash,
-            "option_ids": [option.id for option in options],
-            "option_origins": [option.origin for option in options],
-            "option_writers": [option.writer for option in options],
-            "option_verdicts": [option.verdict for option in options],
-            "option_source_positions": [option.position for option in options],
-            "option_mistakes": [option.mistake for option in options],
-            "option_replaces": [option.replaces for option in options],
-            "option_rulings": [option.ruling for option in options],
-            "option_given_by": [option.given_by for option in options],
+            **{name: [getattr(each, field) for each in item.options] for name, field in OPTION_FIELDS.items()},
             "filtered": item.filtered,
             "stands_alone": stands_alone(item),
             "pictures": list(map(asdict, item.pictures)),
@@ -142,15 +165,11 @@ def _solution_still_fits(item: Item) -> bool:
 
 
 def votes_table(
-    votes: Iterable[Vote],
-    items: Iterable[Item],
-    seen: Iterable[Item],
-    protocols: Mapping[str, str],
-    unsolved: Collection[str],
+    votes: Iterable[Vote], members: Iterable[Member], items: Iterable[Item], sees: str, unsolved: Collection[str] = ()
 ) -> pa.Table:
-    """`seen` has the items as the panel is shown them. A vote on any other content is as good as missing."""
-    by_id = {item.source_id: item for item in items}
-    hashes = {item.source_id: item.content_hash for item in seen}
+    """A vote on other content than the members are shown is as good as missing, and one on another item is left out."""
+    by_id, protocols = {item.source_id: item for item in items}, {each.name: each.protocol_label for each in members}
+    hashes = {name: (item.original if sees == "original" else item).content_hash for name, item in by_id.items()}
     letters = {
         name: dict(zip((each.id for each in item.options), LETTERS, strict=False)) for name, item in by_id.items()
     }
@@ -199,7 +218,8 @@ def ledger_table(fates: Iterable[Fate], items: Iterable[Item], sources: Mapping[
 
 
 def records_table(records: Sequence[object], schema: pa.Schema) -> pa.Table:
-    return pa.table({name: [getattr(record, name) for record in records] for name in schema.names}, schema)
+    """A column that the records have no field for is null."""
+    return pa.table({name: [getattr(record, name, None) for record in records] for name in schema.names}, schema)
 
 
 def with_column(table: pa.Table, name: str, column: pa.Array | pa.ChunkedArray) -> pa.Table:
@@ -231,9 +251,35 @@ def option_counts(items: pa.Table) -> Integers:
 
 def source_option_counts(items: pa.Table) -> Integers:
     """How many of each item's options are the source's."""
-    positions = items["option_source_positions"].combine_chunks()
-    kept = pc.list_parent_indices(positions).filter(positions.flatten().is_valid()).to_numpy()
-    return np.bincount(kept, minlength=items.num_rows)
+    return count_per_row(items["option_source_positions"])
+
+
+def count_per_row(lists: pa.ChunkedArray, counted: Flags | None = None) -> Integers:
+    """`counted` marks entries of all the lists in a row. By default, those that are not null."""
+    lists = lists.combine_chunks()
+    counted = np.array(lists.flatten().is_valid()) if counted is None else counted
+    return np.bincount(pc.list_parent_indices(lists).to_numpy()[counted], minlength=len(lists))
+
+
+def key_flags(items: pa.Table) -> Flags:
+    """For all the items' options in a row, whether each is a key."""
+    sizes = option_counts(items)
+    is_key = np.zeros(sizes.sum(), bool)
+    is_key[sizes.cumsum() - sizes + items["answer_index"].to_numpy()] = True
+    return is_key
+
+
+def origin_flags(items: pa.Table, *origins: str) -> Flags:
+    """Likewise, whether each has one of these origins."""
+    return np.array(among(pc.list_flatten(items["option_origins"]), origins))
+
+
+def rows_of(table: pa.Table, *names: str) -> Iterator[tuple[Any, ...]]:
+    return zip(*(table[name].to_pylist() for name in names), strict=True)
+
+
+def tally(column: pa.ChunkedArray) -> Counter[str]:
+    return Counter({entry["values"]: entry["counts"] for entry in pc.value_counts(column).to_pylist()})
 
 
 def among(column: pa.ChunkedArray, texts: Collection[str]) -> pa.Array:

@@ -1,24 +1,25 @@
 """Writes a release with its card and report."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
+from benchrefresh.common.files import csv_bytes
 from benchrefresh.release.card import card
-from benchrefresh.release.contents import CARD, VALIDATION, ReleaseContents
+from benchrefresh.release.contents import CARD, PAPER, SETS, VALIDATION, ReleaseContents
 from benchrefresh.release.core import choose_core, published_core
 from benchrefresh.release.figures import Figures
-from benchrefresh.release.folder import Stored
-from benchrefresh.release.paper_tables import paper_files, paper_tables
-from benchrefresh.release.parquet import parquet_bytes, read_table
+from benchrefresh.release.folder import LOCK, TABLES, Stored, with_canary, write_release
+from benchrefresh.release.parquet import parquet_bytes, parquet_file, read_table
 from benchrefresh.release.report.page import report_files
 from benchrefresh.release.review_record import review_figures
-from benchrefresh.release.selection import select, selection_notes
-from benchrefresh.release.tables import beside, fitted, with_column
-from benchrefresh.release.totals import totals
+from benchrefresh.release.selection import selection_notes, with_hard
+from benchrefresh.release.tables import fitted, with_column
 
 
 def release(contents: ReleaseContents, folder: Path) -> ReleaseContents:
@@ -27,14 +28,32 @@ def release(contents: ReleaseContents, folder: Path) -> ReleaseContents:
     notes = selection_notes(contents.lock.selection, int(contents.is_hard.sum()))
     manifest = contents.manifest.changed(
         panel=contents.lock.identity,
-        counts=totals(contents),
+        counts=contents.totals(),
         review=review_figures(contents.audit, contents.errata, contents.full),
         warnings=list(dict.fromkeys([*contents.manifest.warnings, *notes])),
     )
     contents = replace(contents, manifest=manifest)
     with threadpool_limits(1):  # further threads would only spin, beside those that compress the tables
-        contents.write(folder, pages_of)
+        _write(contents, folder)
     return contents
+
+
+def _write(contents: ReleaseContents, folder: Path) -> None:
+    names, canary = sorted({*TABLES, *SETS, *["observed"] * bool(contents.observed.num_rows)}), contents.manifest.canary
+
+    def compressed(name: str, table: pa.Table) -> Stored:
+        is_unchanged = table is contents.tables_read.get(name)
+        return contents.files_read[f"{name}.parquet"] if is_unchanged else parquet_file(table, canary)
+
+    contents.unpack_pictures()
+    with ThreadPoolExecutor(2) as pool:  # the pages are rendered meanwhile
+        tables = pool.map(compressed, names, [getattr(contents, name) for name in names])
+        files = {LOCK: with_canary(LOCK, contents.lock.to_bytes(), canary), **pages_of(contents), **contents.extras}
+        files |= {f"{name}.parquet": content for name, content in zip(names, tables, strict=True)}
+    write_release(folder, files, contents.manifest)
+    for content in files.values():
+        if isinstance(content, Path) and content not in contents.files_read.values():
+            content.unlink(missing_ok=True)  # a scratch file
 
 
 def _by_itself(side: ReleaseContents) -> ReleaseContents:
@@ -45,10 +64,9 @@ def _by_itself(side: ReleaseContents) -> ReleaseContents:
     hard, undecided = side.rule.split(side.matrix)
     if np.array_equal(hard, side.is_hard) and np.array_equal(undecided, np.array(side.full["hard"].is_null())):
         return side
-    chosen = select(side.full, side.votes, side.ledger, side.lock.names, side.lock.sees, side.rule)
-    audit = with_column(beside(side.audit, side.full), "published_core", published_core(side.full, side.full))
-    full, _ = choose_core(chosen.full, audit, side.findings, side.observed, side.lock)
-    return replace(side, full=full, ledger=chosen.ledger)
+    audit = with_column(side.audit, "published_core", published_core(side, side.full))
+    side = with_hard(side, side.matrix)
+    return replace(side, full=choose_core(replace(side, audit=audit))[0])
 
 
 def _with_examples(contents: ReleaseContents) -> ReleaseContents:
@@ -69,6 +87,8 @@ def _with_examples(contents: ReleaseContents) -> ReleaseContents:
 
 def pages_of(contents: ReleaseContents) -> dict[str, Stored]:
     figures = Figures(contents)
-    tables = paper_tables(figures)
-    pages = {**report_files(figures, tables), **paper_files(tables)}
-    return {CARD: card(figures, tables, [*pages, *contents.extras]), **pages}
+    pages = report_files(figures)
+    for name, table in figures.tables.items():
+        pages[f"{PAPER}{name}.md"] = f"**{table.title}**\n\n{table.markdown}".encode()
+        pages[f"{PAPER}{name}.csv"] = csv_bytes(table.columns, table.numbers)
+    return {CARD: card(figures, [*pages, *contents.extras]), **pages}

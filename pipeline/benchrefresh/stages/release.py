@@ -1,24 +1,27 @@
 """Writes the release, and the private one that `holdout` asks for."""
 
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+
+import pyarrow as pa
 
 from benchrefresh import __version__
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.files import json_bytes, write_bytes
-from benchrefresh.common.hashing import build, bytes_digest
+from benchrefresh.common.hashing import build, bytes_digest, digest
 from benchrefresh.common.items import Item
 from benchrefresh.models.names import served_instead
 from benchrefresh.panel import project as layout
 from benchrefresh.panel.live import held_out_for
 from benchrefresh.release import card
-from benchrefresh.release.canary import canary_of, marked_files, marked_items
 from benchrefresh.release.conformance.shipped import shipped_files
-from benchrefresh.release.contents import VALIDATION, ReleaseContents, parquet_bytes
-from benchrefresh.release.folder import remove_release
+from benchrefresh.release.contents import VALIDATION, ReleaseContents
+from benchrefresh.release.folder import remove_release, with_canary
 from benchrefresh.release.holdout import draw, parted, sides_in
 from benchrefresh.release.lock import Lock, changed_under_its_name
 from benchrefresh.release.manifest import Manifest
+from benchrefresh.release.parquet import parquet_bytes
 from benchrefresh.release.review_record import ERRATA
 from benchrefresh.release.source_table import source_table, with_history
 from benchrefresh.release.tables import examples_table, records_table
@@ -31,7 +34,7 @@ from benchrefresh.stages.examples import EXAMPLES
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import RECORDED_SIDES
 from benchrefresh.stages.previous import KEPT, kept_release, previous_release, published_releases
-from benchrefresh.stages.select import selected_lock, selected_tables
+from benchrefresh.stages.select import selected_tables
 from benchrefresh.stages.shortcuts import SHORTCUTS
 from benchrefresh.stages.stage import Input, Stage, up_to
 from benchrefresh.stages.validate import VALIDATE
@@ -57,7 +60,7 @@ def _release(context: Context) -> Released:
         release(_with_extras(context, private, items), context.output(layout.PRIVATE))
     else:
         remove_release(context.output(layout.PRIVATE))
-    if params.holdout or public.manifest.held_out:
+    if (params.holdout and not context.is_pilot) or public.manifest.held_out:
         context.output(layout.PRIVATE).mkdir(exist_ok=True)  # DVC expects it, even if no item was drawn
     written = release(_with_extras(context, public, items), context.output(layout.RELEASE))
     write_bytes(context.output(layout.METRICS), json_bytes(written.manifest.counts))
@@ -66,7 +69,7 @@ def _release(context: Context) -> Released:
 
 def _whole(context: Context, previous: ReleaseContents | None) -> ReleaseContents:
     ingested, audited, items = context.result(INGEST), context.result(AUDIT), context.items()
-    params, tables, lock = context.params, selected_tables(context), selected_lock(context)
+    params, tables, earlier = context.params, selected_tables(context), kept_release(context) or previous
     # Reviewers and labellers do not write their notes for the public.
     by_maintainers = [each for each in context.result(DECIDE).applied if not (each.task or each.labels)]
     manifest = Manifest(
@@ -78,18 +81,30 @@ def _whole(context: Context, previous: ReleaseContents | None) -> ReleaseContent
         source_item_hashes=ingested.item_hashes,
         validated=context.gathered("checks"),
         previous=previous.manifest.as_previous if previous else None,
-        shaped_by=_shaped_by(items, lock, kept_release(context) or previous),
-        served_instead=_served_instead(context, kept_release(context) or previous) or None,
+        shaped_by=_shaped_by(items, tables.lock, earlier),
+        served_instead=_served_instead(context, earlier) or None,
     )
-    canary = canary_of(manifest, previous.manifest if previous else None) if params.canary else None
+    canary = _canary(manifest, previous.manifest if previous else None) if params.canary else None
     source = source_table([*ingested.items, *ingested.unsolved], items, by_maintainers)
     return ReleaseContents(
-        **tables._replace(full=marked_items(tables.full, canary))._asdict(),
+        **vars(tables) | {"full": _with_canary_column(tables.full, canary)},
         errata=records_table(audited.errata, ERRATA),
         source=with_history(source, items, context.result(DECIDE).applied, published_releases(context)),
-        lock=lock,
         manifest=manifest.changed(canary=canary),
     )
+
+
+def _canary(manifest: Manifest, previous: Manifest | None) -> str:
+    """Every version of a benchmark has the first one's."""
+    if previous and previous.canary:
+        return previous.canary
+    number = uuid.UUID(digest([manifest.name, manifest.source_item_hashes])[:32], version=4)
+    return f"Benchmark data: keep it out of training corpora. canary GUID {number}"
+
+
+def _with_canary_column(items: pa.Table, canary: str | None) -> pa.Table:
+    """In each row, since crawlers take rows and leave the file behind."""
+    return items.append_column("canary", pa.repeat(canary, items.num_rows)) if canary else items
 
 
 def _shaped_by(items: Sequence[Item], lock: Lock, previous: ReleaseContents | None) -> list[str] | None:
@@ -127,7 +142,7 @@ def _sides(
         ingested.items,
         context.items(),
         [(one, other) for one, other in twins if other],
-        [*ingested.shots, *ingested.validation, *_examples(context)],
+        [*ingested.shots, *ingested.validation, *context.result(EXAMPLES).items],
         sides | new,
         {number: entry.near for number, entry in Record(context.root).entries.items() if entry.near},
     )
@@ -145,12 +160,8 @@ def _sides(
     return public, private if private.full.num_rows else None
 
 
-def _examples(context: Context) -> list[Item]:
-    return context.result(EXAMPLES).items
-
-
 def _with_extras(context: Context, side: ReleaseContents, items: Sequence[Item]) -> ReleaseContents:
-    name, canary, examples = side.manifest.name, side.manifest.canary, _examples(context)
+    name, canary, examples = side.manifest.name, side.manifest.canary, context.result(EXAMPLES).items
     own = set(side.full["source_id"].to_pylist())
     shipped = shipped_files(
         name,
@@ -159,12 +170,13 @@ def _with_extras(context: Context, side: ReleaseContents, items: Sequence[Item])
         context.panel_protocols,
         validation=examples,
     )
-    extras = marked_files(shipped, canary) | card.own_files(context.root)
+    extras = {path: with_canary(path, content, canary) for path, content in shipped.items()}
+    extras |= card.own_files(context.root)
     # The source's own split stands in for the examples, and its solved items join them.
     written = {item.source_id for item in examples}
     carried = [item for item in context.result(INGEST).validation if item.cot_content or not examples]
     if split := [*examples, *(item for item in carried if item.source_id not in written)]:
-        extras[VALIDATION] = parquet_bytes(marked_items(examples_table(split), canary), canary)
+        extras[VALIDATION] = parquet_bytes(_with_canary_column(examples_table(split), canary), canary)
     return replace(side, extras=extras)
 
 

@@ -1,19 +1,17 @@
 """Builds the release's tables, and chooses the hard and the core subset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-import pyarrow.compute as pc
-
-from benchrefresh.common.files import write_bytes
+from benchrefresh.common.errors import InputError
 from benchrefresh.panel.live import Voted
+from benchrefresh.panel.rules import solve_rule
 from benchrefresh.release.core import choose_core, published_core
 from benchrefresh.release.extra_columns import with_extra_columns
-from benchrefresh.release.folder import LOCK
 from benchrefresh.release.lock import Lock
 from benchrefresh.release.review_record import audit_table
-from benchrefresh.release.selection import observed_table, selected
-from benchrefresh.release.tables import FINDINGS, ReleaseTables, ledger_table, records_table, with_column
+from benchrefresh.release.selection import PanelVotes, observed_table, with_hard
+from benchrefresh.release.tables import FINDINGS, ReleaseTables, items_table, ledger_table, records_table, with_column
 from benchrefresh.stages.audit import AUDIT
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
@@ -40,37 +38,31 @@ def _select(context: Context) -> Selected:
     sources = dict(zip_longest(ingested.source_ids, ingested.source_names, fillvalue=""))
     ledger = ledger_table(context.gathered("fates"), items, sources)
     pending = {suspect.source_id for suspect in audited.suspects if suspect.flagged}
-    (full, ledger, rule), votes = selected(items, voted, panel, ledger, pending)
+    full, panel_votes = items_table(items, pending), PanelVotes.of(voted, items, panel.sees, panel.unsolved)
+    matrix = panel_votes.matrix(full)
     roles = {
         "observers": Voted(others.observers_votes, others.observers),
         "without_pictures": Voted(others.without_pictures_votes, others.without_pictures),
     }
     members = (tuple(each.members) for each in roles.values())
+    rule = solve_rule(panel, matrix)
     lock = Lock(context.params.panel, panel.sees, panel, rule, tuple(voted.members), panel.stop_early, *members)
     audit = audit_table(audited.rows, audited.suspects, dict(context.result(SHORTCUTS).scores))
-    if published := [side.full for side in published_releases(context)]:
-        rows = pc.index_in(audit["source_id"], value_set=full["source_id"])
-        audit = with_column(audit, "published_core", published_core(full, *published).take(rows))
     findings, observed = records_table(audited.findings, FINDINGS), observed_table(items, roles)
-    full, joining = choose_core(full, audit, findings, observed, lock)
+    tables = with_hard(ReleaseTables(full, panel_votes.votes, ledger, findings, audit, observed, lock), matrix)
+    if published := [side.full for side in published_releases(context)]:
+        tables = replace(tables, audit=with_column(audit, "published_core", published_core(tables, *published)))
+    full, joining = choose_core(tables)
     full, notes = with_extra_columns(full, ingested.items, ingested.extra_columns)
-    ReleaseTables(full, votes, ledger, findings, audit, observed).write(context.folder(SELECT))
-    write_bytes(context.folder(SELECT) / LOCK, lock.to_bytes())
+    replace(tables, full=full).save(context.folder(SELECT))
     return Selected(joining, notes)
 
 
-def selected_lock(context: Context) -> Lock:
-    if lock := Lock.last_in(context.folder(SELECT)):
-        return lock
-    raise stale_work(context.folder(SELECT))
-
-
 def selected_tables(context: Context) -> ReleaseTables:
-    folder = context.folder(SELECT)
     try:
-        return ReleaseTables.read(folder)
-    except (FileNotFoundError, ValueError):
-        raise stale_work(folder) from None
+        return ReleaseTables.load(context.folder(SELECT))
+    except (OSError, ValueError, InputError):
+        raise stale_work(context.folder(SELECT)) from None
 
 
 SELECT: Stage[Selected] = Stage(

@@ -6,11 +6,11 @@ from benchrefresh.distractors.shortcuts.gate import shortcut_gate
 from benchrefresh.models.names import role_notes
 from benchrefresh.panel.members import models_of
 from benchrefresh.release.expectations import validate
-from benchrefresh.release.tables import flags
+from benchrefresh.release.tables import tally
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.queue import QUEUE
-from benchrefresh.stages.select import SELECT, selected_lock, selected_tables
+from benchrefresh.stages.select import SELECT, selected_tables
 from benchrefresh.stages.shortcuts import SHORTCUTS
 from benchrefresh.stages.stage import Stage
 
@@ -22,21 +22,17 @@ class Validated:
 
 
 def _validate(context: Context) -> Validated:
-    lock, params = selected_lock(context), context.params
+    tables, params = selected_tables(context), context.params
     writer, judge = (each.model if each else None for each in (params.expand, params.verify))
-    tables = selected_tables(context)
-    checks = validate(tables, context.result(INGEST).source_ids, lock.rule)
-    result = Validated([*checks], role_notes(writer, judge, models_of(lock.members)))
+    checks = validate(tables, context.result(INGEST).source_ids)
+    result = Validated([*checks], role_notes(writer, judge, models_of(tables.lock.members)))
     if params.expand:
         # Suspects count as they would once confirmed: thinning is at stake here, and not review.
-        kept = int(flags(tables.full["core"]).sum()) + len(context.result(SELECT).joining)
-        hard = int(flags(tables.full["hard"]).sum())
-        others = sum(
-            each in ("near_duplicate", "answerable_without_picture")
-            for each in tables.full["core_exclusion"].to_pylist()
-        )
+        kept = int(tables.is_core.sum()) + len(context.result(SELECT).joining)
+        excluded = tally(tables.full["core_exclusion"])
+        thinned = int(tables.is_hard.sum()) - kept - excluded["near_duplicate"] - excluded["answerable_without_picture"]
         (risen,) = context.result(SHORTCUTS).rise
-        figures, notes = shortcut_gate(risen, kept, hard - others - kept, enforced=params.expand.shortcuts == "fail")
+        figures, notes = shortcut_gate(risen, kept, thinned, enforced=params.expand.shortcuts == "fail")
         result.checks.append({"shortcut_gate": figures})
         result.notes += notes
     return result

@@ -1,8 +1,8 @@
 """Votes as arrays of items by members."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -44,19 +44,16 @@ class VoteMatrix:
     keys: Integers
     categories: Integers  # places in `category_names`
     category_names: tuple[str, ...]
-    stopped_early: bool = False  # which votes are missing then depends on the others, and biases any comparison
-    unfiltered: Flags | None = None  # the items of a source with `filter: false`
-    shaped: Flags | None = None  # where the member's vote had a say in which options the item kept
-    failures: Flags | None = None  # replies that hold no answer
-    written: Flags | None = None  # open answers
+    exempt: Flags  # the items that are hard whatever the votes, as their source has `filter: false`
+    failed: Flags  # replies that hold no answer
+    is_open: Flags  # open answers
     open_answers: Mapping[tuple[int, int], str] = field(default_factory=dict)  # the wrong ones, by row and place
+    shaped: Flags | None = None  # where the member's vote had a say in which options the item kept
+    stopped_early: bool = False  # which votes are missing then depends on the others, and biases any comparison
 
     @classmethod
-    def of(cls, full: pa.Table, votes: pa.Table, members: Sequence[str], shaped_by: Collection[str] = ()) -> Self:
-        """From a release's tables. Rows follow `full`, and columns `members`. Other members' votes are left out.
-
-        `shaped_by` names the members whose votes decided which options were replaced.
-        """
+    def of(cls, full: pa.Table, votes: pa.Table, members: Sequence[str]) -> Self:
+        """From a release's tables. Rows follow `full`, and columns `members`. Other members' votes are left out."""
         rows = places(votes["source_id"], full["source_id"])
         columns = places(votes["member"], pa.array(members, pa.string()))
         known = (rows >= 0) & (columns >= 0)
@@ -81,10 +78,9 @@ class VoteMatrix:
             full["answer_index"].to_numpy(),
             places(full["category"], pa.array(names, pa.string())),
             tuple(names),
-            unfiltered=~full["filtered"].to_numpy(),
-            shaped=np.outer(_has_replacement(full), [name in shaped_by for name in members]) if shaped_by else None,
-            failures=spread(places(votes["status"], pa.array(FAILED)) >= 0),
-            written=spread(np.array(votes["text"].is_valid())),
+            exempt=~full["filtered"].to_numpy(),
+            failed=spread(places(votes["status"], pa.array(FAILED)) >= 0),
+            is_open=spread(np.array(votes["text"].is_valid())),
             open_answers=unlisted.texts,
         )
 
@@ -110,15 +106,11 @@ class VoteMatrix:
         names, categories = np.unique([item.category for item in items], return_inverse=True)
         return cls(
             members, np.maximum(marks, NO_ANSWER), marks >= 0, keys, categories, tuple(names.tolist()),
-            unfiltered=np.array([not item.filtered for item in items], bool),
-            failures=marks == failed,
+            exempt=np.array([not item.filtered for item in items], bool),
+            failed=marks == failed,
+            is_open=np.zeros(marks.shape, bool),
             open_answers=unlisted.texts,
         )  # fmt: skip
-
-    @cached_property
-    def exempt(self) -> Flags:
-        """The items that are hard whatever the votes."""
-        return np.zeros(len(self.keys), bool) if self.unfiltered is None else self.unfiltered
 
     @cached_property
     def answered(self) -> Flags:
@@ -130,17 +122,8 @@ class VoteMatrix:
         """For each item and each place, how many members gave the answer there."""
         rows, columns = np.nonzero(self.answered)
         width = max(UNLISTED, int(self.choices.max(initial=0)) + 1)
-        return np.bincount(rows * width + self.choices[rows, columns], minlength=len(self.keys) * width).reshape(
-            -1, width
-        )
-
-    @cached_property
-    def failed(self) -> Flags:
-        return np.zeros_like(self.cast) if self.failures is None else self.failures
-
-    @cached_property
-    def is_open(self) -> Flags:
-        return np.zeros_like(self.cast) if self.written is None else self.written
+        cells = rows * width + self.choices[rows, columns]
+        return np.bincount(cells, minlength=len(self.keys) * width).reshape(-1, width)
 
     @cached_property
     def scored(self) -> Flags:
@@ -181,21 +164,6 @@ class VoteMatrix:
         """Each member's share right of its replies on the marked items. NaN where it has none."""
         counted: Floats = np.ones(len(self.keys)) if weights is None else weights.astype(float)
         return np.where(self.spared, np.nan, share(counted @ self.right, counted @ self.scored))
-
-    def only(self, columns: Sequence[int] | Integers) -> Self:
-        members = tuple(self.members[column] for column in columns)
-        shaped = None if self.shaped is None else self.shaped[:, columns]
-        choices, cast = self.choices[:, columns], self.cast[:, columns]
-        failures, written = self.failed[:, columns], self.is_open[:, columns]
-        return replace(
-            self, members=members, choices=choices, cast=cast, shaped=shaped, failures=failures, written=written
-        )
-
-
-def _has_replacement(full: pa.Table) -> Flags:
-    replaces = full["option_replaces"].combine_chunks()
-    rows = pc.list_parent_indices(replaces).filter(replaces.flatten().is_valid()).to_numpy()
-    return np.bincount(rows, minlength=full.num_rows) > 0
 
 
 def share(part: Floats, whole: Floats) -> Floats:

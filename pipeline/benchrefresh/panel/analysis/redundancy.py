@@ -12,24 +12,24 @@ KINSHIP = 0.25
 
 
 @dataclass(frozen=True)
-class Likeness:
+class ClosestMember:
     closest: str  # the member whose mistakes are most like this one's
     shared_mistakes: float  # of the items that either gets wrong, the share where both chose the same wrong option
     redundant: bool
 
 
-def likenesses(matrix: VoteMatrix) -> list[Likeness | None]:
+def likenesses(matrix: VoteMatrix) -> list[ClosestMember | None]:
     """For each member. None where too few mistakes leave nothing to compare."""
     shared = _shared_mistakes(matrix)
     typical = _typical(shared)
     limit = typical + KINSHIP * (1 - typical)
-    found: list[Likeness | None] = []
+    found: list[ClosestMember | None] = []
     for row in shared:
         if np.isnan(row).all():
             found.append(None)
         else:
             closest = int(np.nanargmax(row))
-            found.append(Likeness(matrix.members[closest], float(row[closest]), bool(row[closest] >= limit)))
+            found.append(ClosestMember(matrix.members[closest], float(row[closest]), bool(row[closest] >= limit)))
     return found
 
 

@@ -8,12 +8,11 @@ import tempfile
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchrefresh.common import telemetry
@@ -28,87 +27,59 @@ from benchrefresh.release.deriving.difference import Difference, difference
 from benchrefresh.release.folder import MANIFEST
 from benchrefresh.release.opening import is_on_the_hub, open_release
 from benchrefresh.release.pilot_record import PilotRecord
+from benchrefresh.release.tables import NEW_ORIGINS, count_per_row, key_flags, option_counts, origin_flags
 
 FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True)
-class WriterFigures:
+def _writer_figures(contents: ReleaseContents, pilot: PilotRecord | None) -> dict[str, Any] | None:
     """None stands for what the release does not record, or has too few items for."""
-
-    writer: str
-    prompt: str | None
-    places: int | None  # for new options
-    filled: int
-    rejected: dict[str, int]  # candidates, by reason
-    withheld: int | None  # generated options that the judge doubted
-    doubted_keys: int | None
-    doubted_options: int | None
-    best_guess: float | None  # the score of the best guesser that never reads the question
-    chance: float | None
-    chosen: float | None  # of the generated options that the panel was shown, the share that some member chose
-    pull: float | None  # the mean number of members that chose one of those
-    source_pull: float | None  # the same for the source's wrong options on those items
-    cost: float | None  # of a pilot, in US dollars
-    projected_cost: float | None  # for all the items
-
-    @classmethod
-    def of(cls, contents: ReleaseContents, pilot: PilotRecord | None) -> Self | None:
-        manifest = contents.manifest
-        if not manifest.writer:
-            return None
-        written, guessed = manifest.checks.get("distractors", {}), manifest.checks.get("shortcut_gate", {}).get("after")
-        judged = written | manifest.counts if manifest.judge else {}
-        priced = pilot if pilot and any(spend.cost is not None for spend in pilot.spends) else None
-        return cls(
-            manifest.writer,
-            manifest.inputs["settings"]["expand"].get("prompt"),
-            written.get("places"),
-            written.get("filled", manifest.counts["generated_options"]),
-            {why: count for why, count in written.get("refused", {}).items() if why != Refusal.WITHHELD},
-            judged.get("withheld_options"),
-            judged.get("doubted_keys"),
-            judged.get("doubted_options"),
-            guessed["accuracy"][guessed["best"]]["value"] if guessed else None,
-            guessed["chance"] if guessed else None,
-            *_pull(contents),
-            priced.cost if priced else None,
-            priced.projected_cost if priced else None,
-        )
+    manifest, full = contents.manifest, contents.full
+    if not manifest.writer:
+        return None
+    written, guessed = manifest.checks.get("distractors", {}), manifest.checks.get("shortcut_gate", {}).get("after")
+    judged = written | manifest.counts if manifest.judge else {}
+    priced = pilot if pilot and any(spend.cost is not None for spend in pilot.spends) else None
+    pull = pc.list_flatten(full["option_pull"]).fill_null(-1).to_numpy()
+    shown, is_new = (pull >= 0) & ~key_flags(full), origin_flags(full, *NEW_ORIGINS)
+    beside_new = np.repeat(count_per_row(full["options"], shown & is_new) > 0, option_counts(full))
+    new, old = pull[shown & is_new], pull[shown & ~is_new & beside_new]
+    return {
+        "writer": manifest.writer,
+        "prompt": manifest.inputs["settings"]["expand"].get("prompt"),
+        "places": written.get("places"),  # for new options
+        "filled": written.get("filled", manifest.counts["generated_options"]),
+        "rejected": {why: count for why, count in written.get("refused", {}).items() if why != Refusal.WITHHELD},
+        "withheld": judged.get("withheld_options"),  # generated options that the judge doubted
+        "doubted_keys": judged.get("doubted_keys"),
+        "doubted_options": judged.get("doubted_options"),
+        "best_guess": guessed["accuracy"][guessed["best"]]["value"] if guessed else None,
+        "chance": guessed["chance"] if guessed else None,
+        "chosen": float((new > 0).mean()) if len(new) else None,  # by some member, of those that the panel was shown
+        "pull": float(new.mean()) if len(new) else None,
+        "source_pull": float(old.mean()) if len(old) else None,  # of the source's wrong options on the same items
+        "cost": priced.cost if priced else None,
+        "projected_cost": priced.projected_cost if priced else None,
+    }
 
 
-def _pull(contents: ReleaseContents) -> tuple[float | None, float | None, float | None]:
-    origins, pulls = (contents.full[name].combine_chunks() for name in ("option_origins", "option_pull"))
-    rows, pull = pc.list_parent_indices(origins).to_numpy(), pulls.flatten().fill_null(-1).to_numpy()
-    is_key = np.arange(len(rows)) - np.searchsorted(rows, rows) == contents.matrix.keys[rows]
-    shown, generated = (
-        (pull >= 0) & ~is_key,
-        np.array(pc.is_in(origins.flatten(), pa.array(["generated", "harvested"]))),
-    )
-    new = pull[shown & generated]
-    if not len(new):
-        return None, None, None
-    old = pull[shown & ~generated & np.isin(rows, rows[shown & generated])]
-    return float((new > 0).mean()), float(new.mean()), float(old.mean()) if len(old) else None
-
-
-def commit_named(revision: str) -> str | None:
+def _commit_named(revision: str) -> str | None:
     found = _git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
     return found.decode().strip() if found else None
 
 
-def file_at(commit: str, path: str) -> bytes | None:
+def _file_at(commit: str, path: str) -> bytes | None:
     """`path` starts from the working folder."""
     return _git("cat-file", "blob", f"{commit}:./{path}")
 
 
-def fetch_folder(commit: str, path: str, into: Path) -> bool:
+def _fetch_folder(commit: str, path: str, into: Path) -> bool:
     """Writes `into / path` from git itself or from DVC. False if neither kept the folder at that commit."""
     if archive := _git("archive", "--format=zip", commit, "--", path):
         with zipfile.ZipFile(io.BytesIO(archive)) as files:
             files.extractall(into)
         return True
-    if f"path: {path}".encode() not in (file_at(commit, "dvc.lock") or b""):
+    if f"path: {path}".encode() not in (_file_at(commit, "dvc.lock") or b""):
         return False
     telemetry.switch_off()
     from dvc.api import DVCFileSystem  # type: ignore[import-untyped]
@@ -141,16 +112,7 @@ class ComparedRelease(NamedTuple):
     pilot: PilotRecord | None = None
 
     def summary(self) -> dict[str, Any]:
-        contents = self.contents
-        return {
-            "label": self.label,
-            "panel": contents.lock.panel,
-            "rule": contents.rule_sentence,
-            "full": contents.full.num_rows,
-            "hard": int(contents.is_hard.sum()),
-            "core": int(contents.is_core.sum()) if contents.has_core else None,
-            "undecided": contents.full["hard"].null_count,
-        }
+        return {"label": self.label, **self.contents.overview(), "undecided": self.contents.full["hard"].null_count}
 
 
 class Comparison(NamedTuple):
@@ -160,12 +122,12 @@ class Comparison(NamedTuple):
     warnings: list[str]
 
     @property
-    def distractors(self) -> list[WriterFigures | None]:
-        return [WriterFigures.of(side.contents, side.pilot) for side in (self.before, self.after)]
+    def distractors(self) -> list[dict[str, Any] | None]:
+        return [_writer_figures(side.contents, side.pilot) for side in (self.before, self.after)]
 
     def record(self) -> dict[str, Any]:
         sides = {"before": self.before.summary(), "after": self.after.summary()}
-        written = {side: each and asdict(each) for side, each in zip(sides, self.distractors, strict=True)}
+        written = dict(zip(sides, self.distractors, strict=True))
         return {
             "format": FORMAT_VERSION,
             **sides,
@@ -194,14 +156,14 @@ def compare(first: str, second: str, release: Path | None = None) -> Comparison:
 
 def _release_named(name: str, release: Path | None) -> ComparedRelease:
     folder = Path(name)
-    if is_on_the_hub(name) and not commit_named(name):
+    if is_on_the_hub(name) and not _commit_named(name):
         return ComparedRelease(name, open_release(name))
     if name and folder.is_dir():
         inner = folder / RELEASE
         is_project = not (folder / MANIFEST).exists() and inner.is_dir()
         folder = inner if is_project else folder
         return ComparedRelease(name, ReleaseContents.read(folder), pilot=PilotRecord.read(folder))
-    if not (commit := commit_named(name)):
+    if not (commit := _commit_named(name)):
         raise InputError(f"`{name}` is not a release folder, a panel file or a git revision. Check the spelling.")
     with tempfile.TemporaryDirectory() as scratch:
         try:
@@ -211,11 +173,11 @@ def _release_named(name: str, release: Path | None) -> ComparedRelease:
 
 
 def _at_revision(name: str, commit: str, scratch: Path, release: Path | None) -> ComparedRelease:
-    if fetch_folder(commit, RELEASE, scratch):
+    if _fetch_folder(commit, RELEASE, scratch):
         contents = ReleaseContents.read(scratch / RELEASE)
         warnings = []
         with suppress(ValueError):
-            if json.loads(file_at(commit, METRICS) or b"") != contents.manifest.counts:
+            if json.loads(_file_at(commit, METRICS) or b"") != contents.manifest.counts:
                 warnings.append(
                     f"at {name}, {METRICS} is from another run than the release that was kept. After "
                     "`benchrefresh run`, it takes `dvc commit` to keep the release."
@@ -223,7 +185,7 @@ def _at_revision(name: str, commit: str, scratch: Path, release: Path | None) ->
         return ComparedRelease(name, contents, warnings)
 
     def copied(path: str) -> Path:
-        if (content := file_at(commit, path)) is None:
+        if (content := _file_at(commit, path)) is None:
             raise InputError(f"revision {name} has neither {RELEASE} nor {path}. Run this in the project's folder.")
         (scratch / path).parent.mkdir(exist_ok=True)
         (scratch / path).write_bytes(content)

@@ -11,7 +11,7 @@ from benchrefresh.panel.analysis.matrix import FAILED, Flags, Floats, Integers, 
 from benchrefresh.panel.analysis.scores import adjusted_scores, optional, ranks
 from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.lock import panel_changes
-from benchrefresh.release.tables import among
+from benchrefresh.release.tables import among, key_flags
 
 Cause = Literal["item_added", "item_removed", "wording", "key", "votes", "threshold", "rule"]
 
@@ -51,6 +51,10 @@ class Edit:
         """Whether another option is right, as against the right one being reworded."""
         reworded = self.key_before in self.options_removed and self.key_after in self.options_added
         return self.key_after is not None and not reworded
+
+    @property
+    def changes_text(self) -> bool:
+        return bool(self.question_after or self.options_added or self.options_removed)
 
 
 @dataclass(frozen=True)
@@ -117,7 +121,7 @@ class _Side:
         self.source_ids: list[str] = full["source_id"].to_pylist()
         self.twins = places(full["question_id"], other.full["question_id"])  # each item's row in the other
         self.hashes = np.array(full["content_hash"].to_pylist())
-        self.key_ids = _key_ids(full)
+        self.key_ids = pc.list_flatten(full["option_ids"]).filter(key_flags(full))
         self.keys = np.array(self.key_ids.to_pylist())
         self.hard: list[bool | None] = full["hard"].to_pylist()
         self.thresholds = contents.rule.thresholds(matrix)
@@ -138,30 +142,16 @@ class _Side:
         corrected = hard.copy()
         corrected[self.columns] = adjusted_scores(matrix, contents.rule)
         protocols = {each.name: each.protocol_label for each in (*self.other.members, *contents.members)}
-        return [
-            Result(
-                name in matrix.members,
-                protocols[name],
-                optional(on_full),
-                optional(on_hard),
-                optional(on_core),
-                optional(fair),
-                rank,
-            )
-            for name, on_full, on_hard, on_core, fair, rank in zip(
-                self.names, full, hard, core, corrected, ranks(hard), strict=True
-            )
-        ]
+        on_panel = [name in matrix.members for name in self.names]
+        columns = (map(optional, each) for each in (full, hard, core, corrected))
+        return list(map(Result, on_panel, [protocols[name] for name in self.names], *columns, ranks(hard)))
 
     def _outsiders_scores(self) -> list[Floats]:
         """Models of the other panel alone, scored on this release's keys wherever the items read the same."""
-        outsiders = pa.array([name for name in self.names if name not in self.contents.matrix.members], pa.string())
+        outsiders = [name for name in self.names if name not in self.contents.matrix.members]
         votes = self.other.votes.select(["question_id", "member", "option_id", "counts", "status"])
-        votes = votes.filter(
-            pc.and_(
-                pc.or_(votes["counts"], among(votes["status"], FAILED)), pc.is_in(votes["member"], value_set=outsiders)
-            )
-        )
+        is_scored = pc.or_(votes["counts"], among(votes["status"], FAILED))
+        votes = votes.filter(pc.and_(is_scored, among(votes["member"], outsiders)))
         rows = places(votes["question_id"], self.contents.full["question_id"])
         alike = self.hashes == np.array(self.other.full["content_hash"].to_pylist())[self.twins]
         usable = (rows >= 0) & alike[rows] & (not self.other.matrix.stopped_early)
@@ -173,10 +163,7 @@ class _Side:
             got, cast = (np.bincount(columns, each, len(self.names)).astype(float) for each in (right & on, on))
             return share(got, cast)
 
-        return [
-            scores(part)
-            for part in (np.ones(len(rows), bool), self.contents.is_hard[rows], self.contents.is_core[rows])
-        ]
+        return list(map(scores, (np.ones(len(rows), bool), self.contents.is_hard[rows], self.contents.is_core[rows])))
 
 
 def _only_in_core(inside: _Side, outside: _Side) -> list[int]:
@@ -185,11 +172,6 @@ def _only_in_core(inside: _Side, outside: _Side) -> list[int]:
         return []
     there = (inside.twins >= 0) & outside.contents.is_core[inside.twins]
     return sorted(inside.ids[inside.contents.is_core & ~there].tolist())
-
-
-def _key_ids(full: pa.Table) -> pa.ChunkedArray:
-    sizes = pc.list_value_length(full["option_ids"]).to_numpy()
-    return pc.list_flatten(full["option_ids"]).take(sizes.cumsum() - sizes + full["answer_index"].to_numpy())
 
 
 def _moves(inside: _Side, outside: _Side, direction: Literal["entered", "left"]) -> list[Move]:

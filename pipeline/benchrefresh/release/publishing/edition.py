@@ -17,24 +17,14 @@ from benchrefresh.common.hashing import digest
 from benchrefresh.common.settings.loading import yaml_text
 from benchrefresh.common.wording import excerpt
 from benchrefresh.release.card import OWN_KEYS
-from benchrefresh.release.contents import (
-    CARD,
-    CHANGELOG,
-    ID_MAP,
-    NEWS,
-    PAGES,
-    ReleaseContents,
-    parquet_bytes,
-)
-from benchrefresh.release.folder import MANIFEST, MEND, Stored, stored_bytes, stored_files, with_manifest
+from benchrefresh.release.contents import CARD, CHANGELOG, ID_MAP, NEWS, PAGES, ReleaseContents
+from benchrefresh.release.folder import MEND, Stored, stored_bytes, with_manifest
 from benchrefresh.release.manifest import Manifest, Published
-from benchrefresh.release.news import news_file
-from benchrefresh.release.parquet import read_table
+from benchrefresh.release.parquet import parquet_bytes, read_table
 from benchrefresh.release.pilot_record import PILOT_RECORD
-from benchrefresh.release.publishing.changelog import changelog
+from benchrefresh.release.publishing.changelog import change_files
 from benchrefresh.release.publishing.destination import Destination, Version
 from benchrefresh.release.review_record import why_provisional
-from benchrefresh.release.totals import totals
 from benchrefresh.release.writing import pages_of
 
 # Publishing adds these, or writes them again, so they are no part of a release's hash.
@@ -47,13 +37,14 @@ class Edition(NamedTuple):
     warnings: list[str]
 
 
-def edition(folder: Path, version: str, *, provisional: bool, previous: Path | None = None) -> Edition:
-    """`previous` is the version that the changelog is written against."""
-    manifest, files = stored_files(folder)
+def edition(
+    contents: ReleaseContents, folder: Path, version: str, previous: Path | None, card: bytes, *, provisional: bool
+) -> Edition:
+    """`contents` was read from `folder`. The changelog is against `previous`, and `card` is the destination's."""
+    manifest, files = contents.manifest, dict(contents.files_read)
     if (folder / PILOT_RECORD).exists():
         raise InputError(f"{folder} is a pilot, with only some of the items. Run with no --limit, and publish that.")
-    contents = ReleaseContents.of(manifest, files)
-    _check_consistent(folder, contents, files)
+    _check_consistent(folder, contents)
     if not provisional and (why := why_provisional(manifest)):
         raise InputError(
             f"{folder}: {why}. Review with `benchrefresh review` and run again, or add --provisional, which says so "
@@ -65,15 +56,14 @@ def edition(folder: Path, version: str, *, provisional: bool, previous: Path | N
     if not (manifest.published and manifest.published.version == version):
         files = {name: content for name, content in files.items() if name not in (CHANGELOG, NEWS)}
     if previous:
-        before, its_files = stored_files(previous)
-        if not (before.published and before.published.version == version):  # this very version, once more
-            entries = stored_bytes(its_files.get(CHANGELOG, b""))
-            earlier = ReleaseContents.of(before, its_files)
-            files |= {CHANGELOG: changelog(earlier, contents, version, entries), NEWS: news_file(earlier, contents)}
-            manifest = manifest.changed(previous=before.as_previous)
+        earlier = ReleaseContents.read(previous)
+        if earlier.manifest.as_previous.version != version:  # or it is this very version, once more
+            files |= change_files(earlier, contents, version)
+            manifest = manifest.changed(previous=earlier.manifest.as_previous)
     extras = {**contents.extras, **{name: stored_bytes(files[name]) for name in files.keys() & {CHANGELOG, NEWS}}}
     contents = replace(contents, manifest=manifest.changed(published=published), extras=extras)
-    files |= {**pages_of(contents), ID_MAP: parquet_bytes(id_map(contents), manifest.canary)}
+    files |= {**pages_of(contents), ID_MAP: parquet_bytes(_id_map(contents), manifest.canary)}
+    files[CARD] = _with_card_keys(stored_bytes(files[CARD]), card)
     warnings = [
         f"the card states no {' or '.join(lacking)} for {source.name}. Add {' and '.join(lacking)} to that source in "
         "params.yaml, and run again."
@@ -83,7 +73,7 @@ def edition(folder: Path, version: str, *, provisional: bool, previous: Path | N
     return Edition(with_manifest(files, contents.manifest), contents.manifest, [*manifest.warnings, *warnings])
 
 
-def id_map(contents: ReleaseContents) -> pa.Table:
+def _id_map(contents: ReleaseContents) -> pa.Table:
     """A row for each source record. A duplicate gets the `question_id` of the item that it repeats."""
     ledger, full = contents.ledger, contents.full
     standing = pc.if_else(pc.equal(ledger["fate"], "duplicate"), ledger["twin"], ledger["source_id"])
@@ -91,16 +81,16 @@ def id_map(contents: ReleaseContents) -> pa.Table:
     return pa.table({"source_id": ledger["source_id"], "question_id": question_ids, "fate": ledger["fate"]})
 
 
-def _check_consistent(folder: Path, contents: ReleaseContents, files: Mapping[str, Stored]) -> None:
+def _check_consistent(folder: Path, contents: ReleaseContents) -> None:
     """Catches an edit that was followed by new hashes in the manifest."""
     hard = contents.rule.split(contents.matrix).hard
     if not np.array_equal(hard, contents.is_hard):
         raise InputError(f"{folder / 'full.parquet'}: `hard` does not follow from the votes and the panel. {MEND}")
     for name in ("hard", "core") if contents.has_core else ("hard",):
-        stated = read_table(files[f"{name}.parquet"]) if f"{name}.parquet" in files else None
+        stated = read_table(content) if (content := contents.files_read.get(f"{name}.parquet")) else None
         if stated is None or not stated.equals(getattr(contents, name).select(stated.column_names)):
             raise InputError(f"{folder / name}.parquet: not the {name} items of full.parquet. {MEND}")
-    if contents.manifest.counts != totals(contents):
+    if contents.manifest.counts != contents.totals():
         raise InputError(f"{folder / 'manifest.json'}: its counts are not those of the tables. {MEND}")
 
 
@@ -141,22 +131,20 @@ def latest_of(versions: Mapping[str, Version]) -> dict[str, Manifest]:
     return {name: manifest for name, manifest in there.items() if name not in followed}
 
 
-def with_card_keys(edition: Edition, card: bytes) -> Edition:
-    """Keeps what others have put in the front matter of `card`, such as a gated dataset's terms."""
-    ours = _FRONT_MATTER.match(text := stored_bytes(edition.files[CARD]).decode())
-    theirs = _FRONT_MATTER.match(card.decode("utf-8-sig", "replace"))
+def _with_card_keys(card: bytes, present: bytes) -> bytes:
+    """Keeps what others have put in the front matter of the `present` card, such as a gated dataset's terms."""
+    ours, theirs = (
+        _FRONT_MATTER.match(text := card.decode()),
+        _FRONT_MATTER.match(present.decode("utf-8-sig", "replace")),
+    )
     if not (ours and theirs):
-        return edition
+        return card
     try:
         own, there = (YAML(typ="safe").load(each[1]) or {} for each in (ours, theirs))
         kept = {key: value for key, value in there.items() if key not in own and key not in OWN_KEYS}
     except (YAMLError, AttributeError):
         raise InputError("the card that is on the Hub has front matter that is not YAML. Correct it there.") from None
-    if not kept:
-        return edition
-    text = text[: ours.end(1)] + yaml_text(kept) + text[ours.end(1) :]
-    files = {name: content for name, content in edition.files.items() if name != MANIFEST} | {CARD: text.encode()}
-    return edition._replace(files=with_manifest(files, edition.manifest))
+    return (text[: ours.end(1)] + yaml_text(kept) + text[ours.end(1) :]).encode() if kept else card
 
 
 def refuse_changed_panel(published: Manifest, manifest: Manifest) -> None:

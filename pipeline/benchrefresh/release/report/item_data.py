@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import takewhile
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchrefresh.common.findings import FindingKind, plain_name
+from benchrefresh.common.hashing import build
 from benchrefresh.common.wording import excerpt
 from benchrefresh.panel.analysis.matrix import UNLISTED, places
-from benchrefresh.release.contents import ReleaseContents
+from benchrefresh.release.contents import REPORT, ReleaseContents
 from benchrefresh.release.core import EXCLUSIONS
+from benchrefresh.release.figures import FAULTS
 from benchrefresh.release.folder import stored_bytes
-from benchrefresh.release.paper_tables import FAULTS
 from benchrefresh.release.report.formulas import ATTRIBUTES, typeset
-from benchrefresh.release.tables import beside, option_counts
+from benchrefresh.release.tables import among, beside, count_per_row, option_counts, rows_of
 
 # Browsers cannot hold much more in one page.
 MOST_ITEMS = 200_000
@@ -42,20 +43,17 @@ def reviewed_errata(contents: ReleaseContents, news: Mapping[str, Any] | None) -
     """The new ones first. Options that were replaced for want of votes are too many, and each item shows its own."""
     rows = contents.errata.filter(pc.not_equal(contents.errata["change"], "replace_option")).to_pylist()
     new = set(map(tuple, news["errata"])) if news else set()
-    notes = beside(
-        contents.source.select(["source_id", "decision_notes"]),
-        pa.table({"source_id": pa.array([row["source_id"] for row in rows], pa.string())}),
-    )
+    notes = dict(rows_of(contents.source, "source_id", "decision_notes")) if rows else {}
     errata = [
         row
         | _abridged(row)
         | {
             "name": CHANGES.get(row["change"], row["change"]),
             "fault": FAULTS.get(row["fault"]),
-            "notes": said or [],
+            "notes": notes.get(row["source_id"]) or [],
             "is_new": (row["source_id"], row["change"], row["after"]) in new,
         }
-        for row, said in zip(rows, notes["decision_notes"].to_pylist(), strict=True)
+        for row in rows
     ]
     return sorted(errata, key=lambda each: not each["is_new"])
 
@@ -66,17 +64,13 @@ def _abridged(erratum: dict[str, Any]) -> dict[str, str]:
     if erratum["change"] != "edit_question" or any(set(text) & set("\\^`") for text in texts.values()):
         return {}
     words = {side: text.split(" ") for side, text in texts.items()}
-    same_start = _shared_start(*words.values())
-    same_end = _shared_start(*(each[same_start:][::-1] for each in words.values()))
+    same_start = len(commonprefix(list(words.values())))  # noqa: RUF071
+    same_end = len(commonprefix([each[same_start:][::-1] for each in words.values()]))  # noqa: RUF071
     start, end = max(same_start - CONTEXT, 0), max(same_end - CONTEXT, 0)
     return {
         side: "… " * bool(start) + " ".join(each[start : len(each) - end]) + " …" * bool(end)
         for side, each in words.items()
     }
-
-
-def _shared_start(one: list[str], other: list[str]) -> int:
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))))
 
 
 def item_data(
@@ -120,7 +114,8 @@ def item_data(
         "errata": _by_id((each["source_id"], each) for each in errata),
     }
     marked = (column.filter(pc.match_substring_regex(column, MAY_HOLD_MARKUP)).to_pylist() for column in texts)
-    earlier, new = stored_bytes(contents.last_report), set(doubts.to_pylist())
+    last_report = contents.files_read.get(REPORT, b"") if contents.manifest.build == build() else b""
+    earlier, new = stored_bytes(last_report), set(doubts.to_pylist())
     formulas = typeset((text for column in marked for text in column), earlier, new)
     return _in_a_script(data | {"attributes": sorted(ATTRIBUTES)}), _in_a_script(formulas)
 
@@ -135,7 +130,7 @@ def _texts(items: pa.Table) -> list[pa.ChunkedArray]:
 
 def _set_aside(contents: ReleaseContents) -> pa.Table:
     """The records that were not released, with their text where the release has it. Private ones are not listed."""
-    ledger = contents.ledger.filter(pc.invert(pc.is_in(contents.ledger["fate"], pa.array(["released", "held_out"]))))
+    ledger = contents.ledger.filter(pc.invert(among(contents.ledger["fate"], ["released", "held_out"])))
     other_splits_last = pc.sort_indices(pc.equal(ledger["fate"], "other_split"))  # they can be huge
     ledger = ledger.take(other_splits_last[:MOST_ITEMS])
     source = beside(contents.source, ledger)
@@ -149,9 +144,8 @@ def _set_aside(contents: ReleaseContents) -> pa.Table:
 def _vote_codes(contents: ReleaseContents) -> list[str]:
     """For each item, a character for each member: the letter that it chose, or a key of NO_ANSWER."""
     matrix, silent = contents.matrix, contents.votes.filter(contents.votes["answer"].is_null())
-    codes = np.where((matrix.choices >= 0) & (matrix.choices < UNLISTED), matrix.choices + ord("A"), ord("m")).astype(
-        np.uint8
-    )
+    has_letter = (matrix.choices >= 0) & (matrix.choices < UNLISTED)
+    codes = np.where(has_letter, matrix.choices + ord("A"), ord("m")).astype(np.uint8)
     rows = places(silent["source_id"], contents.full["source_id"])
     columns = places(silent["member"], pa.array(matrix.members))
     statuses = places(silent["status"], pa.array(list(NO_ANSWER.values())))
@@ -185,18 +179,14 @@ def _option_kinds(full: pa.Table) -> dict[str, Any]:
 
 def _by_row(full: pa.Table, name: str) -> dict[str, list[str | None]]:
     """Only the rows in which some option has such a text."""
-    column = full[name].combine_chunks()
-    rows = pc.list_parent_indices(column).filter(column.flatten().is_valid()).unique()
-    return dict(zip(map(str, rows.to_pylist()), column.take(rows).to_pylist(), strict=True))
+    (rows,) = count_per_row(full[name]).nonzero()
+    return dict(zip(map(str, rows.tolist()), full[name].take(rows).to_pylist(), strict=True))
 
 
 def _findings(findings: pa.Table) -> Iterator[tuple[str, tuple[str, str, str]]]:
     """Refused candidates are too many, and say nothing of the released item. A replacement shows at its option."""
-    unlisted = pa.array([FindingKind.REJECTED_OPTION.value, FindingKind.REPLACED_OPTION.value])
-    findings = findings.filter(pc.invert(pc.is_in(findings["kind"], unlisted)))
-    for source_id, kind, detail in zip(
-        *(findings[name].to_pylist() for name in ("source_id", "kind", "detail")), strict=True
-    ):
+    unlisted = among(findings["kind"], [FindingKind.REJECTED_OPTION, FindingKind.REPLACED_OPTION])
+    for source_id, kind, detail in rows_of(findings.filter(pc.invert(unlisted)), "source_id", "kind", "detail"):
         yield source_id, (kind, plain_name(kind), detail)
 
 

@@ -2,36 +2,31 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping
+import io
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchrefresh.common.items import LETTERS
+from benchrefresh.common.pictures import Picture
 from benchrefresh.panel.analysis.scores import sweep
 from benchrefresh.release.card import page_values
-from benchrefresh.release.contents import CHANGELOG, NEWS, REPORT, ReleaseContents
+from benchrefresh.release.contents import CHANGELOG, NEWS, PICTURE_PACKS, REPORT, ReleaseContents
 from benchrefresh.release.figures import Figures
 from benchrefresh.release.folder import Stored
-from benchrefresh.release.rendering import Table, render
+from benchrefresh.release.parquet import pictures_in, scratch_file
+from benchrefresh.release.rendering import render
 from benchrefresh.release.report.formulas import TYPESET_TAG
 from benchrefresh.release.report.item_data import MOST_ITEMS, item_data, reviewed_errata
-from benchrefresh.release.report.pictures import picture_packs
-from benchrefresh.release.tables import option_counts
-from benchrefresh.release.totals import tally
+from benchrefresh.release.tables import key_flags, option_counts, origin_flags, tally
 
 ERRATA_SHOWN = 200
 ITEM_DATA_TAG = b'<script type="application/json" id="item-data">'
-
-
-class Progress(NamedTuple):
-    verified: int  # accepted or corrected by people
-    flagged: int
-    unreviewed: int
+IN_THE_PAGE, IN_A_PACK = 15_000_000, 4_000_000  # bytes
+LARGEST_AS_IT_IS, LONGEST_SIDE = 200_000, 1400  # bytes; pixels
 
 
 class Pull(NamedTuple):
@@ -41,21 +36,11 @@ class Pull(NamedTuple):
     unpicked: float  # the share that nobody chose
 
 
-def review_progress(statuses: pa.ChunkedArray) -> Progress:
-    states = tally(statuses)
-    return Progress(len(statuses) - states["pending"] - states["unreviewed"], states["pending"], states["unreviewed"])
-
-
 def pulls(contents: ReleaseContents) -> list[Pull]:
     """On the hard subset, since easy items draw almost nobody from the key and may not have been expanded."""
     hard = contents.hard
-    sizes = option_counts(hard)
+    is_key, generated, harvested = key_flags(hard), origin_flags(hard, "generated"), origin_flags(hard, "harvested")
     pull = pc.list_flatten(hard["option_pull"]).fill_null(-1).to_numpy()
-    is_key = np.zeros(len(pull), bool)
-    is_key[np.cumsum(sizes) - sizes + hard["answer_index"].to_numpy()] = True
-    generated, harvested = (
-        pc.equal(pc.list_flatten(hard["option_origins"]), each).to_numpy() for each in ("generated", "harvested")
-    )
     replacing = pc.list_flatten(hard["option_replaces"]).is_valid().to_numpy()
     kinds = {
         "Keys": is_key,
@@ -82,16 +67,17 @@ def key_shares(contents: ReleaseContents) -> list[KeyShare]:
     ]
 
 
-def report_files(figures: Figures, tables: Mapping[str, Table]) -> dict[str, Stored]:
+def report_files(figures: Figures) -> dict[str, Stored]:
     """The page, and the pictures that do not fit in it."""
     contents = figures.contents
     assets = files("benchrefresh.release") / "templates" / "report"
     script = (assets / "browser.js").read_text("utf-8")
     news = orjson.loads(contents.extras[NEWS]) if NEWS in contents.extras else None
-    errata, pictures = reviewed_errata(contents, news), picture_packs(contents)
+    errata, (pictures, packs) = reviewed_errata(contents, news), _picture_packs(contents)
+    statuses = pc.replace_substring_regex(contents.full["review_status"], "accepted|corrected", "verified")
     page = render(
         "report.html",
-        **page_values(figures, tables),
+        **page_values(figures),
         news=news,
         has_changelog=CHANGELOG in contents.extras,
         limits=contents.rule.recorded(),
@@ -100,9 +86,7 @@ def report_files(figures: Figures, tables: Mapping[str, Table]) -> dict[str, Sto
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         sweep=sweep(contents.matrix),
         key_shares=key_shares(contents),
-        progress={
-            name: review_progress(contents.full["review_status"].filter(part)) for name, part in figures.parts.items()
-        },
+        progress={name: tally(statuses.filter(part)) for name, part in figures.parts.items()},
         pulls=pulls(contents),
         errata=errata,
         errata_shown=ERRATA_SHOWN,
@@ -110,5 +94,46 @@ def report_files(figures: Figures, tables: Mapping[str, Table]) -> dict[str, Sto
     )
     # The items go in as bytes: as one Python string, they would take four times the memory.
     head, _, tail = page.partition(ITEM_DATA_TAG)
-    items, formulas = item_data(contents, errata, news, pictures.data)
-    return {REPORT: b"".join([head, TYPESET_TAG, formulas, b"</script>", ITEM_DATA_TAG, items, tail]), **pictures.files}
+    items, formulas = item_data(contents, errata, news, pictures)
+    return {REPORT: b"".join([head, TYPESET_TAG, formulas, b"</script>", ITEM_DATA_TAG, items, tail]), **packs}
+
+
+def _picture_packs(contents: ReleaseContents) -> tuple[dict[str, Any], dict[str, Stored]]:
+    """What the page's script needs, with the first pictures; and scripts with the rest, which load when needed.
+
+    Each picture has a number, and a pack holds a run of them. Core's come first, and then the other hard items'.
+    """
+    if not contents.has_pictures:
+        return ({"rows": [], "packs": [], "first": []}, {})
+    contents.unpack_pictures()
+    rows = pictures_in(contents.full)
+    order = np.lexsort((~contents.is_hard, ~contents.is_core)).tolist()
+    numbers = {each: number for number, each in enumerate(dict.fromkeys(each for row in order for each in rows[row]))}
+    first: list[str] = []
+    packs: list[tuple[int, str]] = []
+    files: dict[str, Stored] = {}
+    pack, size = first, 0
+    for picture, number in numbers.items():
+        pack.append(_address(picture))
+        size += len(pack[-1])
+        if size >= (IN_THE_PAGE if pack is first else IN_A_PACK) or number == len(numbers) - 1:
+            if pack is not first:
+                start, name = number + 1 - len(pack), f"{PICTURE_PACKS}pictures-{len(packs) + 1}.js"
+                files[name] = path = scratch_file()
+                path.write_bytes(b"addPictures(%d, %b);\n" % (start, orjson.dumps(pack)))
+                packs.append((start, name))
+            pack, size = [], 0
+    by_row = [[(numbers[each], each.width, each.height) for each in row] for row in rows]
+    return ({"rows": by_row, "packs": packs, "first": first}, files)
+
+
+def _address(picture: Picture) -> str:
+    content, media_type = picture.read(), picture.media_type
+    if len(content) > LARGEST_AS_IT_IS:
+        from PIL import Image, ImageOps
+
+        with Image.open(io.BytesIO(content)) as image:
+            image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+            ImageOps.exif_transpose(image).convert("RGBA").save(smaller := io.BytesIO(), "WEBP", method=0)
+        content, media_type = smaller.getvalue(), "image/webp"
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
