@@ -1,6 +1,6 @@
 """What several commands share: flags, and printing a result."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -26,14 +26,3 @@ def show(result: object, text: str, *, as_json: bool) -> None:
     from benchrefresh.common.wording import printable
 
     click.echo(json_bytes(result) if as_json else printable(text), nl=not as_json)
-
-
-def columns(header: Sequence[str], rows: Iterable[Sequence[object]], left: Collection[int] = (0,)) -> list[str]:
-    """`left` holds the places of the columns of text. The others are aligned as numbers."""
-    table = [[" ".join(str(cell).split()) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    aligned = (
-        (cell.ljust(widths[place]) if place in left else cell.rjust(widths[place]) for place, cell in enumerate(row))
-        for row in table
-    )
-    return ["  " + "  ".join(row).rstrip() for row in aligned]

@@ -1,5 +1,6 @@
 """The commands that work on a panel's stored votes."""
 
+import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -111,6 +112,7 @@ def derive(
         return
     if output is None:
         raise click.UsageError("Missing option '-o' / '--output'.")
+    _spare_pandas()
     by_category = {category: limit for category, limit in max_correct.items() if category is not None}
     # The text lists the warnings.
     with warnings.catch_warnings(action="ignore", category=UserWarning), progress.shown():
@@ -118,6 +120,19 @@ def derive(
             release, output, max_correct=max_correct.get(None), max_correct_by_category=by_category, **given
         )
     show(derived, derived_text(derived, release, output), as_json=False)
+
+
+def _spare_pandas() -> None:
+    """pyarrow loads pandas just to ask whether an argument is a DataFrame, which is a fifth of `derive`'s time.
+
+    Once it has found none, it looks again only when it needs one.
+    """
+    import pyarrow as pa
+
+    if "pandas" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        pa.array([])
+        del sys.modules["pandas"]
 
 
 @click.command()

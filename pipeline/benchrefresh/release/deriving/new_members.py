@@ -20,6 +20,7 @@ from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.lock import Sees
 from benchrefresh.release.manifest import file_inputs
 from benchrefresh.release.selection import PanelVotes
+from benchrefresh.release.source_table import NO_QUESTION_ID
 from benchrefresh.release.tables import flags
 from benchrefresh.scoring.answers.reading import Answers
 from benchrefresh.scoring.answers.recorded import RecordedAnswers, answers_hash, read_answers
@@ -183,6 +184,8 @@ def _read_votes(
         ]
 
     as_read = {item.source_id: item for item in renamed([*seen, *parent.source_items])}
+    # Their numbers are still rows of the source, though they name no item.
+    as_read |= {name: Item(name, NO_QUESTION_ID, "", (), "") for name in renumbered}
     votes = answers.votes(renamed(seen), as_read, renamed(parent.items), usual_order="release")
     votes = [replace(vote, source_id=vote.source_id.removeprefix(MOVED)) for vote in votes] if renumbered else votes
     doubtful = {
