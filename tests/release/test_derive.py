@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.folder import read_manifest
 from benchrefresh.release.publishing.edition import refuse_changed_panel
 from benchrefresh.release.writing import release as write_release
-from helpers import command, read_csv, snapshot, varied_records, write_jsonl
+from helpers import command, read_csv, snapshot, succeed, varied_records, write_jsonl
 from measured_release import invoke
 from panels import MODELS, answers_in, hard_ids, manifest, table, varied_project, write_answers
 
@@ -300,6 +301,14 @@ def edit_manifest(folder, **changes):
 def test_the_command_fails_with_status_2_and_no_traceback(alone, tmp_path):
     result = command("benchrefresh", "derive", alone, "--max-correct", "half", "-o", tmp_path / "new")
     assert (result.returncode, "Traceback" in result.stderr, "such as 50%" in result.stderr) == (2, False, True)
+
+
+def test_the_command_loads_no_pandas_and_can_still_have_it(alone, tmp_path):
+    code = (
+        "import sys, pyarrow as pa; from benchrefresh.cli import cli; cli.main(standalone_mode=False);"
+        "assert 'pandas' not in sys.modules; pa.Table.from_pandas(pa.table({'a': [1]}).to_pandas())"
+    )
+    succeed(sys.executable, "-c", code, "derive", alone, "--without", "m1", "-o", tmp_path / "new")
 
 
 def test_observers_join_a_frozen_subset_and_only_new_ones_are_asked(project, server, tmp_path):

@@ -129,10 +129,16 @@ def _spare_pandas() -> None:
     """
     import pyarrow as pa
 
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]
+    class Hiding:
+        def find_spec(self, name: str, path: object, target: object = None) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError(name)
+
+    sys.meta_path.insert(0, finder := Hiding())
+    try:
         pa.array([])
-        del sys.modules["pandas"]
+    finally:
+        sys.meta_path.remove(finder)
 
 
 @click.command()

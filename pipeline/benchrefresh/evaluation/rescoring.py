@@ -16,11 +16,10 @@ from benchrefresh.evaluation.cells import Reading as Reading
 from benchrefresh.evaluation.comparisons import Graded
 from benchrefresh.evaluation.exam import Exam, title_of
 from benchrefresh.evaluation.results import CarriedOver, Results, implementation
-from benchrefresh.scoring.answers.cells import Choice, Fingerprint
 from benchrefresh.scoring.answers.reading import EXPECTED, AnswerSet
 from benchrefresh.scoring.answers.recorded import OwnMarks, RecordedAnswers, option_named, written_answer
-from benchrefresh.scoring.answers.rows import AnswerRow
-from benchrefresh.scoring.logs.evaluate_results import cell_samples, results_in
+from benchrefresh.scoring.answers.rows import AnswerRow, Choice, Fingerprint
+from benchrefresh.scoring.logs.evaluate_results import choices_in, results_in
 from benchrefresh.scoring.logs.samples import in_known_shape
 from benchrefresh.scoring.marking import open_answer
 from benchrefresh.scoring.protocols.reader import READER_VERSION, Reader, read_text
@@ -263,7 +262,7 @@ def rescored_results(path: Path, exam: Exam) -> Results:
         fingerprints = list(map(Fingerprint.parse, earlier["fingerprints"]))
         carried = _carried(fingerprints, exam, path)
         exam = replace(exam, items=[item for item, _, _ in carried])
-        graded = [_regraded(earlier, cell, carried, exam) for cell in earlier["cells"] if not cell.get("open_answers")]
+        graded = [_regraded(cell, carried, exam) for cell in earlier["cells"] if not cell.get("open_answers")]
     notes = []
     has_samples = any(cell["by_samples"] for cell in earlier["cells"])
     if has_samples or any(earlier.get(name) for name in ("sensitivity", "drops", "open_drops")):
@@ -289,8 +288,8 @@ def _carried(earlier: Sequence[Fingerprint], exam: Exam, path: Path) -> list[_Ca
     return carried
 
 
-def _regraded(earlier: dict[str, Any], cell: dict[str, Any], carried: Sequence[_Carried], exam: Exam) -> Graded:
-    choices = [sample.choice for sample in cell_samples(earlier, cell)]
+def _regraded(cell: dict[str, Any], carried: Sequence[_Carried], exam: Exam) -> Graded:
+    choices = choices_in(cell)
     readings = [
         Reading(item, item.texts.index(shown[choice]), "answered")
         if isinstance(choice := choices[place], int)

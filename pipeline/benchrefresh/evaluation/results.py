@@ -29,7 +29,7 @@ from benchrefresh.evaluation.comparisons import (
 )
 from benchrefresh.evaluation.exam import Exam
 from benchrefresh.evaluation.sensitivity import Sensitivity
-from benchrefresh.scoring.answers.cells import Fingerprint
+from benchrefresh.scoring.answers.rows import Fingerprint
 from benchrefresh.scoring.logs.evaluate_results import FORMAT_VERSION
 
 if TYPE_CHECKING:

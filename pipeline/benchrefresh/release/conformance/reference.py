@@ -13,9 +13,8 @@ from benchrefresh.common.wording import excerpt
 from benchrefresh.models.calls import Message
 from benchrefresh.release.conformance.kit import FORMAT_VERSION, KIT, Case, Expected
 from benchrefresh.release.folder import stored_bytes, stored_files
-from benchrefresh.scoring.answers.reading import Answers, read_rows
+from benchrefresh.scoring.answers.reading import Answers, TableSettings, read_rows
 from benchrefresh.scoring.answers.rows import AnswerRow
-from benchrefresh.scoring.answers.tables import TableSettings
 from benchrefresh.scoring.logs.samples import as_messages
 from benchrefresh.scoring.protocols.documents import KIT_ITEMS, MEASUREMENT
 from benchrefresh.scoring.protocols.files import protocol_named
