@@ -4,6 +4,7 @@ import ast
 import csv
 import json
 import re
+import shutil
 import zipfile
 import zlib
 
@@ -69,14 +70,28 @@ def test_a_column_of_other_things_is_not_a_member(project):
 
 
 @needs_shared
-def test_hard_on_all_of_mmlu_agrees_with_an_independent_count(project):
-    project.params["sources"] = [{"path": str(SHARED / "mmlu" / "test")}]
-    project.panel |= {"sees": "original", "max_correct": 5, "members": [{"answers": str(SHARED / "mmlu_answers")}]}
+@pytest.mark.parametrize(
+    ("subjects", "known"),
+    [
+        # Between them, these have repeats, a repeated option, and cells that are padded, blank or no letter.
+        pytest.param("college_physics|high_school_psychology|public_relations", (757, 91, 24, 1), id="some"),
+        # 105 exact repeats and one with its options in another order; 9 items repeat an option.
+        pytest.param("", (14042, 2672, 106, 9), marks=pytest.mark.live, id="all"),
+    ],
+)
+def test_hard_on_mmlu_agrees_with_an_independent_count(project, tmp_path, subjects, known):
+    def others(_folder, names):
+        return [name for name in names if not re.match(subjects, name)]
+
+    source = shutil.copytree(SHARED / "mmlu" / "test", tmp_path / "test", ignore=others)
+    tables = shutil.copytree(SHARED / "mmlu_answers", tmp_path / "mmlu_answers", ignore=others)
+    project.params["sources"] = [{"path": str(source)}]
+    project.panel |= {"sees": "original", "max_correct": 5, "members": [{"answers": str(tables)}]}
     summary = project.run()
 
     expected, at_most_five = {}, 0
-    for path in (SHARED / "mmlu" / "test").glob("*.csv"):
-        with (SHARED / "mmlu_answers" / path.name.replace("_test", "")).open(newline="", encoding="utf-8") as file:
+    for path in source.glob("*.csv"):
+        with (tables / path.name.replace("_test", "")).open(newline="", encoding="utf-8") as file:
             answers = {(row[0], *ast.literal_eval(row[1])): row[2:] for row in list(csv.reader(file))[1:]}
         with path.open(newline="", encoding="utf-8") as file:
             for number, row in enumerate(csv.reader(file)):
@@ -85,13 +100,11 @@ def test_hard_on_all_of_mmlu_agrees_with_an_independent_count(project):
                 expected[f"{path.stem}:{number}"] = False if right > 5 else True if right + blank <= 5 else None
                 at_most_five += right <= 5
 
-    assert at_most_five == 2672
     assert sorted(row["source_id"] for row in project.rows("ledger")) == sorted(expected)
-    assert len(expected) == 14042
     released = {source_id: row["hard"] for source_id, row in project.by_id().items()}
     assert released == {source_id: expected[source_id] for source_id in released}
-    # 105 exact repeats and one with its options in another order; 9 items repeat an option.
-    assert (summary.counts["duplicate"], summary.counts["held"], len(released)) == (106, 9, 14042 - 115)
+    repeats, held = summary.counts["duplicate"], summary.counts["held"]
+    assert (len(expected), at_most_five, repeats, held) == known and len(released) == len(expected) - repeats - held
 
 
 ITEMS = [item(f"q{n}", f"Question {n}?", [f"right {n}", "x", "y"]) for n in range(3)]

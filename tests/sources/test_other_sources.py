@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 
 from benchrefresh import InputError, ingest, lint, stage
-from benchrefresh.sources.benchmark import read_alone
-from benchrefresh.sources.categories import MMLU
+from benchrefresh.sources.benchmark import MMLU, read_alone
 from helpers import SHARED, ProjectFolder, needs_shared, records, write_jsonl
 
 

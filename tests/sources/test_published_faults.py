@@ -9,7 +9,8 @@ from benchrefresh.common.errors import InputError
 from benchrefresh.sources.benchmark import read_alone
 from benchrefresh.sources.checks.linting import source_report
 from benchrefresh.sources.formats.files import source_files, telling_name
-from helpers import SHARED, needs_shared
+from helpers import SHARED, needs_shared, write_jsonl
+from measured_release import invoke
 
 CASES = SHARED.parent / "cases" / "open"
 ANIMALS = ("trout", "newt", "otter", "heron")
@@ -98,6 +99,14 @@ def test_several_questions_on_a_passage(read):
     uneven = {"article": "Text.", "questions": ["One?", "Two?"], "options": [["a", "b"]] * 2, "answers": ["A"]}
     with pytest.raises(InputError, match="2 questions, and another number in `answer`"):
         read([uneven])
+
+
+def test_a_passage_may_be_several_columns(tmp_path):
+    row = {"s1": "Ana planted a seed.", "s2": "She watered it daily.", "question": "What came next?", "answer": "A"}
+    source = write_jsonl(tmp_path / "quiz.jsonl", [row | {"options": ["It sprouted.", "It rang."]}])
+    invoke("ingest", source, "--column", "passage=s1", "--column", "passage=s2", "-o", tmp_path / "items.jsonl")
+    written = json.loads((tmp_path / "items.jsonl").read_text())
+    assert written["question"] == "Ana planted a seed.\nShe watered it daily.\n\nWhat came next?"
 
 
 def test_a_column_that_states_the_answer_is_no_passage(read):

@@ -97,7 +97,7 @@ def lint(
     settings = {"key_format": key_format, "encoding": encoding, "columns": columns, "split": split}
     content = _every_split(source, settings, show_progress, depth=3)
     report = source_report(content, split)
-    summary = "\n".join([*summary_lines(report), *shortcut_lines(content.only(split).items, full=shortcuts)])
+    summary = "\n".join([*summary_lines(report), *shortcut_lines(report.items, full=shortcuts)])
     if file:
         rows = ((each.source_id, each.kind, each.detail) for each in report.findings)
         file.write(csv_bytes(("source_id", "kind", "detail"), rows))

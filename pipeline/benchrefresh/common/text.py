@@ -32,8 +32,8 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from None
 
 
-def read_text(path: Path, encoding: str | None = None, limit: int = MAX_FILE_BYTES) -> Text:
-    return decode(read_bytes(path, limit), str(path), encoding)
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> Text:
+    return decode(read_bytes(path, limit), str(path))
 
 
 def read_settings_text(path: Path, limit: int) -> str:

@@ -3,7 +3,7 @@
 A letter beside an id says nothing of what was shown, so the record notes that when such answers are first joined.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -34,11 +34,6 @@ class AsAnswered(NamedTuple):
     released: tuple[str, ...]
 
     @classmethod
-    def of(cls, source: Item, released: Item) -> "AsAnswered":
-        own = _marks(source) if len(source.options) > 1 else ()
-        return cls(source.question_id, _asked(source), own, _marks(released) if len(released.options) > 1 else ())
-
-    @classmethod
     def parse(cls, text: str) -> "AsAnswered":
         number, question, source, released = text.split(" ")
         marks = [tuple(filter(None, each.split(","))) for each in (source, source if released == "=" else released)]
@@ -61,13 +56,24 @@ class Views(NamedTuple):
         return cls(*({item.source_id: item for item in items} for items in (seen, source, released)))
 
     def shown(self, name: str) -> AsAnswered:
-        return AsAnswered.of(self.source[name], self.released.get(name) or self.seen.get(name) or self.source[name])
+        source = self.source[name]
+        forms = source, self.released.get(name) or self.seen.get(name) or source
+        marks = (_marks(item) if len(item.options) > 1 else () for item in forms)
+        return AsAnswered(source.question_id, _asked(source), *marks)
+
+    def votes(self, answers: RecordedAnswers) -> list[Vote]:
+        return answers.votes(list(self.seen.values()), self.source, self.released.values())
 
 
 def votes_as_answered(
-    answers: RecordedAnswers, today: Views, root: Path, first: Views | None, *, remember: bool
+    answers: RecordedAnswers,
+    today: Views,
+    root: Path,
+    first: Callable[[], Views | None] | Views | None,
+    *,
+    remember: bool,
 ) -> list[Vote]:
-    """`first` has the items of a release that these answers voted in, for a record that does not know them yet."""
+    """`first` gives the items of a release that these answers voted in, and is asked if the record lacks them."""
     models = answers.bare_digests
     rows: dict[str, str] = {}
     known: set[str] = set()
@@ -75,32 +81,27 @@ def votes_as_answered(
         if models.intersection(line.models):
             rows, known = line.rows | rows, known | {*line.models}
     recorded = set(rows) if models <= known else set()
-    if first and models and not rows:
-        rows = {name: str(first.shown(name)) for name in first.source}
+    if models and not rows and (earliest := first() if callable(first) else first):
+        rows = {name: str(earliest.shown(name)) for name in earliest.source}
     now = {name: today.shown(name) for name in today.source} if models else {}
     then, names = _as_then(today, now, {name: AsAnswered.parse(text) for name, text in rows.items()})
-    votes = _votes(answers, then)
+    votes = then.votes(answers)
     unanswered = {vote.source_id for vote in votes if vote.status == "missing" and not vote.text}
     if earlier := {name: form for name in unanswered if (form := _before_fixes(then.seen[name], then.source[name]))}:
-        votes = _votes(answers, then := then._replace(seen={**then.seen, **earlier}))
+        then = then._replace(seen={**then.seen, **earlier})
+        votes = then.votes(answers)
     rows |= {name: str(now[name]) for name in then.source if models and name not in rows}
     if remember and (new := {name: text for name, text in rows.items() if name not in recorded}):
         append_lines(root / ANSWERED, Answered, [Answered(sorted(models), new)], quotes_items=False)
-    carried = {
-        (names[vote.source_id], vote.member): _carried(
-            vote, then.seen[vote.source_id], today.seen[names[vote.source_id]]
-        )
-        for vote in votes
-    }
+    carried = {}
+    for vote in votes:
+        name = names[vote.source_id]
+        carried[name, vote.member] = _carried(vote, then.seen[vote.source_id], today.seen[name])
     return [
         carried.get((name, model)) or Vote(name, model, item.content_hash, "missing")
         for name, item in today.seen.items()
         for model in answers.models
     ]
-
-
-def _votes(answers: RecordedAnswers, views: Views) -> list[Vote]:
-    return answers.votes(list(views.seen.values()), views.source, views.released.values())
 
 
 def _as_then(
@@ -123,8 +124,7 @@ def _as_then(
         if name in today.released:
             released[old] = _rebuilt(today.released[name], old, shown.released)
         if item := today.seen.get(name):
-            is_expanded = any(option.position is None for option in item.options)
-            seen[old] = _rebuilt(item, old, shown.released if is_expanded else shown.source)
+            seen[old] = _rebuilt(item, old, shown.released if _is_expanded(item) else shown.source)
     # A new row in a file whose rows have moved was not answered, whatever number it has now.
     moved = {old.rpartition(":")[0] for old in then if names.get(old) != old and is_address(old)}
     for name in (name for rest in numbered.values() for name in rest if name not in then):
@@ -149,8 +149,7 @@ def _before_fixes(seen: Item, source: Item) -> Item | None:
     """The item as it read before a fix that left its meaning alone."""
     if not seen.corrected or _asked(seen) != _asked(source):
         return None
-    is_expanded = any(option.position is None for option in seen.options)
-    earlier = replace(seen, question=source.question) if is_expanded else source
+    earlier = replace(seen, question=source.question) if _is_expanded(seen) else source
     return earlier if earlier.content_hash != seen.content_hash else None
 
 
@@ -161,21 +160,18 @@ def _carried(vote: Vote, then: Item, now: Item) -> Vote | None:
     option = vote.option
     if then.texts != now.texts and not vote.text:
         before, after = _marks(then), _marks(now)
-        by_mark = dict(zip(after, (each.id for each in now.options), strict=True))
-        option = (
-            by_mark.get(before[then.index_of(vote.option)])
-            if vote.option in {each.id for each in then.options}
-            else None
-        )
-        if (
-            not {*after} <= {*before}
-            or (vote.option and not option)
-            or not (may_move(now) or after == before[: len(after)])
-        ):
+        todays = dict(zip(after, (each.id for each in now.options), strict=True))
+        option = {each.id: todays.get(mark) for each, mark in zip(then.options, before, strict=True)}.get(option or "")
+        is_in_place = may_move(now) or after == before[: len(after)]
+        if not {*after} <= {*before} or (vote.option and not option) or not is_in_place:
             return None
     if _asked(then) != _asked(now):
         return None
     return replace(vote, source_id=now.source_id, content_hash=now.content_hash, option=option)
+
+
+def _is_expanded(item: Item) -> bool:
+    return any(option.position is None for option in item.options)
 
 
 def _asked(item: Item) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from pathlib import Path
 from textwrap import indent
 
@@ -24,8 +24,7 @@ from benchrefresh.release.contents import ReleaseContents
 from benchrefresh.release.source_table import NO_QUESTION_ID
 from benchrefresh.review.anchors import decided_wordings
 from benchrefresh.scoring.logs import as_tables
-from benchrefresh.sources.account import Ingested as Ingested
-from benchrefresh.sources.account import shown
+from benchrefresh.sources.account import Ingested, shown
 from benchrefresh.sources.benchmark import read_sources
 from benchrefresh.sources.checks.duplicates import split_overlaps
 from benchrefresh.sources.checks.linting import key_skew
@@ -151,7 +150,7 @@ def _guess(context: Context) -> Ingested:
 def _identified(ingested: Ingested, context: Context) -> Ingested:
     """Asks the record which item each row is. A project from before there was one starts it from its releases."""
     record, published = Record(context.root), published_releases(context)
-    last = cache(lambda: context.read(RECORDED_ITEMS, last_release))
+    last = partial(context.read, RECORDED_ITEMS, last_release)
     started_from = [] if record.entries else last()
     for release in published:
         record.adopt(_numbered(release), overrule=not release.manifest.private)

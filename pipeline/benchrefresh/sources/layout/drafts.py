@@ -267,6 +267,6 @@ def _wordings(columns: layout.Columns) -> Iterator[Quotation]:
     for texts in (listed.values, stripped[0]) if stripped else (listed.values,):
         trimmed = [tidy(text) for text in texts]
         unpadded = layout.without_padding(trimmed)
-        for stem in dict.fromkeys([question, labels.without_repeated_options(question, unpadded).question]):
+        for stem in dict.fromkeys([question, labels.without_repeated_options(question, unpadded)[0]]):
             for length in range(len(unpadded), len(trimmed) + 1):  # the key may itself be an N/A
                 yield stem, tuple(trimmed[:length])

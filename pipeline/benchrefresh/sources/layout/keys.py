@@ -57,7 +57,7 @@ def key_formats(files: Mapping[str, Sequence[Draft]], chosen: KeyFormat | None) 
 
 
 def _possible_formats(drafts: Sequence[Draft], chosen: KeyFormat | None) -> dict[str, list[KeyFormat]]:
-    columns = list(dict.fromkeys(column for draft in drafts for column in draft.keys))
+    columns = dict.fromkeys(column for draft in drafts for column in draft.keys)
     keyed = {column: [draft for draft in drafts if column in draft.keys] for column in columns}
     stated = _stated_columns(keyed, chosen) if chosen else []
     possible: dict[str, list[KeyFormat]] = {}
@@ -106,8 +106,6 @@ def _beside(
 
 
 def _best_formats(drafts: Sequence[Draft], column: str) -> list[KeyFormat]:
-    if all(_index(draft, column, "letter") is not None for draft in drafts):
-        return ["letter"]
     failures = {each: sum(_index(draft, column, each) is None for draft in drafts) for each in get_args(KeyFormat)}
     fewest = min(failures.values())
     best = [each for each, count in failures.items() if count <= fewest * CLEAR_LEAD and count < len(drafts)]

@@ -159,9 +159,8 @@ def loose_inline_options(text: str) -> Listed | None:
         rest[-1] = last if last and _CUE.fullmatch(after) else rest[-1]
         return Listed(_without_heading(first), [option.strip() for option in rest], [])
     others = "[" + "".join([CYRILLIC, CYRILLIC.upper(), *_OTHER_RUNS]) + "]"
-    if found := inline_options(text) or _listed(text, list(re.finditer(f"([{_CIRCLED}])", text))):
-        return found
-    if found := _inline(text, (others, r"\d\d?(?![.:]\d)")):
+    circled = list(re.finditer(f"([{_CIRCLED}])", text))
+    if found := inline_options(text) or _listed(text, circled) or _inline(text, (others, r"\d\d?(?![.:]\d)")):
         return found
     lines = text.split("\n")
     options: list[str] = []
@@ -226,17 +225,10 @@ def _without_sentence_marks(options: Sequence[str]) -> list[str]:
     ]
 
 
-class Cut(NamedTuple):
-    question: str
-    doubt: str | None = None
-
-
-def without_repeated_options(question: str, options: Sequence[str]) -> Cut:
-    """Left in the question, the options would keep their old letters through a shuffle, and lack the new ones."""
-    for option in options:
-        if option.strip()[:-1] not in question:
-            return Cut(_without_retyped_options(question, options))
-    repeats = list(_repeats(question, [option.strip().rstrip(".。") for option in options]))
+def without_repeated_options(question: str, options: Sequence[str]) -> tuple[str, str | None]:
+    """With any doubt. In the question, options would keep their letters through a shuffle, and lack the new ones."""
+    are_all_there = all(option.strip()[:-1] in question for option in options)
+    repeats = list(_repeats(question, [option.strip().rstrip(".。") for option in options])) if are_all_there else []
     for start, end, labels, order in reversed(repeats[-REPEATS_TRIED:]):
         before, after = question[:start], question[end:]
         is_lettered = labels[0].isalpha()
@@ -248,18 +240,18 @@ def without_repeated_options(question: str, options: Sequence[str]) -> Cut:
         is_apart = opens_line or len(before.split()) > 3 or not before.rstrip()[-1:].isalnum()
         following = _NEXT_MARK.match(question, end)
         if is_lettered and following and is_run([*labels, following[1] or ""]):
-            return Cut(question, "its question lists more options than it has")
+            return question, "its question lists more options than it has"
         if stem and is_last and is_apart:
             stem = stem.rstrip(",:") + rest if rest in ("?", "？") else stem
         elif stem and is_lettered and (opens_line or stem != before.strip()) and "\n" in after[: after.find(rest) + 1]:
             stem = f"{stem}\n\n{rest}"
         elif is_lettered:
-            return Cut(question, "its question gives the options letters, and a shuffle would change them")
+            return question, "its question gives the options letters, and a shuffle would change them"
         else:
             continue
         is_reordered = order != sorted(order) and bool(labels[0])
-        return Cut(stem, "its question lists the options in another order; check the key" if is_reordered else None)
-    return Cut(_without_retyped_options(question, options))
+        return stem, "its question lists the options in another order; check the key" if is_reordered else None
+    return _without_retyped_options(question, options), None
 
 
 def _without_retyped_options(question: str, options: Sequence[str]) -> str:
