@@ -1,6 +1,6 @@
 """The JSON that `benchrefresh evaluate` writes."""
 
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 from benchrefresh.common.errors import InputError, refuse_newer
 from benchrefresh.common.items import VoteStatus
@@ -60,12 +60,3 @@ def _add(
             row = log.add(source_id, "", {"source_id": source_id}, cell["model"], choice)
             row.own_id, row.fingerprint, row.on_release = source_id, Fingerprint.parse(fingerprint), True
             row.protocol = protocol
-
-
-class _Chosen(NamedTuple):
-    choice: Choice
-
-
-def cell_samples(_results: object, cell: dict[str, Any]) -> list[_Chosen]:
-    """Use `choices_in`."""
-    return list(map(_Chosen, choices_in(cell)))
