@@ -110,6 +110,19 @@ def test_a_member_that_never_answers_stops_the_run(project, server):
     assert not project.release.exists()
 
 
+@pytest.mark.parametrize("asked_by", ["harvest", "replace_unpicked"])
+def test_a_member_that_fails_on_a_small_part_of_the_items_stops_nothing(full_project, server, asked_by):
+    rows = records(6)
+    for row in rows[2:]:  # so that two items are left to work on
+        row["choices"][3] = "Both A and B"
+    full_project.set_source(rows)
+    full_project.params["expand"][asked_by] = True
+    server.script = lambda call: "Sorry." if call.model == "strong" and "Both" not in call.prompt else None
+    full_project.run()
+    statuses = Counter(vote["status"] for vote in full_project.rows("votes") if vote["member"] == "openai/strong")
+    assert statuses == {"answered": 4, "unparsed": 2}
+
+
 def test_every_record_has_one_fate(project):
     good = records(3)
     project.set_source(

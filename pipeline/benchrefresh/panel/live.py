@@ -29,7 +29,7 @@ from benchrefresh.scoring.protocols.members import open_protocol, protocol_of, w
 from benchrefresh.scoring.protocols.protocol import Protocol
 from benchrefresh.sources.account import Ingested
 
-# A member that stops early may be left with too few items to say that it cannot answer at all.
+# A member that is asked about a part of the items may fail on fewer than this by chance.
 FEWEST_JUDGED_OF_A_PART = 8
 NOT_ASKED = Outcome("missing")
 
@@ -106,8 +106,10 @@ def live_votes(
     client: Client,
     recorded: Voted,
     known: Mapping[str, Known] | None = None,
+    *,
+    part_of: int = 0,
 ) -> Voted:
-    """`known` is by the members' names."""
+    """`known` is by the members' names. `part_of` is the number of all items, where `seen` has only some."""
     known = known or {member.label: Known() for member in panel.live}
     result = Voted()
     waiting = panel.live
@@ -127,7 +129,7 @@ def live_votes(
             outcomes = {item.source_id: has.outcomes[item.source_id] for item in items}
             votes = [_vote(member.label, item, outcomes.get(item.source_id, NOT_ASKED)) for item in seen]
             result.votes += votes
-            locked = _locked(member, measured.protocol, outcomes, has, len(seen))
+            locked = _locked(member, measured.protocol, outcomes, has, part_of or len(seen))
             if any(map(is_open, items)):
                 locked = _with_open(locked, protocol_as_run(asked_openly.protocol, outcomes.values()).record())
             result.members.append(locked)
@@ -214,7 +216,7 @@ def _check_member(member: LiveMember, statuses: Mapping[str, int], item_count: i
     failed = {status: count for status, count in statuses.items() if status != "answered"}
     others = ", ".join(f"{count:,} {status}" for status, count in failed.items())
     asked = sum(count for status, count in statuses.items() if status != "missing")
-    enough = asked >= (2 if asked == item_count else FEWEST_JUDGED_OF_A_PART)
+    enough = asked >= min(FEWEST_JUDGED_OF_A_PART, max(item_count, 2))
     if enough and "answered" not in statuses and set(failed) - {"missing"} != {"refused"}:
         raise BenchrefreshError(
             f"member {member.label}: not one reply holds an answer ({others}). Raise its `max_tokens` if they are "

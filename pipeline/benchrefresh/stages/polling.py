@@ -140,7 +140,8 @@ def _live_votes(context: Context, seen: list[Item], recorded: Voted, panel: Pane
         has.outcomes = {name: read(memo.values[key]) for name, key in keys.items() if key in memo.values} | has.outcomes
         has.fitted = orjson.loads(memo.values[b"fitted"]) if b"fitted" in memo.values else has.fitted
         known[member.label], memos[member.label] = has, memo
-    voted = live_votes(seen, held_out, panel, context.protocols, context.client, recorded, known)
+    total = sum(item.filtered for item in context.items())
+    voted = live_votes(seen, held_out, panel, context.protocols, context.client, recorded, known, part_of=total)
     for label, has in known.items():
         asked = {keys[name]: dump(each) for name, each in has.outcomes.items() if each.status != "missing"}
         memos[label].write(asked | {b"fitted": orjson.dumps(has.fitted)})

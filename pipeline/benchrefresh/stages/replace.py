@@ -31,12 +31,12 @@ def _replace(context: Context) -> Revised:
     for candidate in verified.candidates:
         if candidate.refusal == Refusal.WITHHELD:
             withheld[candidate.source_id].append(candidate.text)
-    held_out = held_out_for(context.result(INGEST), verified.items)
+    held_out, total = held_out_for(context.result(INGEST), verified.items), len(verified.items)
 
     def ask(shown: Sequence[Item]) -> list[Vote]:
         # An option is not unpicked because the member who would have chosen it was never asked.
         whole = context.panel.of(context.panel.members)
-        live = live_votes(list(shown), held_out, whole, context.protocols, context.client, Voted())
+        live = live_votes([*shown], held_out, whole, context.protocols, context.client, Voted(), part_of=total)
         return [*live.votes, *(vote for item in shown for vote in source_votes[item.source_id])]
 
     result = context.for_each_item(
