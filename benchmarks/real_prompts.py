@@ -21,7 +21,8 @@ from benchrefresh.distractors.judge import Judge
 from benchrefresh.distractors.shortcuts.estimates import wilson
 from benchrefresh.distractors.verification import verify
 from benchrefresh.models.client import Client
-from benchrefresh.sources.options.structure import is_closed_set, is_positional
+from benchrefresh.sources.options.arrangement import is_closed_set
+from benchrefresh.sources.options.references import is_positional
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 # A model on one CPU core reads and writes a few tokens a second.

@@ -17,7 +17,7 @@ from benchrefresh.distractors.structured import json_object
 from benchrefresh.distractors.verification import bare_item_findings, verify
 from benchrefresh.distractors.writer import Offer, read_json, read_list
 from benchrefresh.models.calls import Reply
-from benchrefresh.sources.options.structure import is_closed_set
+from benchrefresh.sources.options.arrangement import is_closed_set
 from helpers import item, records
 from standin import Said, distractors, number, verdicts
 

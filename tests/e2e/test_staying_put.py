@@ -146,17 +146,18 @@ def test_answers_by_row_number_follow_their_items_when_rows_move(project):
     assert [row["hard"] for row in project.rows("full")] == [False] * 5 + [None] + [False] * 6
 
 
-def test_every_table_follows_its_items_in_a_project_from_before_the_record(project):
+@pytest.mark.parametrize(("role", "table"), [("members", "votes"), ("observers", "observed")])
+def test_every_table_follows_its_items_in_a_project_from_before_the_record(project, role, table):
     rows = keyed(12)
     recorded(project, rows, [row["answer"] for row in rows])
     lines = "".join(f"items:{n},{'ABCD'[(n + (n == 11)) % 4]}\n" for n in range(12))
     (project.root / "data/answers/more.csv").write_text("id,four\n" + lines)
-    project.panel["members"].append({"answers": "data/answers/more.csv"})
+    project.panel.setdefault(role, []).append({"answers": "data/answers/more.csv"})
     project.run()
     shutil.rmtree(project.root / "record")
     project.set_source([rows[1], rows[0], *rows[2:]])
     project.run()
-    assert [vote["correct"] for vote in project.rows("votes") if vote["member"] == "four"] == [True] * 11 + [False]
+    assert [vote["correct"] for vote in project.rows(table) if vote["member"] == "four"] == [True] * 11 + [False]
 
 
 def test_labels_by_row_number_are_mapped_by_their_question_or_refused(project, tmp_path):

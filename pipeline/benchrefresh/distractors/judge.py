@@ -22,7 +22,7 @@ from benchrefresh.distractors.structured import (
 from benchrefresh.models.calls import Reply, Score
 from benchrefresh.models.client import Client
 from benchrefresh.sources.options.equivalence import meaning
-from benchrefresh.sources.options.structure import reference
+from benchrefresh.sources.options.references import reference
 
 RULINGS: dict[str, Ruling] = {each: each for each in get_args(Ruling)}
 YES_OR_NO = (" yes", " no")

@@ -12,7 +12,7 @@ from benchrefresh.distractors.harvest import WrongAnswer, like_key
 from benchrefresh.distractors.structured import CallResult
 from benchrefresh.distractors.writer import Offer, WriterRequest, Written
 from benchrefresh.sources.options.equivalence import passes_for, plain_form
-from benchrefresh.sources.options.structure import refers_to_others
+from benchrefresh.sources.options.references import refers_to_others
 
 # A second label, as in "(I) and (IV)", shows that the first is part of the answer.
 _LABEL = re.compile(r"^(?:\([A-Z]\)|[A-Z]\))\s+(?!.*\b[A-Z]{1,4} ?\))", re.DOTALL)

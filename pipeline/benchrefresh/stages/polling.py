@@ -17,7 +17,6 @@ from benchrefresh.scoring.answers.recorded import RecordedAnswers
 from benchrefresh.scoring.protocols.measuring import HeldOut, Outcome
 from benchrefresh.scoring.protocols.members import protocol_of
 from benchrefresh.scoring.protocols.protocol import Protocol
-from benchrefresh.sources.record import ANSWERED
 from benchrefresh.stages.answered import Views, votes_as_answered
 from benchrefresh.stages.context import Context, attempted
 from benchrefresh.stages.ingest import INGEST
@@ -99,10 +98,9 @@ def recorded_on(context: Context, originals: Sequence[Item]) -> list[Vote]:
 
 
 def _recorded_votes(context: Context, today: Views, panel: Panel, recorded: Sequence[RecordedAnswers]) -> Voted:
-    result, is_unrecorded = Voted(), not (context.root / ANSWERED).exists()  # before the first table writes it
+    result = Voted()
     for entry, answers in zip(panel.recorded, recorded, strict=True):
-        is_new = answers.bare_digests and is_unrecorded
-        first = _first_views(context, answers.content_hash(entry)) if is_new else None
+        first = partial(_first_views, context, answers.content_hash(entry))
         # Until the options are final, nothing is known of what letters in the release's order stand for.
         remember = context.remembers and today.released.keys() >= today.seen.keys()
         result.votes += votes_as_answered(answers, today, context.root, first, remember=remember)
@@ -115,11 +113,10 @@ def _recorded_votes(context: Context, today: Views, panel: Panel, recorded: Sequ
 def _first_views(context: Context, answers_hash: str) -> Views | None:
     """For a project from before the record, an earlier release shows what these answers' ids stood for."""
     for sides in (published_releases(context), context.read(RECORDED_ANSWERS, last_release)):
-        if sides and any(member.answers_hash == answers_hash for member in sides[0].members):
-            source, items = (
-                [item for side in sides for item in getattr(side, name)] for name in ("source_items", "items")
-            )
-            return Views.of((), source, items)
+        voters = (*sides[0].members, *sides[0].lock.observers, *sides[0].lock.without_pictures) if sides else ()
+        if any(member.answers_hash == answers_hash for member in voters):
+            source = [item for side in sides for item in side.source_items]
+            return Views.of((), source, [item for side in sides for item in side.items])
     return None
 
 
