@@ -6,7 +6,8 @@ import unicodedata
 import pytest
 
 from benchrefresh.common.errors import InputError
-from benchrefresh.sources.benchmark import read_alone
+from benchrefresh.common.settings.source import SourceSettings
+from benchrefresh.sources.benchmark import read_alone, read_sources
 from benchrefresh.sources.checks.linting import source_report
 from benchrefresh.sources.formats.files import source_files, telling_name
 from helpers import SHARED, needs_shared, write_jsonl
@@ -99,6 +100,13 @@ def test_several_questions_on_a_passage(read):
     uneven = {"article": "Text.", "questions": ["One?", "Two?"], "options": [["a", "b"]] * 2, "answers": ["A"]}
     with pytest.raises(InputError, match="2 questions, and another number in `answer`"):
         read([uneven])
+
+
+def test_a_hugging_face_dataset_may_have_several_questions_on_a_passage(tmp_path):
+    asked = [{"question": f"Who is {n}?", "options": ["Ana", "Bo"], "answer": "Bo"} for n in (1, 2)]
+    write_jsonl(tmp_path / "quiz" / "test.jsonl", [{"context": "Ana met Bo.", "qas": asked}])
+    (content,) = read_sources([SourceSettings(dataset=str(tmp_path / "quiz"))], tmp_path)
+    assert [item.question for item in content.items] == [f"Ana met Bo.\n\nWho is {n}?" for n in (1, 2)]
 
 
 def test_a_passage_may_be_several_columns(tmp_path):

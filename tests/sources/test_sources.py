@@ -28,7 +28,7 @@ def csv_text(rows, **dialect):
     return text.getvalue()
 
 
-@pytest.mark.filterwarnings("ignore:.*Windows-1252")
+@pytest.mark.filterwarnings("ignore:.*on a guess")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("delimiter", ",;\t")
 @pytest.mark.parametrize(

@@ -96,15 +96,17 @@ def read_rows(given: Answers, settings: TableSettings) -> AnswerSet:
     found = AnswerSet(Path(given)) if isinstance(given, str | PathLike) else AnswerSet(Path(IN_MEMORY), in_memory=True)
     tables = _Tables(found, settings)
     logged: list[AnswerRow] = []
-    for table in tables_of(given, IN_MEMORY) if found.in_memory else ():
-        tables.add(table, found.path, is_alone=True)
-    for file in () if found.in_memory else opened_files(found.path):
-        if log := read_log(file):
-            logged += log.rows
-            found.notes += [*log.notes, *_name_items(log.rows)]
-            continue
-        for table in read_tables(file, tables.is_header, settings.encoding):
-            tables.add(table, file.path, is_alone=file.name == str(found.path))
+    if found.in_memory:
+        for table in tables_of(given, IN_MEMORY):
+            tables.add(table, found.path, is_alone=True)
+    else:
+        for file in opened_files(found.path):
+            if log := read_log(file):
+                logged += log.rows
+                found.notes += [*log.notes, *_name_items(log.rows)]
+                continue
+            for table in read_tables(file, tables.is_header, settings.encoding):
+                tables.add(table, file.path, is_alone=file.name == str(found.path))
     tables.settle()
     _tell_variants_apart(logged)
     found.rows += logged
@@ -145,16 +147,16 @@ def _tell_variants_apart(rows: list[AnswerRow]) -> None:
 def _choose_models(found: AnswerSet, spellings: list[str], settings: TableSettings) -> None:
     known: dict[str, str] = {}
     for name in spellings:
-        known.setdefault(name_key(name), name)
+        known.setdefault(_name_key(name), name)
     for name in settings.models or ():
-        if name_key(name) not in known:
+        if _name_key(name) not in known:
             raise InputError(f"{found.path}: has no model `{name}`. {suggestion(name, list(known.values()))}")
         if name in spellings:
-            known[name_key(name)] = name
+            known[_name_key(name)] = name
     found.model_count = len(known)
-    found.models = list(dict.fromkeys(known[name_key(name)] for name in settings.models or known))
+    found.models = list(dict.fromkeys(known[_name_key(name)] for name in settings.models or known))
     for other in spellings:
-        if (name := known[name_key(other)]) != other and name in found.models:
+        if (name := known[_name_key(other)]) != other and name in found.models:
             found.notes.append(f"{found.path.name}: `{other}` and `{name}` are taken for one model, `{name}`.")
             for row in found.rows:
                 if other in row.choices:
@@ -164,10 +166,6 @@ def _choose_models(found: AnswerSet, spellings: list[str], settings: TableSettin
                         row.texts[name] = row.texts.get(other, ())
     wanted = set(found.models)
     found.rows = [row for row in found.rows if not wanted.isdisjoint(row.choices)]
-
-
-class _Ambiguous(BadRecord):
-    """Stops the reading: the other records of its table are in the same doubt."""
 
 
 class _Cell(NamedTuple):
@@ -185,7 +183,7 @@ def holds_numbers(table: str, model: str) -> InputError:
     )
 
 
-def name_key(model: str) -> str:
+def _name_key(model: str) -> str:
     """A name in another case, or typed in other forms of the same letters, is the same model's."""
     return unicodedata.normalize("NFKC", model).casefold().strip(". ")
 
@@ -197,7 +195,7 @@ class _Tables:
         self.found, self.settings = found, settings
         self.cells: dict[str, list[_Cell]] = defaultdict(list)  # by model
         self.named: set[str] = set()  # certainly models, where a column of a wide table might not be one
-        self._chosen = {name_key(name) for name in settings.models or ()}
+        self._chosen = {_name_key(name) for name in settings.models or ()}
         self._names_item = header_test(settings.columns)
 
     def is_header(self, cells: list[str]) -> bool:
@@ -218,8 +216,6 @@ class _Tables:
                 if held and not any(name in columns for name in held) and not mapped:
                     columns[held[0]] = None
                 self._add_record(table, record, columns, path, is_alone=is_alone)
-            except _Ambiguous as problem:
-                raise InputError(f"{table.name}, {record.where}: {problem}.") from None
             except BadRecord as problem:
                 problems.append(f"{record.where}: {problem}.")
         self.found.notes += table.notes
@@ -238,7 +234,7 @@ class _Tables:
         model_column = next((name for name in MODEL if name in columns), None)
         # Beside nothing but an id, in the one file given, `answer` is no key either.
         is_own = self.settings.ids_only or (is_alone and columns.keys() <= {*names.ID, "answer", "index", ""})
-        if column := _answer_column(columns, has_model=bool(model_column), is_own=is_own):
+        if column := _answer_column(row, columns, has_model=bool(model_column), is_own=is_own):
             if model_column and not layout.first_text(columns, MODEL):
                 raise BadRecord(f"its `{model_column}` is empty. Fill it in")
             model, protocol = _named_by_file(path, subject)
@@ -254,7 +250,7 @@ class _Tables:
             cells = {
                 name: _Cell(row, _text(value))
                 for name, value in record.fields.items()
-                if (self._chosen and name_key(name) in self._chosen)
+                if (self._chosen and _name_key(name) in self._chosen)
                 or (column_name(name) in columns and _may_be_model(column_name(name), options))
             }
             others = set(map(column_name, cells)) - names.KNOWN
@@ -270,7 +266,7 @@ class _Tables:
     def settle(self) -> None:
         """Reads the cells into each row's choices."""
         for model, cells in self.cells.items():
-            if self._chosen and name_key(model) not in self._chosen:
+            if self._chosen and _name_key(model) not in self._chosen:
                 continue
             filled = [cell for cell in cells if cell.text.lower() not in NO_ANSWER]
             # A model's own words may well be numbers, where the options are.
@@ -306,7 +302,7 @@ class _Tables:
         return None
 
 
-def _answer_column(columns: layout.Columns, *, has_model: bool, is_own: bool) -> str | None:
+def _answer_column(row: AnswerRow, columns: layout.Columns, *, has_model: bool, is_own: bool) -> str | None:
     column = next((name for name in PREDICTION if name in columns), None)
     column = column or layout.first_filled(columns, REPLY) or next((name for name in REPLY if name in columns), None)
     if is_own and "answer" in columns and column not in PREDICTION:
@@ -319,7 +315,8 @@ def _answer_column(columns: layout.Columns, *, has_model: bool, is_own: bool) ->
         options = _option_columns(columns)
         for name, value in columns.items():
             if name not in MODEL and _may_be_model(name, options) and letter_choice(value) is not None:
-                raise _Ambiguous(f"`answer` or `{name}` could be the model's answer. Call the right one `prediction`")
+                doubt = f"`answer` or `{name}` could be the model's answer. Call the right one `prediction`."
+                raise InputError(f"{row.table.name}, {row.record.where}: {doubt}")
     return column
 
 

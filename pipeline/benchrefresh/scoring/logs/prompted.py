@@ -31,7 +31,7 @@ def read_opencompass(file: DataFile) -> Log | None:
                 {"role": _ROLES.get(each["role"], each["role"]), "content": each.get("prompt") or each.get("content")}
                 for each in prompt
             ]
-        _add(log, name, prompt, row["prediction"], row.get("gold"), None).protocol = "OpenCompass"
+        _add(log, name, prompt, row["prediction"], row.get("gold"), None, "OpenCompass")
     return log
 
 
@@ -42,12 +42,12 @@ def read_evalscope(file: DataFile) -> Log | None:
     for review in log.content():
         score, prompt = review["sample_score"]["score"], review.get("messages") or review["input"]
         choice, mark = letter_choice(score.get("extracted_prediction")), next(iter(score["value"].values()), None)
-        row = _add(log, review["index"], prompt, score["prediction"], review["target"], choice)
-        row.protocol, row.scored_right = "evalscope", bool(mark) if mark in (0, 1) else None
+        row = _add(log, review["index"], prompt, score["prediction"], review["target"], choice, "evalscope")
+        row.scored_right = bool(mark) if mark in (0, 1) else None
     return log
 
 
-def _add(log: Log, name: object, sent: Any, reply: Any, key: Any, choice: Choice | None) -> AnswerRow:
+def _add(log: Log, name: object, sent: Any, reply: Any, key: Any, choice: Choice | None, harness: str) -> AnswerRow:
     """Each harness writes a folder for a model, with a file for each task."""
     file, messages = log.file, as_messages(sent)
     prompt = [each.content for each in messages if each.role == "user"][-1]
@@ -64,5 +64,5 @@ def _add(log: Log, name: object, sent: Any, reply: Any, key: Any, choice: Choice
     options = [*listed.options[:-1], listed.options[-1].partition("\n")[0]]
     item = {"question": question, "options": options, "answer": LETTERS[key] if type(key) is int else unwrapped(key)}
     row = log.add(f"record {name}", file.path.stem, item, file.folder_name or file.path.stem, choice)
-    row.exchange = Exchange(messages, reply=reply)
+    row.protocol, row.exchange = harness, Exchange(messages, reply=reply)
     return row

@@ -40,13 +40,13 @@ Flaw = tuple[FindingKind, str, bool]  # with its detail, and whether it needs re
 
 
 def item_findings(item: Item, *, before_expansion: bool) -> list[Finding]:
-    is_short = len(item.options) < 2 and not (item.open_answer and before_expansion)
-    flaws: list[Flaw] = [(FindingKind.TOO_FEW_OPTIONS, "it has one option", True)] * is_short
-    return [Finding(item.source_id, *flaw) for flaw in (*flaws, *_option_flaws(item), *_text_flaws(item))]
+    return [Finding(item.source_id, *flaw) for flaw in (*_option_flaws(item, before_expansion), *_text_flaws(item))]
 
 
-def _option_flaws(item: Item) -> Iterator[Flaw]:
+def _option_flaws(item: Item, before_expansion: bool) -> Iterator[Flaw]:
     texts = item.texts
+    if len(texts) < 2 and not (item.open_answer and before_expansion):
+        yield FindingKind.TOO_FEW_OPTIONS, "it has one option", True
     repeats, equals, involves_key = [], [], False
     for (one, first), (other, second) in combinations(enumerate(texts), 2) if _may_repeat(texts) else ():
         if first == second:

@@ -70,7 +70,7 @@ def is_positional(text: str) -> bool:
 
 def reference(texts: Sequence[str], place: int) -> OptionReference | None:
     """The options that one option speaks of, or None if it stands alone."""
-    bare = (without_prefixes(texts) or [texts])[0]
+    bare = stripped[0] if (stripped := without_prefixes(texts)) else texts
     text = bare[place]
     if not is_positional(text):
         return None
