@@ -69,7 +69,7 @@ def votes_as_answered(
     answers: RecordedAnswers,
     today: Views,
     root: Path,
-    first: Callable[[], Views | None] | Views | None,
+    first: Callable[[], Views | None],
     *,
     remember: bool,
 ) -> list[Vote]:
@@ -81,7 +81,7 @@ def votes_as_answered(
         if models.intersection(line.models):
             rows, known = line.rows | rows, known | {*line.models}
     recorded = set(rows) if models <= known else set()
-    if models and not rows and (earliest := first() if callable(first) else first):
+    if models and not rows and (earliest := first()):
         rows = {name: str(earliest.shown(name)) for name in earliest.source}
     now = {name: today.shown(name) for name in today.source} if models else {}
     then, names = _as_then(today, now, {name: AsAnswered.parse(text) for name, text in rows.items()})
