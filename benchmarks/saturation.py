@@ -4,7 +4,7 @@ import numpy as np
 
 from audit_data import benchmark, labels
 from benchrefresh.panel.analysis.matrix import VoteMatrix
-from benchrefresh.panel.analysis.saturation import saturation
+from benchrefresh.release.panel_analysis import saturation
 from benchrefresh.review.audit.ranking import audit
 
 

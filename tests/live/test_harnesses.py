@@ -13,7 +13,7 @@ from PIL import Image
 
 from benchrefresh.common.hashing import file_digest
 from benchrefresh.release.conformance.checking import check
-from benchrefresh.release.conformance.reference import Reference
+from benchrefresh.release.conformance.kit import Reference
 from benchrefresh.release.conformance.server import CannedModel, serving
 from helpers import read_csv, succeed, write_jsonl
 from measured_release import as_json, case_of, letter, record

@@ -13,9 +13,9 @@ from benchrefresh.common.settings.panel import Selection, as_count
 from benchrefresh.panel.analysis.irt import fit_irt
 from benchrefresh.panel.analysis.matrix import VoteMatrix
 from benchrefresh.panel.analysis.redundancy import likenesses
-from benchrefresh.panel.analysis.saturation import saturation
 from benchrefresh.panel.analysis.scores import adjusted_scores, rank_agreement, sweep
 from benchrefresh.panel.rules import VoteRule, locked_rule, solve_rule
+from benchrefresh.release.panel_analysis import saturation
 from helpers import SHARED, needs_shared, read_csv, succeed
 from measured_release import invoke
 from panels import subpanel, varied_project

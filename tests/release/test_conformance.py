@@ -16,8 +16,7 @@ import pytest
 from benchrefresh import InputError
 from benchrefresh.evaluation.exam import Exam
 from benchrefresh.release.conformance.checking import check
-from benchrefresh.release.conformance.kit import make_cases
-from benchrefresh.release.conformance.reference import Reference
+from benchrefresh.release.conformance.kit import Reference, make_cases
 from benchrefresh.release.conformance.server import CannedModel, serving
 from helpers import item, write_jsonl
 from measured_release import as_json, invoke, record

@@ -14,7 +14,7 @@ from huggingface_hub.errors import GatedRepoError
 import benchrefresh
 from benchrefresh import InputError
 from benchrefresh.common.settings.loading import yaml_text
-from benchrefresh.release.conformance.reference import Reference
+from benchrefresh.release.conformance.kit import Reference
 from benchrefresh.release.opening import open_release
 from helpers import read_csv, records, snapshot, write_jsonl
 from measured_release import invoke

@@ -7,10 +7,11 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
+from benchrefresh.api.panels import refuse_single
 from benchrefresh.common import progress
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.files import Output, csv_bytes
@@ -61,7 +62,7 @@ def evaluate(
     With `results`, a JSON file of an earlier evaluation, no model is asked: its answers are scored again on the
     items that carry over.
     """
-    _refuse_single(models=models, protocols=protocols, outputs=outputs)
+    refuse_single(models=models, protocols=protocols, outputs=outputs)
     folder = release_folder(release)
     for each in outputs:
         check_result_file(Path(each), folder)
@@ -100,7 +101,7 @@ def plan_evaluation(
     retry_gaps: bool = False,
 ) -> Plan:
     """The calls that `evaluate` would make with these arguments, and their cost. Calls no model."""
-    _refuse_single(models=models, protocols=protocols)
+    refuse_single(models=models, protocols=protocols)
     folder = release_folder(release)
     work = Examination(folder, models, models_file, protocols, matcher, source, limit, sensitivity)
     return Account(folder, replies, budget, retry_gaps=retry_gaps).plan(work)
@@ -161,8 +162,8 @@ def check_conformance(
     `output` is what the harness made of the kit: its log, a table's file, a DataFrame or a Dataset. Without one, this
     plays the kit's model on 127.0.0.1 until it is interrupted, and checks the requests that came.
     """
-    from benchrefresh.release.conformance.checking import check
-    from benchrefresh.release.conformance.reference import Reference, read_output
+    from benchrefresh.release.conformance.checking import check, read_output
+    from benchrefresh.release.conformance.kit import Reference
     from benchrefresh.release.conformance.server import MODEL, CannedModel, serving
 
     folder = release_folder(release)
@@ -187,9 +188,3 @@ def _project_of(path: Path) -> Path | None:
         if (root / PARAMS).is_file() and whole in (root, root / REPLIES, (root / REPLIES).parent):
             return root
     return None
-
-
-def _refuse_single(**lists: Any) -> None:
-    for name, value in lists.items():
-        if isinstance(value, str | PathLike | Mapping):
-            raise TypeError(f"`{name}` takes a list, such as [{value!r}]")

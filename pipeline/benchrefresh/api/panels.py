@@ -61,9 +61,7 @@ def derive(
     from benchrefresh.release.opening import open_release, release_folder
     from benchrefresh.release.writing import release as write
 
-    for name, value in {"answers": answers, "only": only, "without": without}.items():
-        if isinstance(value, str | PathLike) or hasattr(value, "shape"):
-            raise TypeError(f"`{name}` takes a list, such as [{'table' if hasattr(value, 'shape') else repr(value)}]")
+    refuse_single(answers=answers, only=only, without=without)
     if ask and panel is None:
         raise InputError("--ask needs --panel, with a file that lists the release's members and the new ones.")
     if not ask and (budget is not None or replies or retry_gaps):
@@ -166,3 +164,9 @@ def saturation(
         for note in recorded.notes:
             progress.warn(note) if show_progress else warnings.warn(note, stacklevel=2)
     return found
+
+
+def refuse_single(**lists: Any) -> None:
+    for name, value in lists.items():
+        if isinstance(value, str | PathLike | Mapping) or hasattr(value, "shape"):
+            raise TypeError(f"`{name}` takes a list, such as [{'table' if hasattr(value, 'shape') else repr(value)}]")

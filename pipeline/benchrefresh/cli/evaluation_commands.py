@@ -177,7 +177,7 @@ def _score_text(scored: "Scored") -> str:
         if part:
             lines.append(f"  {name}        {part.accuracy:.1%}, {part.correct:,} of {part.items:,}; {_interval(part)}")
     if scored.exam:
-        lines.append(f"  Release     {title_of(scored.exam.record())}: {scored.carried_over}")
+        lines.append(f"  Release     {title_of(scored.exam.release)}: {scored.carried_over}")
     lines += [
         f"  Protocol    {scored.protocol}",
         f"  Reader      {scored.reader}" + (f" v{scored.reader_version}" if scored.reader_version else ""),

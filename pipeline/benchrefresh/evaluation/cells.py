@@ -211,7 +211,7 @@ def make_cell(model: LiveMember, named: Protocol, measured: Measured, exam: Exam
         served_by=measured.served,
         definition=protocol.record(),
         open_answers={
-            each.item.source_id: None if exam.is_private else each.text
+            each.item.source_id: None if exam.release.get("private") else each.text
             for each in sheet.readings
             if protocol.reader == "open"
         },

@@ -16,12 +16,7 @@ Subsets = Mapping[str, Collection[str]]  # the source ids of `hard` and of `core
 
 @dataclass(frozen=True)
 class Exam:
-    name: str
-    version: str | None  # if it was published
-    is_private: bool
-    panel: str
-    items_hash: str  # of every item as shown, with its key and whether it is hard
-    size: int  # before any limit
+    release: dict[str, Any]  # as results state it; its `items` is their number before any limit
     items: list[Item]
     source_items: Mapping[str, Item]
     subsets: Subsets
@@ -35,15 +30,11 @@ class Exam:
         manifest, items = contents.manifest, contents.items
         hard = set(contents.hard["source_id"].to_pylist())
         flags = zip(items, contents.full["stands_alone"].to_pylist(), strict=True)  # None in an earlier release
+        shown = [[item.question, item.texts, item.key_index, item.source_id in hard, *item.pictures] for item in items]
+        release = {"name": manifest.name, "panel": contents.lock.panel, "items_hash": digest(shown)[:16]}
+        if_any = {"version": manifest.as_previous.version, "private": manifest.private}
         return cls(
-            manifest.name,
-            manifest.published.version if manifest.published else None,
-            bool(manifest.private),
-            contents.lock.panel,
-            digest(
-                [[item.question, item.texts, item.key_index, item.source_id in hard, *item.pictures] for item in items]
-            )[:16],
-            len(items),
+            {**release, "items": len(items), **{key: value for key, value in if_any.items() if value}},
             items,
             {item.source_id: item for item in contents.source_items},
             {"hard": hard, "core": set(contents.core["source_id"].to_pylist())},
@@ -57,16 +48,9 @@ class Exam:
         held_out = replace(self.measurement.held_out, fitting=drawn(self.measurement.held_out.fitting, count))
         return replace(self, items=drawn(self.items, count), measurement=replace(self.measurement, held_out=held_out))
 
-    def record(self) -> dict[str, Any]:
-        """As results state it."""
-        always = {"name": self.name, "panel": self.panel, "items_hash": self.items_hash, "items": self.size}
-        return always | {
-            key: value for key, value in (("version", self.version), ("private", self.is_private)) if value
-        }
-
 
 def title_of(release: Mapping[str, Any]) -> str:
-    """From `Exam.record`."""
+    """From `Exam.release`."""
     return " ".join(filter(None, [release["name"], release.get("version"), release.get("private") and "(private)"]))
 
 

@@ -76,7 +76,7 @@ class Scored:
         """What `score --json` prints."""
         full = self.full
         subsets = {part: score and vars(score) for part, score in (("hard", self.hard), ("core", self.core))}
-        on_release = {"release": self.exam.record(), **subsets} if self.exam else {}
+        on_release = {"release": self.exam.release, **subsets} if self.exam else {}
         return {
             "format": FORMAT_VERSION,
             "items": full.items,
@@ -172,7 +172,9 @@ def score_on(found: AnswerSet, reader: Reader | None, exam: Exam, given_on: Exam
         readings=[_same_text(item, *earlier[place]) for item, place, _ in carried],
         warnings=[*answers.notes, *scored.warnings],
         exam=exam,
-        carried_over=CarriedOver(len(carried), exam.size - len(carried), answers.unused + len(given) - len(carried)),
+        carried_over=CarriedOver(
+            len(carried), exam.release["items"] - len(carried), answers.unused + len(given) - len(carried)
+        ),
     )
 
 
@@ -267,7 +269,7 @@ def rescored_results(path: Path, exam: Exam) -> Results:
     has_samples = any(cell["by_samples"] for cell in earlier["cells"])
     if has_samples or any(earlier.get(name) for name in ("sensitivity", "drops", "open_drops")):
         notes.append("open answers, drops from the source, fewer samples and prompt sensitivity are not scored again.")
-    counts = CarriedOver(len(carried), exam.size - len(carried), len(fingerprints) - len(carried))
+    counts = CarriedOver(len(carried), exam.release["items"] - len(carried), len(fingerprints) - len(carried))
     return Results.of(exam, graded, notes, carried_over=counts)
 
 
@@ -284,7 +286,7 @@ def _carried(earlier: Sequence[Fingerprint], exam: Exam, path: Path) -> list[_Ca
         and (shown == item.texts or may_move(item))
     ]
     if not carried:
-        raise InputError(f"{path}: no item of {title_of(exam.record())} reads as it did, so none carries over.")
+        raise InputError(f"{path}: no item of {title_of(exam.release)} reads as it did, so none carries over.")
     return carried
 
 

@@ -113,7 +113,7 @@ class Results:
         return cls(
             format=FORMAT_VERSION,
             implementation=implementation(),
-            release=exam.record(),
+            release=exam.release,
             standard_protocol=exam.measurement.standard,
             flips=flips(tested),
             warnings=list(dict.fromkeys([*_cautions(exam, cells), *notes])),

@@ -4,7 +4,7 @@ import io
 import json
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -74,11 +74,9 @@ def write_release(folder: Path, files: Mapping[str, Stored], manifest: Manifest)
     """Files that someone else has put in the folder stay in it, and those that someone has edited are saved aside."""
     files = with_manifest(files, manifest)
     recover(folder)
-    altered = _edited(folder)
-    is_same = (folder / MANIFEST).is_file() and (folder / MANIFEST).read_bytes() == files[MANIFEST]
-    if is_same and not altered:
+    altered = _save_edits(folder)
+    if not altered and (folder / MANIFEST).is_file() and (folder / MANIFEST).read_bytes() == files[MANIFEST]:
         return
-    _save_edits(folder, altered)
     folder = folder.resolve()
     draft, previous = _beside(folder, "new"), _beside(folder, "old")
     try:
@@ -95,25 +93,23 @@ def write_release(folder: Path, files: Mapping[str, Stored], manifest: Manifest)
         recover(folder)
 
 
-def _edited(folder: Path) -> list[str]:
+def _save_edits(folder: Path) -> list[str]:
+    """Returns the files that are not as they were written."""
     try:
-        return altered_files(folder, read_manifest(folder))
+        altered = altered_files(folder, read_manifest(folder))
     except InputError:
         return []
-
-
-def _save_edits(folder: Path, names: Iterable[str]) -> None:
-    for path in (folder / name for name in names):
-        if path.is_file():
-            progress.warn(save_aside(path, path.read_bytes(), folder.parent / "edited"))
+    for path in filter(Path.is_file, map(folder.joinpath, altered)):
+        progress.warn(save_aside(path, path.read_bytes(), folder.parent / "edited"))
+    return altered
 
 
 def _strangers(folder: Path, coming: Mapping[str, Stored]) -> list[str]:
     """What neither the last release in the folder wrote, nor the one that is coming."""
     try:
-        listed, known = read_manifest(folder).files, True
+        listed = read_manifest(folder).files
     except InputError:
-        listed, known = {}, False
+        listed = {}
     found = []
     for path in folder.rglob("*"):
         name = path.relative_to(folder).as_posix()
@@ -121,7 +117,7 @@ def _strangers(folder: Path, coming: Mapping[str, Stored]) -> list[str]:
             continue
         if name not in coming:
             found.append(name)
-        elif known and name != MANIFEST:
+        elif listed and name != MANIFEST:
             raise InputError(f"{path}: the release now has a file of this name, and this one is not its own. Move it.")
     return found
 
@@ -130,7 +126,7 @@ def remove_release(folder: Path) -> None:
     """Removes the files that its manifest lists, and the folders that this leaves empty."""
     if not (folder / MANIFEST).is_file():
         return
-    _save_edits(folder, _edited(folder))
+    _save_edits(folder)
     for name in (*read_manifest(folder).files, MANIFEST, ".gitignore"):
         (folder / name).unlink(missing_ok=True)
     for path in sorted((folder, *folder.rglob("*")), reverse=True):

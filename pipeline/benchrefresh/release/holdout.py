@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from math import floor
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +16,9 @@ from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import Item
 from benchrefresh.common.wording import counted
 from benchrefresh.release.contents import ReleaseContents
+from benchrefresh.release.core import choose_core, published_core
 from benchrefresh.release.folder import TABLES
+from benchrefresh.release.selection import with_hard
 from benchrefresh.release.tables import among, with_column
 from benchrefresh.sources.record import Side
 
@@ -32,11 +33,6 @@ _WORD = re.compile(r"\w+")
 _COUNT = re.compile(r"(?<![\w.-])\d[\d,]* \w")
 
 
-class Drawn(NamedTuple):
-    sides: dict[int, Side]  # of the items that had none
-    notes: list[str]
-
-
 def draw(
     share: float | None,
     source: Sequence[Item],
@@ -45,14 +41,15 @@ def draw(
     shipped: Sequence[Item],
     sides: Mapping[int, Side],
     kin: Mapping[int, Collection[int]],
-) -> Drawn:
+) -> tuple[dict[int, Side], list[str]]:
     """Draws lots among the source's items that have no side yet, so that no vote, decision or seed has a say.
 
     Items that would give each other away stay together: `twins`, any that has the question or a picture of another,
     and `kin`, by `question_id`. Such a group is private if one of it is, and else public if one is, or is `shipped`.
+    Returns the new sides, and notes.
     """
     if all(item.question_id in sides for item in source):
-        return Drawn({}, [])
+        return {}, []
     labels = _groups([*source, *shipped], released, twins, len(source))
     groups: dict[int, list[Item]] = defaultdict(list)
     for label, item in zip(labels, source, strict=False):
@@ -71,8 +68,13 @@ def draw(
     new: dict[int, Side] = {item.question_id: "public" for item in source}
     new |= {item.question_id: "private" for item in private}
     count = sum((sides.get(item.question_id) or new.get(item.question_id)) == "private" for item in source)
-    notes = _notes(share, count, len(source)) if share else []
-    return Drawn({number: side for number, side in new.items() if number not in sides}, notes)
+    notes = []
+    if share and (not count or count < FAR_FROM_SHARE * share * len(source)):
+        notes.append(
+            f"`holdout` is {share:.0%}, but keeps back {count:,} of {counted(len(source), 'item')}. An item that was "
+            "public stays so, and items that repeat each other stay together."
+        )
+    return ({number: side for number, side in new.items() if number not in sides}, notes)
 
 
 def sides_in(previous: ReleaseContents, source: Iterable[Item], known: Mapping[int, Side]) -> dict[int, Side]:
@@ -137,36 +139,27 @@ def _holders(questions: Iterable[str], texts: Iterable[str]) -> Iterator[list[st
         yield [text for text in others if question in text] if len(others) <= MOST_SEARCHED else [question]
 
 
-def _notes(share: float, count: int, total: int) -> list[str]:
-    if count and count >= FAR_FROM_SHARE * share * total:
-        return []
-    return [
-        f"`holdout` is {share:.0%}, but keeps back {count:,} of {counted(total, 'item')}. An item that was public "
-        "stays so, and items that repeat each other stay together."
-    ]
-
-
 def parted(whole: ReleaseContents, source_ids: Collection[str]) -> tuple[ReleaseContents, ReleaseContents]:
     """The public side and the private. All that the first says of the second is how many records it has."""
     # A record that could not be read has no side, and the reason may quote it.
     refused = whole.ledger["source_id"].filter(pc.equal(whole.ledger["fate"], "refused")).to_pylist()
     hidden = {*source_ids, *refused}
-    inside = {name: among(getattr(whole, name)["source_id"], hidden) for name in TABLES}
+    inside = {name: among(getattr(whole, name)["source_id"], hidden) for name in (*TABLES, "observed")}
     private = {name: getattr(whole, name).filter(rows) for name, rows in inside.items()}
     public = {name: getattr(whole, name).filter(pc.invert(rows)) for name, rows in inside.items()}
     quotes = _quotes(private["source"], private["full"]) - _quotes(public["source"], public["full"])
 
-    def is_silent(text: str | None) -> bool:
-        names = {word.strip(".,;:()`'") for word in (text or "").split()}
-        return names.isdisjoint(hidden) and not any(quote in (text or "") for quote in quotes)
-
     def silent(notes: Iterable[str]) -> list[str]:
         """A run's counts are of both sides."""
-        return [note for note in notes if not _COUNT.search(note) and is_silent(note)]
+        return [
+            note
+            for note in notes
+            if not (_COUNT.search(note) or _words(note) & hidden or any(quote in note for quote in quotes))
+        ]
 
     for name, text in (("findings", "detail"), ("ledger", "reason"), ("audit", "reason")):
         table = public[name]
-        names = [{word.strip(".,;:()`'") for word in (each or "").split()} for each in table[text].to_pylist()]
+        names = map(_words, table[text].to_pylist())
         telling = pa.array([any(not word.isdecimal() for word in each & hidden) for each in names], pa.bool_())
         if "twin" in table.column_names:
             telling = pc.or_(telling, among(table["twin"], hidden))
@@ -175,9 +168,21 @@ def parted(whole: ReleaseContents, source_ids: Collection[str]) -> tuple[Release
     lock = whole.lock.with_notes(silent)
     manifest = whole.manifest.changed(warnings=silent(whole.manifest.warnings), held_out=len(hidden))
     return (
-        replace(whole, **public, lock=lock, manifest=manifest),
-        replace(whole, **private, manifest=whole.manifest.changed(private=True)),
+        _by_itself(replace(whole, **public, lock=lock, manifest=manifest)),
+        _by_itself(replace(whole, **private, manifest=whole.manifest.changed(private=True))),
     )
+
+
+def _by_itself(side: ReleaseContents) -> ReleaseContents:
+    """Under a rule that is fitted to the votes, `hard` must follow from those that the side itself holds."""
+    if not side.full.num_rows or (chosen := with_hard(side, side.matrix)).full["hard"].equals(side.full["hard"]):
+        return side
+    audit = with_column(side.audit, "published_core", published_core(side, side.full))
+    return replace(chosen, full=choose_core(replace(chosen, audit=audit))[0])
+
+
+def _words(text: str | None) -> set[str]:
+    return {word.strip(".,;:()`'") for word in (text or "").split()}
 
 
 def _quotes(*tables: pa.Table) -> set[str]:

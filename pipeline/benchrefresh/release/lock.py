@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import orjson
 from pydantic import TypeAdapter
 from ruamel.yaml.error import YAMLError
 
@@ -36,10 +38,10 @@ class Lock:
     without_pictures: tuple[Member, ...] = ()
 
     @classmethod
-    def of(cls, content: bytes, where: object = LOCK) -> Self:
+    def of(cls, content: bytes) -> Self:
         try:
             record = read_yaml(content)
-            refuse_newer(where, record["format"], FORMAT_VERSION)
+            refuse_newer(LOCK, record["format"], FORMAT_VERSION)
             selection = Selection.model_validate({**record["asked_for"], "unsolved": record["unsolved"]})
             members = TypeAdapter(tuple[Member, ...]).validate_python
             return cls(
@@ -52,7 +54,7 @@ class Lock:
                 *(members(record.get(role, ())) for role in ROLES),
             )
         except (YAMLError, LookupError, TypeError, ValueError):
-            raise InputError(f"{where}: damaged. {MEND}") from None
+            raise InputError(f"{LOCK}: damaged. {MEND}") from None
 
     @classmethod
     def last_in(cls, folder: Path) -> Self | None:
@@ -75,15 +77,15 @@ class Lock:
             "members": [member.record() for member in self.members],
             **{role: [each.record() for each in members] for role in ROLES if (members := getattr(self, role))},
         }
-        return yaml_text(record).encode()
+        return _as_yaml(orjson.dumps(record))
 
     def with_notes(self, kept: Callable[[Sequence[str]], Iterable[str]]) -> Self:
         """With only some of the notes on each model."""
-        members, observers, blind = (
-            tuple(replace(each, notes=tuple(kept(each.notes))) for each in group)
-            for group in (self.members, self.observers, self.without_pictures)
-        )
-        return replace(self, members=members, observers=observers, without_pictures=blind)
+        groups: dict[str, Any] = {
+            role: tuple(replace(each, notes=tuple(kept(each.notes))) for each in getattr(self, role))
+            for role in ("members", *ROLES)
+        }
+        return replace(self, **groups)
 
     @property
     def asked_for(self) -> dict[str, Any]:
@@ -103,6 +105,12 @@ class Lock:
     @property
     def names(self) -> list[str]:
         return [member.name for member in self.members]
+
+
+@lru_cache(4)
+def _as_yaml(record: bytes) -> bytes:
+    """A run writes the same lock two or three times, and YAML is slow."""
+    return yaml_text(orjson.loads(record)).encode()
 
 
 def panel_changes(before: Lock, after: Lock) -> list[str]:

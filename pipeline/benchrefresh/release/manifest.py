@@ -110,20 +110,19 @@ class Manifest(_Part):
 
     @property
     def writer(self) -> str | None:
-        return self._model_of("expand")
+        return self._settings("expand").get("model")
 
     @property
     def judge(self) -> str | None:
-        return self._model_of("verify")
+        return self._settings("verify").get("model")
 
-    def _model_of(self, role: str) -> str | None:
-        settings = self.inputs["settings"][role]
-        return str(settings["model"]) if settings else None
+    def _settings(self, role: str) -> dict[str, Any]:
+        return self.inputs["settings"][role] or {}
 
     @property
     def options_for_hard_only(self) -> int | None:
         """Under `expand.only: hard`, the number of options that a hard item was to have."""
-        settings = self.inputs["settings"]["expand"] or {}
+        settings = self._settings("expand")
         return int(settings["options"]) if settings.get("only") == "hard" else None
 
     @property

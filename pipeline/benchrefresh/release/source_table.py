@@ -1,10 +1,12 @@
-"""source.parquet: what the source said of each item, and what was done to it on its way into the release.
+"""What a release keeps of its source. source.parquet has what the source said of each item, and what was done to it.
 
 With `full.parquet` it gives both sets of items back whole, for the next version and for joining recorded answers.
 """
 
+import json
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +14,8 @@ import pyarrow as pa
 
 from benchrefresh.common.items import Decision, Item, Option, source_options
 from benchrefresh.common.pictures import Picture
-from benchrefresh.release.tables import OPTION_FIELDS, PICTURES, rows_of, with_column
+from benchrefresh.release.parquet import IMAGES
+from benchrefresh.release.tables import ITEMS, OPTION_FIELDS, PICTURES, rows_of, with_column
 
 if TYPE_CHECKING:
     from benchrefresh.release.contents import ReleaseContents
@@ -34,6 +37,13 @@ _READ = {
     *OPTION_FIELDS, "source_id", "question_id", "question", "answer_index", "category", "src", "cot_content",
     "filtered", "pictures",
 }  # fmt: skip
+# Keys and letters can change, and these would go on stating the old ones.
+_TELLING_NAME = re.compile(
+    r"answer|correct|solution|explanation|explain|rational|reasoning|choice|option|distract|predict|response|"
+    r"(?<![a-z])(?:ans|key|label|gold|target|truth|gt|cot|cop|exp|letter|ideal|output)s?(?![a-z])"
+)
+_OURS = {*ITEMS.names, PICTURES.name, IMAGES.name, "canary"}
+MOSTLY = 0.9
 
 
 def source_table(ingested: Sequence[Item], released: Iterable[Item], applied: Iterable[Decision] = ()) -> pa.Table:
@@ -156,3 +166,57 @@ def source_items(source: pa.Table, released: Iterable[Item]) -> list[Item]:
         )
         items.append(replace(item, src=now.src, filtered=now.filtered) if now else item)
     return items
+
+
+def with_extra_columns(
+    full: pa.Table, source: Sequence[Item], extras: Iterable[tuple[str, Mapping[str, Any]]]
+) -> tuple[pa.Table, list[str]]:
+    """Adds the source's further columns, but for those that could give a key away, which a note names."""
+    by_id = dict(extras)
+    rows = [by_id.get(name, {}) for name in full["source_id"].to_pylist()]
+    left_out = []
+    for name in dict.fromkeys(name for row in rows for name in row):
+        values = [(item, value) for item in source if (value := by_id.get(item.source_id, {}).get(name)) is not None]
+        if _tells_the_key(name, values):
+            left_out.append(f"`{name}`")
+            continue
+        own = name
+        while own in _OURS or own in full.column_names:
+            own = f"source_{own}"
+        full = full.append_column(own, _column([row.get(name) for row in rows]))
+    note = f"the release leaves out the source's {', '.join(left_out)}, which could give away a changed key or letter."
+    return full, [note] * bool(left_out)
+
+
+def _tells_the_key(name: str, values: Sequence[tuple[Item, Any]]) -> bool:
+    """By its name, by those of its parts, or by what it holds."""
+    names = " ".join({name, *(str(key) for _, value in values if isinstance(value, dict) for key in value)})
+    if _TELLING_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", names).lower()):
+        return True
+    if len({str(value) for _, value in values}) < 2:
+        return False
+    forms = zip(*(_forms(item, value) for item, value in values if item.options), strict=True)
+    return any(sum(each) >= MOSTLY * len(each) for each in forms)
+
+
+def _forms(item: Item, value: Any) -> tuple[bool, ...]:
+    text = str(value).strip().casefold()
+    return (
+        text.strip("().") == item.letter_of(item.key).lower(),
+        text == str(item.key_index),
+        text == str(item.key_index + 1),
+        text == item.key_text.casefold(),
+        isinstance(value, list | dict) and len(value) == len(item.options) > 1,  # a mark for each option
+    )
+
+
+def _column(values: list[Any]) -> pa.Array:
+    """Objects, and values of several types, become JSON text."""
+    try:
+        column = pa.array(values)
+        if "struct" not in str(column.type) and "null" not in str(column.type):
+            return column
+    except (pa.ArrowException, OverflowError):
+        pass
+    texts = [each if each is None or isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in values]
+    return pa.array(texts, pa.string())

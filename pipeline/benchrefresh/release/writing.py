@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
@@ -12,19 +11,18 @@ from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 from benchrefresh.common.files import csv_bytes
 from benchrefresh.release.card import card
 from benchrefresh.release.contents import CARD, PAPER, SETS, VALIDATION, ReleaseContents
-from benchrefresh.release.core import choose_core, published_core
 from benchrefresh.release.figures import Figures
 from benchrefresh.release.folder import LOCK, TABLES, Stored, with_canary, write_release
 from benchrefresh.release.parquet import parquet_bytes, parquet_file, read_table
 from benchrefresh.release.report.page import report_files
 from benchrefresh.release.review_record import review_figures
-from benchrefresh.release.selection import selection_notes, with_hard
-from benchrefresh.release.tables import fitted, with_column
+from benchrefresh.release.selection import selection_notes
+from benchrefresh.release.tables import fitted
 
 
 def release(contents: ReleaseContents, folder: Path) -> ReleaseContents:
     """Adds the manifest's figures, renders the pages, and writes it all. It may be one side of a holdout."""
-    contents = _with_examples(_by_itself(contents))
+    contents = _with_examples(contents)
     notes = selection_notes(contents.lock.selection, int(contents.is_hard.sum()))
     manifest = contents.manifest.changed(
         panel=contents.lock.identity,
@@ -54,19 +52,6 @@ def _write(contents: ReleaseContents, folder: Path) -> None:
     for content in files.values():
         if isinstance(content, Path) and content not in contents.files_read.values():
             content.unlink(missing_ok=True)  # a scratch file
-
-
-def _by_itself(side: ReleaseContents) -> ReleaseContents:
-    """Under a rule that is fitted to the votes, `hard` must follow from those that the side itself holds."""
-    own = pc.is_in(side.observed["source_id"], value_set=side.full["source_id"])
-    if own.length() and not pc.all(own).as_py():
-        side = replace(side, observed=side.observed.filter(own))
-    hard, undecided = side.rule.split(side.matrix)
-    if np.array_equal(hard, side.is_hard) and np.array_equal(undecided, np.array(side.full["hard"].is_null())):
-        return side
-    audit = with_column(side.audit, "published_core", published_core(side, side.full))
-    side = with_hard(side, side.matrix)
-    return replace(side, full=choose_core(replace(side, audit=audit))[0])
 
 
 def _with_examples(contents: ReleaseContents) -> ReleaseContents:

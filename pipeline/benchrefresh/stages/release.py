@@ -137,7 +137,7 @@ def _sides(
     if context.is_pilot or not (share or "private" in {*sides.values(), *new.values()}):
         return whole, None
     twins = [(each.source_id, each.twin) for each in (*context.gathered("fates"), *context.gathered("findings"))]
-    drawn = draw(
+    drawn, notes = draw(
         share,
         ingested.items,
         context.items(),
@@ -146,13 +146,13 @@ def _sides(
         sides | new,
         {number: entry.near for number, entry in Record(context.root).entries.items() if entry.near},
     )
-    new |= drawn.sides
+    new |= drawn
     source_ids = {
         item.source_id
         for item in ingested.items
         if (sides.get(item.question_id) or new.get(item.question_id)) == "private"
     }
-    manifest = whole.manifest.changed(warnings=[*whole.manifest.warnings, *drawn.notes])
+    manifest = whole.manifest.changed(warnings=[*whole.manifest.warnings, *notes])
     public, private = parted(replace(whole, manifest=manifest), source_ids)
     if not public.full.num_rows:
         raise InputError(f"{layout.PARAMS}: `holdout` would keep back every item. Lower it, or remove it.")

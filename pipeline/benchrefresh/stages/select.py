@@ -7,10 +7,10 @@ from benchrefresh.common.errors import InputError
 from benchrefresh.panel.live import Voted
 from benchrefresh.panel.rules import solve_rule
 from benchrefresh.release.core import choose_core, published_core
-from benchrefresh.release.extra_columns import with_extra_columns
 from benchrefresh.release.lock import Lock
 from benchrefresh.release.review_record import audit_table
 from benchrefresh.release.selection import PanelVotes, observed_table, with_hard
+from benchrefresh.release.source_table import with_extra_columns
 from benchrefresh.release.tables import FINDINGS, ReleaseTables, items_table, ledger_table, records_table, with_column
 from benchrefresh.stages.audit import AUDIT
 from benchrefresh.stages.context import Context

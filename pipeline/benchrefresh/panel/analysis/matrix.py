@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
@@ -20,20 +21,6 @@ Integers = NDArray[np.int64]
 NO_ANSWER = -1
 UNLISTED = len(LETTERS)  # from this place on: wrong open answers, and options that have been replaced
 FAILED = ("unparsed", "truncated", "refused")  # wrong in a score, whether or not they are votes
-
-
-class _Unlisted:
-    """Gives each item's answers that are not among its options a place, equal ones the same."""
-
-    def __init__(self) -> None:
-        self._places: dict[int, dict[str, int]] = defaultdict(dict)
-        self.texts: dict[tuple[int, int], str] = {}
-
-    def place(self, row: int, option: str, text: str | None) -> int:
-        place = self._places[row].setdefault(option, UNLISTED + len(self._places[row]))
-        if text is not None:
-            self.texts.setdefault((row, place), text)
-        return place
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +51,15 @@ class VoteMatrix:
             flags[cells] = values[known]
             return flags
 
-        chosen, unlisted = places(votes["answer"], pa.array(list(LETTERS))), _Unlisted()
+        chosen, open_answers = places(votes["answer"], pa.array(list(LETTERS))), dict[tuple[int, int], str]()
+        # Each item's answers that are not among its options get a place after them, equal ones the same.
+        unlisted: dict[int, dict[str, int]] = defaultdict(dict)
         (others,) = np.nonzero(known & (chosen < 0) & np.array(votes["option_id"].is_valid()))
         answers = (votes[name].take(others).to_pylist() for name in ("option_id", "text"))
-        chosen[others] = list(map(unlisted.place, rows[others].tolist(), *answers))
+        for vote, row, option, text in zip(others, rows[others].tolist(), *answers, strict=True):
+            chosen[vote] = place = unlisted[row].setdefault(option, UNLISTED + len(unlisted[row]))
+            if text is not None:
+                open_answers.setdefault((row, place), text)
         choices = np.full((full.num_rows, len(members)), NO_ANSWER, np.int16)
         choices[cells] = chosen[known]
         names = sorted(full["category"].unique().to_pylist())
@@ -81,36 +73,22 @@ class VoteMatrix:
             exempt=~full["filtered"].to_numpy(),
             failed=spread(places(votes["status"], pa.array(FAILED)) >= 0),
             is_open=spread(np.array(votes["text"].is_valid())),
-            open_answers=unlisted.texts,
+            open_answers=open_answers,
         )
 
     @classmethod
     def of_votes(cls, items: Sequence[Item], votes: Iterable[Vote], members: Sequence[str] | None = None) -> Self:
         """From votes on these items as they now read. Only answers are cast."""
-        rows = {item.source_id: row for row, item in enumerate(items)}
-        options = [{option.id: place for place, option in enumerate(item.options)} for item in items]
-        failed, unlisted = NO_ANSWER - 1, _Unlisted()
-        columns: dict[str, list[int]] = defaultdict(lambda: [NO_ANSWER] * len(items))
-        for vote in votes:
-            if (row := rows.get(vote.source_id)) is None:
-                continue
-            if vote.option is None:
-                place = failed if vote.status in FAILED else NO_ANSWER
-            else:
-                place = options[row].get(vote.option, NO_ANSWER)
-                place = unlisted.place(row, vote.option, vote.text) if place < 0 else place
-            columns[vote.member][row] = place
-        members = tuple(sorted(columns) if members is None else members)
-        marks = np.array([columns[name] for name in members], np.int16).reshape(len(members), len(items)).T
-        keys = np.array([by_id[item.key] for item, by_id in zip(items, options, strict=True)], np.int64)
-        names, categories = np.unique([item.category for item in items], return_inverse=True)
-        return cls(
-            members, np.maximum(marks, NO_ANSWER), marks >= 0, keys, categories, tuple(names.tolist()),
-            exempt=np.array([not item.filtered for item in items], bool),
-            failed=marks == failed,
-            is_open=np.zeros(marks.shape, bool),
-            open_answers=unlisted.texts,
-        )  # fmt: skip
+        votes = list(votes)
+        letters = {(it.source_id, each.id): LETTERS[place] for it in items for place, each in enumerate(it.options)}
+        full = {name: [getattr(item, name) for item in items] for name in ("source_id", "category", "filtered")}
+        full["answer_index"] = [item.key_index for item in items]
+        texts = {name: list(map(attrgetter(name), votes)) for name in ("source_id", "member", "status", "text")}
+        texts["option_id"] = [vote.option for vote in votes]
+        texts["answer"] = [letters.get((vote.source_id, vote.option or "")) for vote in votes]
+        table = pa.table(texts, pa.schema(dict.fromkeys(texts, pa.string())))
+        members = sorted(set(texts["member"])) if members is None else members
+        return cls.of(pa.table(full), table.append_column("counts", table["option_id"].is_valid()), members)
 
     @cached_property
     def answered(self) -> Flags:

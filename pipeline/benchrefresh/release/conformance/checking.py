@@ -1,26 +1,124 @@
-"""Compares what an implementation did with the kit, and names what differs."""
+"""Reads what another implementation did with the kit, and names what differs."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from os.path import commonprefix
+from typing import Any, NamedTuple
 
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.items import LETTERS
 from benchrefresh.common.wording import counted, excerpt
 from benchrefresh.models.calls import Message
-from benchrefresh.release.conformance.kit import Case, Expected
-from benchrefresh.release.conformance.reference import Decoding, Observed, Reference
+from benchrefresh.release.conformance.kit import Case, Expected, Reference
+from benchrefresh.scoring.answers.reading import Answers, TableSettings, read_rows
+from benchrefresh.scoring.answers.rows import AnswerRow
+from benchrefresh.scoring.logs.samples import as_messages
 from benchrefresh.scoring.protocols.prompting import Question, header_of
 from benchrefresh.scoring.protocols.protocol import Protocol
+from benchrefresh.sources.layout import fields as layout
 
 Named = tuple[str, str]  # the kind of difference, and what shows it
 CONTEXT_CHARACTERS = 15
 FORMAT_VERSION = 1
 _STATED = re.compile(r"(?:[Aa]nswer is|Answer:) \(?([A-Z])\b")
 ASPECTS = {"prompts": "messages", "decoding": "decoding", "answers": "answer", "scores": "correct"}
+_MARKS = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no": False, "0": False, "0.0": False}
+EXPECTED_COLUMNS = "`source_id` and `answer`, and if you have them `prompt`, `continuations` and `correct`"
 
 
-def prompt_differences(protocol: Protocol, item: Question, expected: Expected, seen: Sequence[Message]) -> list[Named]:
+class Decoding(NamedTuple):
+    max_tokens: int | None
+    temperature: float | None
+    stop: Sequence[str]
+    as_chat: bool
+
+
+@dataclass(frozen=True)
+class Seen:
+    """None stands for what could not be seen."""
+
+    source_id: str | None  # None for an item that is not in the kit
+    messages: Sequence[Message] | None = None
+    continuations: Sequence[str] | None = None  # empty where text was generated
+    decoding: Decoding | None = None
+    reply: str | None = None
+    answer: str | None = None  # empty for none
+    correct: bool | None = None
+
+
+def read_output(given: Answers, reference: Reference) -> list[Seen]:
+    found = read_rows(given, TableSettings(ids_only=True))
+    if found.left_out:
+        raise InputError(found.left_out[0])
+    if found.columns:
+        raise InputError(f"{found.path}: give it {EXPECTED_COLUMNS}.")
+    observed = []
+    for row in found.rows:
+        try:
+            seen = _from_log(row, reference) if row.exchange.messages or row.wordings else _from_table(row)
+        except ValueError as problem:
+            raise InputError(f"{row.table.name}, {row.record.where}: {problem}.") from None
+        # A letter that names no option is no answer, whether or not the harness says so.
+        case = reference.cases.get(seen.source_id or "")
+        observed.append(
+            replace(seen, answer="") if case and seen.answer not in tuple(LETTERS[: len(case.item.options)]) else seen
+        )
+    ids = [each.source_id for each in observed if each.source_id in reference.cases]
+    runs = {f"{row.table.stem} ({row.protocol})" for row in found.rows if row.protocol}
+    if len(runs) > 1 and len(set(ids)) < len(ids):
+        raise InputError(
+            f"{found.path}: holds several runs of the kit: {'; '.join(sorted(runs))}. Name the file of one."
+        )
+    return observed
+
+
+def _from_log(row: AnswerRow, reference: Reference) -> Seen:
+    exchange, (choice,) = row.exchange, row.choices.values()
+    case = reference.case_in("".join(each.content for each in exchange.messages) or row.wordings[0][0])
+    if choice is None:
+        choice = row.read_reply(row.options)
+    return Seen(
+        case.item.source_id if case else None,
+        exchange.messages or None,
+        exchange.continuations,
+        reply=exchange.reply,
+        answer=LETTERS[choice] if isinstance(choice, int) else "",
+        correct=row.scored_right,
+    )
+
+
+def _from_table(row: AnswerRow) -> Seen:
+    columns, (choice,) = layout.by_column(row.record.fields), row.choices.values()
+    if choice is None:
+        raise ValueError(f"the answer {excerpt(row.reply or '')} is not a letter. Write a letter, or nothing for none")
+    mark = "" if columns.get("correct") is None else str(columns["correct"]).strip().lower()
+    if mark and mark not in _MARKS:
+        raise ValueError(f"`correct` is {excerpt(mark)}. Write true or false")
+    prompt, scored = (_list_or_text(columns.get(name)) for name in ("prompt", "continuations"))
+    if scored and not (isinstance(scored, list) and all(isinstance(text, str) for text in scored)):
+        raise ValueError("write `continuations` as a JSON list of texts")
+    try:
+        messages = as_messages(prompt) if prompt else None
+    except (LookupError, TypeError, AttributeError):
+        raise ValueError("write `prompt` as a text, or as a list of messages with `role` and `content`") from None
+    answer = LETTERS[choice] if isinstance(choice, int) else ""
+    return Seen(row.own_id, messages, scored or None, answer=answer, correct=_MARKS.get(mark))
+
+
+def _list_or_text(value: Any) -> Any:
+    """A spreadsheet's cell holds a list as JSON."""
+    if isinstance(value, str) and re.fullmatch(r'(?s)\[\s*["{].*\]', value):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def _prompt_differences(protocol: Protocol, item: Question, expected: Expected, seen: Sequence[Message]) -> list[Named]:
     found = [("added prefix", f"a system message {excerpt(each.content)}") for each in seen if each.role == "system"]
     turns = tuple(each for each in seen if each.role != "system")
     if turns == expected.messages:
@@ -92,8 +190,7 @@ def _insertion(want: str, got: str) -> str:
 
 
 def _shared_start(want: str, got: str) -> int:
-    differing = (place for place, (one, other) in enumerate(zip(want, got, strict=False)) if one != other)
-    return next(differing, min(len(want), len(got)))
+    return len(commonprefix([want, got]))  # noqa: RUF071
 
 
 def _first_difference(want: str, got: str) -> str:
@@ -133,13 +230,11 @@ class Conformance:
         }
 
 
-def check(reference: Reference, observed: Sequence[Observed]) -> Conformance:
+def check(reference: Reference, observed: Sequence[Seen]) -> Conformance:
     found: dict[str, dict[str, str]] = defaultdict(dict)  # by kind, then by item
     known = [(each.source_id, each) for each in observed if each.source_id in reference.cases and each.source_id]
     for source_id, each in known:
-        for kind, example in _request_differences(
-            reference.protocol, reference.cases[source_id], reference.expected[source_id], each
-        ):
+        for kind, example in _request_differences(reference, source_id, each):
             found[kind].setdefault(source_id, example)
     for source_id, (kind, example) in _outcome_differences(reference, known):
         found[kind].setdefault(source_id, example)
@@ -147,13 +242,8 @@ def check(reference: Reference, observed: Sequence[Observed]) -> Conformance:
         found["missing items"][source_id] = "never seen; run the release's `kit` task"
     differences = [Deviation(kind, sorted(by_item), by_item[min(by_item)]) for kind, by_item in found.items()]
     if strangers := len(observed) - len(known):
-        differences.append(
-            Deviation(
-                "other items",
-                [],
-                f"{counted(strangers, 'prompt or record', 'prompts or records')} with no item of the kit",
-            )
-        )
+        what = counted(strangers, "prompt or record", "prompts or records")
+        differences.append(Deviation("other items", [], f"{what} with no item of the kit"))
     checked = [
         name for name, part in ASPECTS.items() if known and all(getattr(each, part) is not None for _, each in known)
     ]
@@ -162,9 +252,10 @@ def check(reference: Reference, observed: Sequence[Observed]) -> Conformance:
     return Conformance(reference.protocol, len(reference.cases), checked, differences, score, reference.score)
 
 
-def _request_differences(protocol: Protocol, case: Case, expected: Expected, seen: Observed) -> Iterator[Named]:
+def _request_differences(reference: Reference, source_id: str, seen: Seen) -> Iterator[Named]:
+    protocol, case, expected = reference.protocol, reference.cases[source_id], reference.expected[source_id]
     if seen.messages is not None:
-        yield from prompt_differences(protocol, case.item, expected, seen.messages)
+        yield from _prompt_differences(protocol, case.item, expected, seen.messages)
     if seen.continuations is not None:
         yield from _scoring_differences(protocol, case, expected, seen.continuations)
     if seen.decoding and protocol.method == "generate":
@@ -186,10 +277,8 @@ def _scoring_differences(protocol: Protocol, case: Case, expected: Expected, sco
             kind = "letter scoring" if are_letters else "other continuations"
         else:
             kind = "full-answer scoring" if are_texts and not are_letters else "other continuations"
-        yield (
-            kind,
-            f"it scores {excerpt(odd[0])}, where the protocol scores such as {excerpt(expected.continuations[0])}",
-        )
+        wanted = excerpt(expected.continuations[0])
+        yield kind, f"it scores {excerpt(odd[0])}, where the protocol scores such as {wanted}"
 
 
 def _decoding_differences(protocol: Protocol, seen: Decoding) -> Iterator[Named]:
@@ -204,12 +293,12 @@ def _decoding_differences(protocol: Protocol, seen: Decoding) -> Iterator[Named]
         yield "other stop text", f"it stops at {excerpt(extra[0])}"
 
 
-def _outcome_differences(reference: Reference, known: Sequence[tuple[str, Observed]]) -> Iterator[tuple[str, Named]]:
+def _outcome_differences(reference: Reference, known: Sequence[tuple[str, Seen]]) -> Iterator[tuple[str, Named]]:
     """Each wrong outcome is put down to the rival rule that fits it and, of those, fits the most items."""
     protocol = reference.protocol
     rivals = {source_id: _rival_answers(protocol, reference.cases[source_id]) for source_id, _ in known}
 
-    def fits(kind: str, source_id: str, seen: Observed) -> bool:
+    def fits(kind: str, source_id: str, seen: Seen) -> bool:
         return _agrees(seen, rivals[source_id][kind], reference.cases[source_id])
 
     for source_id, seen in known:
@@ -232,7 +321,7 @@ def _outcome_differences(reference: Reference, known: Sequence[tuple[str, Observ
             yield source_id, ("stray letter read" if shown else "random guessing", example)
 
 
-def _agrees(seen: Observed, answer: str, case: Case) -> bool:
+def _agrees(seen: Seen, answer: str, case: Case) -> bool:
     return seen.answer in (None, answer) and seen.correct in (None, answer == case.key)
 
 

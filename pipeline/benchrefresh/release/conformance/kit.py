@@ -1,15 +1,21 @@
 """The conformance kit: a few items, with canned replies that set apart the usual ways of getting a protocol wrong."""
 
 import heapq
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
+from benchrefresh.common.errors import InputError
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import LETTERS, Item
 from benchrefresh.models.calls import Message
+from benchrefresh.release.folder import stored_bytes, stored_files
 from benchrefresh.scoring.protocols.asking import as_question
-from benchrefresh.scoring.protocols.documents import credit_for, letter_in
+from benchrefresh.scoring.protocols.documents import KIT_ITEMS, MEASUREMENT, credit_for, letter_in
+from benchrefresh.scoring.protocols.files import protocol_named
+from benchrefresh.scoring.protocols.measurement import Measurement, shipped_json
 from benchrefresh.scoring.protocols.prompting import Question, ShotPool, continuations, prompt_turns
 from benchrefresh.scoring.protocols.protocol import Protocol
 from benchrefresh.scoring.protocols.reader import likeliest
@@ -62,11 +68,6 @@ class Case:
         logprobs = self.text_logprobs if "{text}" in protocol.continuation else self.letter_logprobs
         return LETTERS[likeliest(protocol.reader, logprobs, continuations(protocol, self.item.options))]
 
-    def record(self) -> dict[str, Any]:
-        return {"source_id": self.item.source_id} | {
-            name: value for name, value in vars(self).items() if name != "item"
-        }
-
 
 @dataclass(frozen=True)
 class Expected:
@@ -87,12 +88,6 @@ class Expected:
             continuations(protocol, case.item.options) if protocol.method == "likelihood" else [],
             answer,
             credit_for(protocol, {"options": case.item.options, "answer": case.key}, answer),
-        )
-
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
-        return cls(
-            **{**record, "messages": tuple(Message(each["role"], each["content"]) for each in record["messages"])}
         )
 
 
@@ -142,6 +137,9 @@ def item_record(item: Question) -> dict[str, Any]:
 
 
 def kit_record(cases: Sequence[Case], protocols: Sequence[Protocol], pool: ShotPool) -> dict[str, Any]:
+    def canned(case: Case) -> dict[str, Any]:
+        return {"source_id": case.item.source_id} | {name: each for name, each in vars(case).items() if name != "item"}
+
     def outcome(protocol: Protocol) -> dict[str, Any]:
         expected = {case.item.source_id: Expected.of(case, protocol, pool) for case in cases}
         score = sum(each.credit for each in expected.values()) / max(len(cases), 1)
@@ -150,6 +148,47 @@ def kit_record(cases: Sequence[Case], protocols: Sequence[Protocol], pool: ShotP
     return {
         "format": FORMAT_VERSION,
         "short_reply_up_to_tokens": SHORT_BUDGET,
-        "canned": [case.record() for case in cases],
+        "canned": list(map(canned, cases)),
         "expected": {protocol.name: outcome(protocol) for protocol in protocols},
     }
+
+
+@dataclass(frozen=True)
+class Reference:
+    protocol: Protocol
+    cases: dict[str, Case]
+    expected: dict[str, Expected]
+    score: float
+
+    @classmethod
+    def read(cls, release: Path, name: str | None) -> Self:
+        _, stored = stored_files(release)
+        files = {name: stored_bytes(stored[name]) for name in (MEASUREMENT, KIT, KIT_ITEMS) if name in stored}
+        measurement, kit = Measurement.in_release(files), shipped_json(files, KIT, FORMAT_VERSION)
+        protocol = protocol_named(name or measurement.standard, measurement.protocols)
+        if protocol.name not in kit["expected"] or not kit["canned"]:
+            raise InputError(
+                f"the kit covers protocols that make one call an item, and `{protocol.name}` is not among them. "
+                f"Pass --protocol, with one of: {', '.join(kit['expected'])}."
+            )
+        rows = map(json.loads, files[KIT_ITEMS].splitlines())
+        items = {row["source_id"]: Question(*(row.get(part, "") for part in Question._fields)) for row in rows}
+        cases = {(source_id := record.pop("source_id")): Case(items[source_id], **record) for record in kit["canned"]}
+        outcome = kit["expected"][protocol.name]
+        expected = {
+            source_id: Expected(
+                **record | {"messages": tuple(Message(it["role"], it["content"]) for it in record["messages"])}
+            )
+            for source_id, record in outcome["items"].items()
+        }
+        return cls(protocol, cases, expected, outcome["score"])
+
+    def case_in(self, prompt: str) -> Case | None:
+        """The one whose question comes last, since what comes before it may be shots."""
+        flat = " ".join(prompt.split())
+        ends = {
+            source_id: flat.rfind(question) + len(question)
+            for source_id, case in self.cases.items()
+            if (question := " ".join(case.item.question.split())) in flat
+        }
+        return self.cases[max(ends, key=ends.__getitem__)] if ends else None

@@ -11,8 +11,8 @@ from typing import Any
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.items import LETTERS
 from benchrefresh.models.calls import Message
-from benchrefresh.release.conformance.kit import Case
-from benchrefresh.release.conformance.reference import Decoding, Observed, Reference
+from benchrefresh.release.conformance.checking import Decoding, Seen
+from benchrefresh.release.conformance.kit import Case, Reference
 from benchrefresh.scoring.logs.samples import as_messages
 
 MODEL = "kit"
@@ -28,7 +28,7 @@ class CannedModel:
 
     def __init__(self, reference: Reference) -> None:
         self.reference = reference
-        self.observed: list[Observed] = []
+        self.observed: list[Seen] = []
 
     def respond(self, path: str, body: Mapping[str, Any]) -> Json | None:
         """None for a path that it does not serve. Raises ValueError for a request that it cannot answer."""
@@ -54,7 +54,7 @@ class CannedModel:
     def _case(self, prompt: str) -> Case:
         if case := self.reference.case_in(prompt):
             return case
-        self.observed.append(Observed(None))
+        self.observed.append(Seen(None))
         raise ValueError("this prompt holds no item of the kit. Send text, or tokens from this server's /tokenize")
 
     def _generate(self, messages: Sequence[Message], body: Mapping[str, Any], *, as_chat: bool) -> str:
@@ -64,7 +64,7 @@ class CannedModel:
         budget = body.get("max_tokens") or body.get("max_completion_tokens")
         reply = case.reply_to(budget, stop)
         decoding = Decoding(budget, body.get("temperature"), stop, as_chat)
-        self.observed.append(Observed(case.item.source_id, messages, (), decoding))
+        self.observed.append(Seen(case.item.source_id, messages, (), decoding))
         return reply
 
     def _complete(self, text: str, body: Mapping[str, Any]) -> Json:
@@ -74,14 +74,14 @@ class CannedModel:
             return {"text": self._generate(as_messages(text), body, as_chat=False)}
         case = self._case(text)
         top = {f" {letter}": value for letter, value in zip(LETTERS, case.letter_logprobs, strict=False)}
-        self.observed.append(Observed(case.item.source_id, as_messages(text), list(top)))
+        self.observed.append(Seen(case.item.source_id, as_messages(text), list(top)))
         best = max(top, key=top.__getitem__)
         return {"text": best, "logprobs": {"tokens": [best], "token_logprobs": [top[best]], "top_logprobs": [top]}}
 
     def _score(self, text: str) -> Json:
         case = self._case(text)
         ending, logprob = self._ending(case, text)
-        self.observed.append(Observed(case.item.source_id, as_messages(text.removesuffix(ending)), [ending]))
+        self.observed.append(Seen(case.item.source_id, as_messages(text.removesuffix(ending)), [ending]))
         # With all the weight on the last character, the sum is the same wherever a harness starts it.
         tokens, values = [*text, "\n"], [*[0.0] * (len(text) - 1), logprob, 0.0]
         return {

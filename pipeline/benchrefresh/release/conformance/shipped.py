@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.resources import files
-from string import Template
 from typing import Any
 
 import orjson
@@ -14,6 +13,7 @@ from benchrefresh.common.files import json_bytes
 from benchrefresh.common.items import Item
 from benchrefresh.common.settings.loading import yaml_text
 from benchrefresh.release.conformance.kit import KIT, item_record, kit_record, make_cases
+from benchrefresh.release.rendering import render
 from benchrefresh.scoring.protocols.definitions import OPEN, PROTOCOLS
 from benchrefresh.scoring.protocols.documents import KIT_ITEMS, MEASUREMENT, PARTS
 from benchrefresh.scoring.protocols.measurement import Measurement
@@ -152,22 +152,18 @@ def _lm_eval_task(task: str, protocol: Protocol, part: str, shots: int) -> bytes
 
 
 def _guide(measurement: Measurement, shots: Mapping[str, list[int]], prefix: str) -> bytes:
-    def row(protocol: Protocol) -> str:
+    def row(protocol: Protocol) -> tuple[str, ...]:
         asks = "a chat reply" if protocol.layout == "turns" else "a continuation"
+        asks += f", {protocol.samples} times" * (protocol.samples > 1)
         used = shots.get(protocol.name) or [protocol.shots]
-        cells = (
+        return (
             f"`{protocol.name}` v{protocol.version}",
             f"`{protocol.hash}`",
-            "likelihoods"
-            if protocol.method == "likelihood"
-            else asks + f", {protocol.samples} times" * (protocol.samples > 1),
+            "likelihoods" if protocol.method == "likelihood" else asks,
             " to ".join(map(str, dict.fromkeys((used[0], used[-1])))),
             "yes" if _suits_lm_eval(protocol) else "no",
             "yes" if protocol.method == "generate" and protocol.samples == 1 else "no",
         )
-        return f"| {' | '.join(cells)} |"
 
-    table = "\n".join(map(row, measurement.protocols.values()))
-    return (
-        Template(_template("README.md")).substitute(standard=measurement.standard, table=table, prefix=prefix).encode()
-    )
+    rows = list(map(row, measurement.protocols.values()))
+    return render("README.md", __package__, standard=measurement.standard, rows=rows, prefix=prefix)
