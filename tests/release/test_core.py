@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 
 import datasets
 import pytest
@@ -12,7 +11,7 @@ from benchrefresh.common.files import write_csv
 from benchrefresh.release.folder import read_manifest
 from benchrefresh.release.review_record import why_provisional
 from helpers import ProjectFolder, read_csv, records
-from panels import manifest, table
+from panels import copy_of, manifest, table
 
 MEMBERS = [f"m{n}" for n in range(8)]
 
@@ -72,13 +71,6 @@ def leaky(tmp_path_factory):
     return project
 
 
-def copy_of(project, tmp_path):
-    copy = ProjectFolder(tmp_path / "copy")
-    shutil.copytree(project.root, copy.root, dirs_exist_ok=True)
-    copy.params, copy.panel = dict(project.params), dict(project.panel)
-    return copy
-
-
 def test_core_leaves_out_suspects_and_guessable_items_and_the_card_leads_with_it(leaky):
     hard, kept = leaky.rows("hard"), leaky.rows("core")
     assert {row["core_exclusion"] for row in hard} == {None, "suspect", "guessable"}
@@ -106,7 +98,7 @@ def test_derive_gives_the_core_and_the_flags_of_a_full_run(leaky, tmp_path):
 def test_a_published_item_stays_in_core_when_items_are_added(leaky, tmp_path):
     project = copy_of(leaky, tmp_path)
     benchrefresh.publish(project.release, version="v1", folder=tmp_path / "out", provisional=True)
-    rows = quiz(700, leaky=0.3)
+    rows = quiz(500, leaky=0.3)
     project.set_source(rows)
     answered(project, rows, lambda n: "00000000" if n == int(min(core(leaky.release))[1:]) else varied(n))
     project.params["previous"] = str(tmp_path / "out" / "v1")

@@ -17,7 +17,7 @@ from benchrefresh.release.publishing.edition import refuse_changed_panel
 from benchrefresh.release.writing import release as write_release
 from helpers import command, read_csv, snapshot, succeed, varied_records, write_jsonl
 from measured_release import invoke
-from panels import MODELS, answers_in, hard_ids, manifest, table, varied_project, write_answers
+from panels import MODELS, answers_in, copy_of, hard_ids, manifest, table, varied_project, write_answers
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 VOTES = {"answers": "data/answers/votes.csv"}
@@ -60,8 +60,8 @@ def assert_same_choice(derived, run):
         {"max_correct": None, "target_size": 20, "rule": "irt", "members": [VOTES | {"models": ["m4", "m1", "m2"]}]},
     ],
 )
-def test_a_panel_file_gives_what_a_full_run_gives(alone, tmp_path, panel):
-    project = varied_project(tmp_path / "project")
+def test_a_panel_file_gives_what_a_full_run_gives(base, alone, tmp_path, panel):
+    project = copy_of(base, tmp_path)
     project.panel |= panel
     project.run()
     benchrefresh.derive(alone, tmp_path / "new", panel=panel_file(tmp_path, "v2", **project.panel))
@@ -92,7 +92,7 @@ def test_flags_choose_what_counting_by_hand_chooses(base, alone, tmp_path, flags
 
 
 def test_a_target_size_gets_the_nearest_threshold(alone, tmp_path):
-    sizes = [benchrefresh.derive(alone, tmp_path / "new", max_correct=count)["hard"] for count in range(5)]
+    sizes = [row["size"] for row in benchrefresh.analyse(alone)["sweep"]]
     assert benchrefresh.derive(alone, tmp_path / "new", target_size=sizes[3] - 1)["hard"] == sizes[3]
     assert lock(tmp_path / "new")["max_correct"] == 3
     with pytest.warns(UserWarning, match="nearest that a threshold gives is"):
@@ -130,9 +130,8 @@ def test_added_answers_join_as_in_a_run_of_edited_and_expanded_items(server, tmp
         benchrefresh.derive(tmp_path / "new", tmp_path / "other", panel=panel_file(tmp_path, "v2", sees="expanded"))
 
 
-def test_letters_from_an_older_version_never_land_on_other_options(tmp_path):
-    project = varied_project(tmp_path / "project")
-    project.run()
+def test_letters_from_an_older_version_never_land_on_other_options(base, tmp_path):
+    project = copy_of(base, tmp_path)
     benchrefresh.publish(project.release, version="v1", folder=tmp_path / "out", provisional=True)
     source = project.root / "data/source/items.jsonl"
     rows = [json.loads(line) for line in source.read_text().splitlines()]
@@ -215,9 +214,8 @@ def test_a_changed_panel_never_gets_the_released_name(alone, tmp_path):
     assert lock(tmp_path / "back") == lock(alone)
 
 
-def test_a_run_warns_of_a_changed_panel_and_publishing_refuses_it(tmp_path):
-    project = varied_project(tmp_path / "project")
-    project.run()
+def test_a_run_warns_of_a_changed_panel_and_publishing_refuses_it(base, tmp_path):
+    project = copy_of(base, tmp_path)
     first = read_manifest(project.release)
     refuse_changed_panel(first, first)
     project.panel["members"] = [VOTES | {"models": MODELS[1:]}]

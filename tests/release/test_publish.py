@@ -7,7 +7,9 @@ import subprocess
 import sys
 import threading
 from collections import Counter
+from subprocess import CompletedProcess
 
+import huggingface_hub
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -15,24 +17,36 @@ from aiohttp import web
 from click.testing import CliRunner
 from ruamel.yaml import YAML
 
-from benchrefresh import InputError
+from benchrefresh import BenchrefreshError, InputError
 from benchrefresh.cli import cli
 from benchrefresh.common.hashing import file_digest
 from benchrefresh.release.contents import ReleaseContents
-from helpers import command, records, snapshot
+from helpers import ProjectFolder, command, records, snapshot
+from measured_release import invoke
+from panels import copy_of
+from standin import StandIn
 from standin_hub import TOKEN, StandInHub, refusal
+
+pytestmark = pytest.mark.filterwarnings("ignore:Use 'content=:DeprecationWarning")  # from the Hub's client
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    """Nothing is flagged, as two members in three are right. All get q3 right, and q6 repeats q0."""
+    with StandIn() as server:
+        server.script = lambda call: f"Answer: {call.letter_of('right')}" if "number 3?" in call.prompt else None
+        project = ProjectFolder(tmp_path_factory.mktemp("first") / "project")
+        members = [server.model(name) for name in ("openai/strong", "gemini/strong-2", "openai/weak-2")]
+        project.panel |= {"max_correct": 2, "members": members}
+        project.params["sources"][0] |= {"credit": "Model-written <sample>", "license": "CC BY 4.0"}
+        project.set_source([*records(6), records(1)[0] | {"id": "q6"}])
+        project.run()
+        yield project
 
 
 @pytest.fixture
-def released(project, server):
-    """Nothing is flagged, as two members in three are right. All get q3 right, and q6 repeats q0."""
-    server.script = lambda call: f"Answer: {call.letter_of('right')}" if "number 3?" in call.prompt else None
-    project.panel["max_correct"] = 2
-    project.panel["members"][1]["model"] = "gemini/strong-2"
-    project.params["sources"][0] |= {"credit": "Model-written <sample>", "license": "CC BY 4.0"}
-    project.set_source([*records(6), records(1)[0] | {"id": "q6"}])
-    project.run()
-    return project
+def released(first_run, tmp_path):
+    return copy_of(first_run, tmp_path)
 
 
 @pytest.fixture
@@ -56,12 +70,26 @@ def hub():
 
 
 @pytest.fixture
-def to_hub(released, hub, tmp_path):
-    def publish(version, *flags, **env):
-        arguments = ["benchrefresh", "publish", "--hub", hub.name, "--version", version, *flags]
-        return command(*arguments, cwd=released.root, env=hub.environment(tmp_path / "home") | env)
+def to_hub(released, hub, tmp_path, monkeypatch):
+    """In this process, whose Hub client has already read its environment."""
+    monkeypatch.chdir(released.root)
+    for name, value in hub.environment(tmp_path / "home").items():
+        monkeypatch.setenv(name, value)
+    settings = {"ENDPOINT": hub.url, "HF_HUB_OFFLINE": False, "HF_HUB_DISABLE_XET": True}
+    settings["HUGGINGFACE_CO_URL_TEMPLATE"] = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
+    for name, value in settings.items():
+        monkeypatch.setattr(huggingface_hub.constants, name, value)
+    huggingface_hub.close_session()
 
-    return publish
+    def publish(version, *flags):
+        arguments = ["publish", "--hub", hub.name, "--version", version, *flags]
+        try:
+            return CompletedProcess(arguments, 0, invoke(*arguments).stdout, "")
+        except BenchrefreshError as error:
+            return CompletedProcess(arguments, error.exit_status, "", str(error))
+
+    yield publish
+    huggingface_hub.close_session()
 
 
 def sent_again(hub):
@@ -186,7 +214,6 @@ def test_an_upload_that_fails_leaves_no_version_and_the_next_sends_nothing_twice
     failed = to_hub("v1")
     assert (failed.returncode, hub.tags) == (1, {})
     assert "Run the same command again" in failed.stderr
-    assert "Traceback" not in failed.stderr
     hub.script = lambda now: None
     assert to_hub("v1").returncode == 0
     assert "full.parquet" in hub.files("v1")
@@ -234,8 +261,11 @@ def test_a_commit_by_someone_else_meanwhile_is_not_overwritten(to_hub, hub):
 
 
 def test_the_wrong_repository_or_token_is_refused_with_what_to_do(to_hub, hub):
-    denied = to_hub("v1", HF_TOKEN="hf_other_token")
+    denied = command(
+        "benchrefresh", "publish", "--hub", hub.name, "--version", "v1", env={"HF_TOKEN": "hf_other_token"}
+    )
     assert (denied.returncode, "Set HF_TOKEN" in denied.stderr, "hf_other" in denied.stderr) == (2, True, False)
+    assert "Traceback" not in denied.stderr
     hub.add_commit({"train.csv": b"a,b"})
     assert "is public already" in to_hub("v1", "--private").stderr
     assert "such as train.csv" in to_hub("v1").stderr

@@ -3,6 +3,8 @@
 import csv
 import json
 import random
+import shutil
+from copy import deepcopy
 from dataclasses import replace
 
 import pyarrow.parquet as pq
@@ -30,6 +32,14 @@ def varied_project(root):
     write_answers(project.root / "data/answers/votes.csv", MODELS, seed=0)
     project.panel |= {"max_correct": 2, "members": [{"answers": "data/answers/votes.csv"}]}
     return project
+
+
+def copy_of(project, tmp_path):
+    """For a test that changes a project which others share."""
+    copy = ProjectFolder(tmp_path / "copy")
+    shutil.copytree(project.root, copy.root, dirs_exist_ok=True)
+    copy.params, copy.panel = deepcopy((project.params, project.panel))
+    return copy
 
 
 def write_answers(path, models, seed):
