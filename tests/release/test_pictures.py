@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import benchrefresh
 from benchrefresh.common.files import write_csv
-from benchrefresh.release.opening import open_release
+from benchrefresh.release.contents import open_release
 from benchrefresh.release.report import page as report_page
 from browser import chromium_page, firefox_result
 from helpers import ProjectFolder, read_csv, records, succeed

@@ -15,7 +15,7 @@ import benchrefresh
 from benchrefresh import InputError
 from benchrefresh.common.settings.loading import yaml_text
 from benchrefresh.release.conformance.kit import Reference
-from benchrefresh.release.opening import open_release
+from benchrefresh.release.contents import open_release
 from helpers import read_csv, records, snapshot, write_jsonl
 from measured_release import invoke
 from panels import MODELS, answers_in, manifest, table, varied_project

@@ -26,7 +26,7 @@ from benchrefresh.evaluation.results import Results
 from benchrefresh.models.dry_run import Plan
 from benchrefresh.panel.project import PARAMS, REPLIES
 from benchrefresh.release.deriving.account import Account
-from benchrefresh.release.opening import release_folder
+from benchrefresh.release.folder import release_folder
 from benchrefresh.scoring.answers.reading import IN_MEMORY, Answers, TableSettings, read_rows
 from benchrefresh.scoring.protocols.reader import Reader
 

@@ -57,8 +57,9 @@ def derive(
     `budget` US dollars, and their replies are kept in `replies` (by default data/replies/replies.sqlite).
     `retry_gaps` asks again what their servers failed on before.
     """
+    from benchrefresh.release.contents import open_release
     from benchrefresh.release.deriving import derivation
-    from benchrefresh.release.opening import open_release, release_folder
+    from benchrefresh.release.folder import release_folder
     from benchrefresh.release.writing import release as write
 
     refuse_single(answers=answers, only=only, without=without)
@@ -106,9 +107,10 @@ def plan_derive(
     replies: str | PathLike[str] | None = None,
 ) -> "Plan":
     """The calls that `derive` would make with `ask`, and their cost. Calls no model."""
+    from benchrefresh.release.contents import open_release
     from benchrefresh.release.deriving import derivation
     from benchrefresh.release.deriving.account import Account
-    from benchrefresh.release.opening import open_release, release_folder
+    from benchrefresh.release.folder import release_folder
 
     folder, request = release_folder(release), derivation.DeriveRequest(panel=Path(panel), only=only, without=without)
     parent, account = open_release(folder), Account(folder, replies, budget)
@@ -126,7 +128,7 @@ def diff(
 
 def analyse(release: str | PathLike[str]) -> dict[str, Any]:
     """Shows how a release's hard subset depends on its panel. Returns what `analyse --json` prints, and `items`."""
-    from benchrefresh.release.opening import open_release
+    from benchrefresh.release.contents import open_release
     from benchrefresh.release.panel_analysis import analysis_of
 
     return analysis_of(open_release(release))

@@ -18,9 +18,8 @@ from benchrefresh.common.settings.loading import load_settings
 from benchrefresh.common.settings.params import Params
 from benchrefresh.panel.project import CACHE, PARAMS, PRIVATE, PUBLISHED_PRIVATE, Project
 from benchrefresh.release.contents import ReleaseContents
-from benchrefresh.release.folder import MANIFEST, read_manifest, stored_size, write_files
+from benchrefresh.release.folder import MANIFEST, read_manifest, release_folder, stored_size, write_files
 from benchrefresh.release.manifest import Manifest
-from benchrefresh.release.opening import release_folder
 from benchrefresh.release.publishing.destination import Destination, LocalFolder, Version
 from benchrefresh.release.publishing.edition import Edition, check_name, edition, is_due, latest_of
 from benchrefresh.release.publishing.leaks import refuse_private_text

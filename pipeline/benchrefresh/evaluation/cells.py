@@ -54,10 +54,6 @@ class Reading(NamedTuple):
             return cls(without_options(item), 0 if is_right(item, answer.option) else None, answer.status, answer.text)
         return cls(item, item.index_of(answer.option) if answer.option else None, answer.status)
 
-    @classmethod
-    def on(cls, sheet: "Sheet") -> "list[Reading]":
-        return sheet.readings
-
     @property
     def letter(self) -> str:
         return self.text or ("" if self.choice is None else LETTERS[self.choice])

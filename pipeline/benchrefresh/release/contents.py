@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +17,7 @@ from benchrefresh.common.items import Item, Vote
 from benchrefresh.panel.analysis.matrix import VoteMatrix
 from benchrefresh.panel.members import Member
 from benchrefresh.panel.rules import Rule
-from benchrefresh.release.folder import LOCK, MANIFEST, TABLES, Stored, stored_bytes, stored_files
+from benchrefresh.release.folder import LOCK, MANIFEST, TABLES, Stored, release_folder, stored_bytes, stored_files
 from benchrefresh.release.lock import Lock
 from benchrefresh.release.manifest import Manifest
 from benchrefresh.release.parquet import read_table, unpack_pictures
@@ -180,3 +181,8 @@ class ReleaseContents(ReleaseTables):
         """As `diff` and `analyse` state it."""
         sizes = dict.fromkeys(reversed(SETS)) | self.sizes
         return {"panel": self.lock.panel, "rule": self.rule_sentence, **sizes}
+
+
+def open_release(name: str | PathLike[str], root: Path = Path()) -> ReleaseContents:
+    """Checks every file against its hash. A folder's path starts from `root`."""
+    return ReleaseContents.read(release_folder(name, root))

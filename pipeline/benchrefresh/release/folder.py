@@ -1,15 +1,17 @@
-"""Puts a release folder in place all at once, and checks one against its manifest."""
+"""Finds a release's folder, checks it against its manifest, and puts a new one in place all at once."""
 
 import io
 import json
 import os
+import re
 import shutil
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import BinaryIO
 
-from benchrefresh.common import progress
-from benchrefresh.common.errors import InputError, refuse_newer
+from benchrefresh.common import progress, telemetry
+from benchrefresh.common.errors import BenchrefreshError, InputError, refuse_newer
 from benchrefresh.common.files import json_bytes, json_lines, keep_from_git, save_aside
 from benchrefresh.common.hashing import bytes_digest, file_digest
 from benchrefresh.release.manifest import FORMAT_VERSION, Manifest
@@ -20,7 +22,7 @@ TABLES = ("full", "votes", "ledger", "findings", "audit", "errata", "source")
 MAX_RELEASE_BYTES = 50_000_000_000
 MOST_IN_MEMORY = 50_000_000
 MEND = "Download the release again, or write it again with `benchrefresh run`."
-
+_ON_THE_HUB = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)@(?P<version>\w[\w.-]*)")
 
 Stored = bytes | Path  # a large file stays on disk
 
@@ -190,3 +192,51 @@ def altered_files(folder: Path, manifest: Manifest) -> list[str]:
         for name, expected in manifest.files.items()
         if not (folder / name).is_file() or file_digest(folder / name) != expected
     ]
+
+
+def is_on_the_hub(name: str | PathLike[str], root: Path = Path()) -> bool:
+    """A folder of the same name comes first."""
+    return bool(_ON_THE_HUB.fullmatch(Path(name).as_posix())) and not (root / name).exists()
+
+
+def release_folder(name: str | PathLike[str], root: Path = Path()) -> Path:
+    """`name` is a folder, or OWNER/NAME@VERSION. The latter is downloaded once, into the Hub client's cache."""
+    if not is_on_the_hub(name, root):
+        return root / Path(name).expanduser()
+    repository, _, version = Path(name).as_posix().partition("@")
+    return _downloaded(repository, version)
+
+
+def _downloaded(repository: str, version: str) -> Path:
+    telemetry.switch_off()
+    from huggingface_hub import errors, hf_hub_download
+
+    def fetch(name: str, revision: str) -> Path:
+        return Path(hf_hub_download(repository, name, repo_type="dataset", revision=revision))
+
+    where = f"{repository}@{version}"
+    try:
+        folder = fetch(MANIFEST, version).parent
+        # The folder is named after its commit, so every file comes from the same one.
+        for name in read_manifest(folder).files:
+            fetch(name, folder.name)
+    except BenchrefreshError:
+        raise
+    except errors.GatedRepoError:
+        raise InputError(
+            f"{where}: {repository} is gated. Accept its terms on its page on the Hub, and set HF_TOKEN."
+        ) from None
+    except errors.RevisionNotFoundError:
+        raise InputError(f"{where}: {repository} has no version {version}. Name one of its tags.") from None
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+        raise InputError(
+            f"{where}: no such folder, and no such dataset on the Hub. Check the name; a private one needs HF_TOKEN."
+        ) from None
+    except errors.RemoteEntryNotFoundError:
+        raise InputError(f"{where}: not a whole release. Name a version that `benchrefresh publish` made.") from None
+    except Exception as error:  # the client passes on the errors of HTTP, LFS and Xet as they come
+        raise BenchrefreshError(
+            f"{where}: could not be downloaded from the Hub ({type(error).__name__}). Check the network and "
+            "HF_HUB_OFFLINE, or name a folder that holds this version."
+        ) from None
+    return folder

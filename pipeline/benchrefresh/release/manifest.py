@@ -1,13 +1,17 @@
-"""manifest.json: what a release was made from, what it holds, and the hash of each of its files."""
+"""What a release states of itself: in manifest.json its inputs, counts and hashes, and in pilot.json a pilot's cost."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, field_validator
 
+from benchrefresh.common.errors import InputError
+from benchrefresh.common.files import json_bytes, write_bytes
 from benchrefresh.common.hashing import digest, file_digest
 
 FORMAT_VERSION = 1
+PILOT_RECORD = "pilot.json"
 
 
 def file_inputs(path: Path) -> dict[str, Any]:
@@ -140,3 +144,48 @@ class Manifest(_Part):
     def checks(self) -> dict[str, Any]:
         """The figures in `validated`, by the name of their check."""
         return {name: found for check in self.validated if isinstance(check, dict) for name, found in check.items()}
+
+
+@dataclass(frozen=True)
+class Spend:
+    """What one model's replies took in one stage, whichever run bought them."""
+
+    stage: str
+    model: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None  # in US dollars; None where no price is known
+    projected_calls: int  # for all the items
+    projected_cost: float | None
+
+
+@dataclass(frozen=True)
+class PilotRecord:
+    """What a pilot's items took, and what all the items would."""
+
+    items: int
+    all_items: int  # that a full run would work on
+    spends: list[Spend]
+
+    @property
+    def cost(self) -> float:
+        """Without the models of no known price."""
+        return sum(spend.cost or 0 for spend in self.spends)
+
+    @property
+    def projected_cost(self) -> float:
+        return sum(spend.projected_cost or 0 for spend in self.spends)
+
+    def write(self, folder: Path) -> None:
+        write_bytes(folder / PILOT_RECORD, json_bytes(self))
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        """None for a release that is no pilot."""
+        if not (path := folder / PILOT_RECORD).is_file():
+            return None
+        try:
+            return TypeAdapter(cls).validate_json(path.read_bytes())
+        except ValidationError:
+            raise InputError(f"{path}: damaged. Run the pilot again; its replies are stored.") from None

@@ -21,12 +21,11 @@ from benchrefresh.common.settings.loading import load_settings
 from benchrefresh.common.settings.params import Params
 from benchrefresh.distractors.candidates import Refusal
 from benchrefresh.panel.project import METRICS, PANELS, PARAMS, RELEASE
-from benchrefresh.release.contents import ReleaseContents
+from benchrefresh.release.contents import ReleaseContents, open_release
 from benchrefresh.release.deriving.derivation import DeriveRequest, derive
 from benchrefresh.release.deriving.difference import Difference, difference
-from benchrefresh.release.folder import MANIFEST
-from benchrefresh.release.opening import is_on_the_hub, open_release
-from benchrefresh.release.pilot_record import PilotRecord
+from benchrefresh.release.folder import MANIFEST, is_on_the_hub
+from benchrefresh.release.manifest import PilotRecord
 from benchrefresh.release.tables import NEW_ORIGINS, count_per_row, key_flags, option_counts, origin_flags
 
 FORMAT_VERSION = 1

@@ -19,9 +19,8 @@ from benchrefresh.common.wording import excerpt
 from benchrefresh.release.card import OWN_KEYS
 from benchrefresh.release.contents import CARD, CHANGELOG, ID_MAP, NEWS, PAGES, ReleaseContents
 from benchrefresh.release.folder import MEND, Stored, stored_bytes, with_manifest
-from benchrefresh.release.manifest import Manifest, Published
+from benchrefresh.release.manifest import PILOT_RECORD, Manifest, Published
 from benchrefresh.release.parquet import parquet_bytes, read_table
-from benchrefresh.release.pilot_record import PILOT_RECORD
 from benchrefresh.release.publishing.changelog import change_files
 from benchrefresh.release.publishing.destination import Destination, Version
 from benchrefresh.release.review_record import why_provisional

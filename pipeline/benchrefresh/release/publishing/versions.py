@@ -8,7 +8,7 @@ from benchrefresh.common.hashing import digest
 from benchrefresh.common.journal import read_lines
 from benchrefresh.common.settings.params import Params
 from benchrefresh.panel.project import CACHE
-from benchrefresh.release.opening import release_folder
+from benchrefresh.release.folder import release_folder
 from benchrefresh.sources.record import RECORD
 
 VERSIONS = f"{RECORD}/versions.jsonl"
