@@ -127,6 +127,16 @@ def test_a_batch_remembers_what_the_model_refuses(ask, server):
     assert [len(batch.requests) for batch in server.batches] == [5, 5, 4]
 
 
+def test_a_batch_fits_the_budget_to_the_context(ask, server):
+    def small(call):
+        budget = call.body.get("max_tokens") or call.body["generationConfig"]["maxOutputTokens"]
+        words = f"This model's maximum context length is 512 tokens. However, you requested {budget} tokens."
+        return openai_error(400, words) if budget > 512 else "fine"
+
+    server.script = small
+    assert (to_the_end(ask, server, 2, max_tokens=9000), len(server.batches)) == (["fine"] * 2, 2)
+
+
 def test_an_item_that_fails_twice_in_batches_is_a_gap_until_it_is_asked_again(ask, server):
     faults = {"p1": lambda: openai_error(400, "Error 7731"), "p2": lambda: Said("")}
     server.script = lambda call: faults.get(call.prompt, lambda: "fine")()

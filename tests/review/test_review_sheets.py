@@ -21,7 +21,7 @@ from benchrefresh.review.form import read_form
 from benchrefresh.review.responses import Response, outcome_of
 from benchrefresh.review.sheets import write_sheet
 from benchrefresh.review.tasks import guidelines
-from helpers import REPOSITORY, read_csv, snapshot, succeed
+from helpers import REPOSITORY, read_csv, snapshot, succeed, write_jsonl
 from review_helpers import (
     AWKWARD_OPTIONS,
     AWKWARD_QUESTION,
@@ -282,6 +282,23 @@ def test_letters_keep_their_meaning_when_items_move_after_the_export(project):
     summary = project.run()
     assert (project.by_id()["q0"]["answer"], project.by_id()["q2"]["answer"]) == ("D", "A")
     assert any("expired" in warning for warning in summary.warnings)
+
+
+def test_a_format_1_decision_finds_its_source_record_through_its_task(project):
+    hand_in(project, filled(project, {"q0": "A"}))
+    for name, later_keys in (("tasks", ("source_options", "expanded", "alike", "pictures")), ("decisions", ("basis",))):
+        lines = [{key: each[key] for key in each if key not in later_keys} for each in journal(project, name)]
+        write_jsonl(project.root / f"review/{name}.jsonl", [line | {"format": 1} for line in lines])
+    project.run()
+    assert project.by_id()["q0"]["answer"] == "A"
+    assert [line["basis"]["source_options"][0] for line in journal(project, "seen")] == ["right 0"]
+
+
+def test_a_review_that_cannot_go_with_a_fix_is_left_out(project):
+    rows = filled(project, {"q2": {"correct": "A", "drop_options": "B"}})
+    benchrefresh.fix("q2", project.root, reviewer="a", key="B")
+    assert "together they would drop its key" in " ".join(hand_in(project, rows).split())
+    assert actions(project) == [("q2", "change_key")]
 
 
 def test_reviews_made_on_two_branches_merge(project):

@@ -6,6 +6,7 @@ In a project with held-out items, a line that may quote one is encrypted with a 
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,13 +26,14 @@ MERGE_RULE = "# A merge keeps the lines of both sides.\n*.jsonl merge=union\n"
 
 T = TypeVar("T")
 
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)  # each takes milliseconds to build
+
 
 def read_lines(path: Path, kind: type[T]) -> Iterator[tuple[str, T]]:
     """Each line, with its place for messages."""
-    adapter = TypeAdapter(kind)
     for where, _, content in _lines(path):
         try:
-            yield where, adapter.validate_python(content)
+            yield where, _adapter(kind).validate_python(content)
         except ValidationError as error:
             raise InputError("\n".join(f"{where}: {problem}" for problem in problems(error))) from None
 
@@ -98,8 +100,8 @@ def _lines(path: Path) -> Iterator[tuple[str, Any, Any]]:
 
 
 def _dumped(kind: type[T], records: Iterable[T]) -> Iterator[dict[str, Any]]:
-    dump = TypeAdapter(kind).dump_python
-    return ({"format": FORMAT_VERSION, **dump(record, mode="json", exclude_none=True)} for record in records)
+    for record in records:
+        yield {"format": FORMAT_VERSION, **_adapter(kind).dump_python(record, mode="json", exclude_none=True)}
 
 
 def _encrypted(line: object, cipher: MultiFernet) -> dict[str, Any]:
