@@ -59,13 +59,13 @@ class World:
         corrected = [Wording(each.original, each.question_id) for each in self.items.values() if each.corrected]
         earlier = [*decided, *corrected, *map(Wording, self.source)]
         self.source = self.record.identify(rows, lambda: earlier, decided)
-        early = apply_decisions(self.source, self.decisions)
-        linted = lint(early.items, before_expansion=True)
+        kept, dropped = apply_decisions(self.source, self.decisions)
+        linted = lint(kept, before_expansion=True)
         self.written = [self.expanded(each) for each in linted.items]
         self.decisions = anchor(self.written, self.decisions, Records(self.source))
         self.settled = settle(self.written, self.decisions, Records(self.source))
         self.items = {each.source_id: each for each in (*self.settled.items, *self.settled.held, *linted.held)}
-        self.fates = {each.source_id: each for each in (*early.dropped, *linted.fates, *self.settled.fates)}
+        self.fates = {each.source_id: each for each in (*dropped, *linted.fates, *self.settled.fates)}
         return self
 
     def fix(self, row, by_hand=False, **request):

@@ -6,7 +6,6 @@ decision changes a prompt that has been paid for.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 from benchrefresh.common.findings import FindingKind
 from benchrefresh.common.items import Decision, Fate, Finding, Item
@@ -20,11 +19,6 @@ _CHANGES = ("change_key", "drop_option", "edit_option", "edit_question", "drop_i
 LIGHT_EDIT = 0.8  # a question this like its old self most likely has the same answer
 
 
-class Decided(NamedTuple):
-    items: list[Item]
-    dropped: list[Fate]
-
-
 @dataclass
 class Settled:
     items: list[Item]
@@ -36,31 +30,31 @@ class Settled:
     lapsed: list[Decision] = field(default_factory=list)  # likewise
 
 
-def apply_decisions(source: Sequence[Item], decisions: Sequence[Decision]) -> Decided:
-    """To the source's own items, on their way to lint and the writer."""
+def apply_decisions(source: Sequence[Item], decisions: Sequence[Decision]) -> tuple[list[Item], list[Fate]]:
+    """To the source's own items, on their way to lint and the writer. Also returns the fates of the dropped."""
     records = Records(source)
     owned = records.owners(each for each in records.anchored(decisions) if each.basis)
-    result, late = Decided([], []), []
+    items, dropped, late = [], [], []
     for item in source:
         if not (made := owned.get(item.source_id)):
-            result.items.append(item)
+            items.append(item)
             continue
         ruling = Corrections(item, made)
         early = [each for each in made if each.basis and not each.basis.expanded]
         if ruling.drop:
-            result.dropped.append(_fate(item, ruling.drop))
+            dropped.append(_fate(item, ruling.drop))
             late += [] if ruling.drop in early else [item]
         elif len(early) == len(made):
-            result.items.append(ruling.imposed_on(item))
+            items.append(ruling.imposed_on(item))
         else:
             revised, final = Corrections(item, early).imposed_on(item), ruling.imposed_on(item)
             # Among twins with different keys, lint lets the one stand that people have vouched for.
             is_vouched = final.settled and final.key == revised.key
             revised = replace(revised, reviewed_hash=revised.content_hash) if is_vouched else revised
-            result.items.append(replace(revised, decisions=final.decisions))
+            items.append(replace(revised, decisions=final.decisions))
     # An expanded item had passed lint, so its repeats were repeats before it was dropped, and still are.
     repeats = {fate.source_id: fate for fate in lint(late, before_expansion=True).fates if fate.fate == "duplicate"}
-    return Decided(result.items, [repeats.get(fate.source_id, fate) for fate in result.dropped])
+    return items, [repeats.get(fate.source_id, fate) for fate in dropped]
 
 
 def anchor(items: Sequence[Item], decisions: Sequence[Decision], records: Records) -> list[Decision]:

@@ -14,10 +14,10 @@ from typing import Any
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.files import write_bytes, write_csv
 from benchrefresh.common.hashing import digest
+from benchrefresh.common.pictures import Picture
 from benchrefresh.common.wording import excerpt
 from benchrefresh.panel.project import TASKS
 from benchrefresh.review.form import FIELDS, PROBLEMS, BadAnswer, read_form
-from benchrefresh.review.pictures import contact_sheet
 from benchrefresh.review.responses import Response, Slot, person
 from benchrefresh.review.tasks import Task
 from benchrefresh.sources.formats.files import UploadedTable
@@ -31,6 +31,8 @@ WIDTHS = dict(zip(COLUMNS, (8, 16, 60, 65, 44, 10, 18, 26, 22, 14, 26, 12, 50), 
 LONGEST_CELL = 32_767
 LINE_HEIGHT, TALLEST_ROW = 15, 409  # points
 PICTURE_BOX = 440, 520  # pixels, of which a point has 4/3 and a character of a column's width 7
+LONGEST_SIDE = 1400  # of a picture, in pixels
+CAPTION_SHARE = 1 / 30  # of the width
 EMU = 9525  # a drawing's units in a pixel
 PROBLEMS_SHOWN = 20
 NEW_TEXT = ("new_question", "new_options")
@@ -118,12 +120,34 @@ def _add_pictures(sheet: Any, task: Task, column: int, row: int) -> None:
     from openpyxl.drawing.image import Image
     from openpyxl.drawing.spreadsheet_drawing import AnchorMarker, TwoCellAnchor
 
-    content, width, height = contact_sheet(task.basis.pictures)
+    content, width, height = _contact_sheet(task.basis.pictures)
     scale = min(PICTURE_BOX[0] / width, PICTURE_BOX[1] / height, 1)
     corners = (AnchorMarker(column, int(EMU * (2 + width * s)), row, int(EMU * (2 + height * s))) for s in (0, scale))
-    sheet.add_image(Image(io.BytesIO(content)), TwoCellAnchor("oneCell", *corners))
+    sheet.add_image(Image(content), TwoCellAnchor("oneCell", *corners))
     dimensions = sheet.row_dimensions[row + 1]
     dimensions.height = max(dimensions.height, height * scale * 3 / 4 + 8)
+
+
+def _contact_sheet(pictures: Sequence[Picture]) -> tuple[io.BytesIO, int, int]:
+    """A JPEG with each picture under its mark, in a grid, and its width and height."""
+    from PIL import Image, ImageDraw, ImageOps
+
+    images = [picture.on_white() for picture in pictures]
+    for image in images:
+        image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    across = 1 if len(images) == 1 else 2 if len(images) <= 4 else 3
+    width, height = (max(sides) for sides in zip(*(image.size for image in images), (120, 1), strict=True))
+    images = [ImageOps.contain(image, (width, height)) for image in images]  # or a small one would be unreadable
+    caption = max(round(across * width * CAPTION_SHARE), 12)
+    width, height = width + caption, height + 2 * caption
+    sheet = Image.new("RGB", (across * width, -(-len(images) // across) * height), "white")
+    for place, image in enumerate(images):
+        left, top = place % across * width, place // across * height
+        ImageDraw.Draw(sheet).text((left, top), f"<image {place + 1}>", "black", font_size=caption)
+        sheet.paste(image, (left, top + caption * 3 // 2))
+    sheet.thumbnail((2 * LONGEST_SIDE, 2 * LONGEST_SIDE))
+    sheet.save(file := io.BytesIO(), "JPEG", quality=88)
+    return file, *sheet.size
 
 
 def read_sheets(

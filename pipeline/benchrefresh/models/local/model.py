@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
-from PIL import Image, ImageOps
 
 from benchrefresh.common.pictures import Picture, in_places
 from benchrefresh.models.calls import Fatal, Generate, Message, Request, Score
@@ -209,8 +208,4 @@ def _part(weights: Weights, part: str | Picture) -> dict[str, Any]:
     if isinstance(part, str):  # the processor would take its own mark, such as <image>, for a place to fill
         mark = getattr(weights.processor, "image_token", "<image>")
         return {"type": "text", "text": part.replace(mark, f"{mark[0]} {mark[1:]}")}
-    with Image.open(part.path) as image:
-        upright = ImageOps.exif_transpose(image).convert("RGBA")
-    # Dropping the transparency would put black lines on black.
-    on_white = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
-    return {"type": "image", "image": on_white.convert("RGB")}
+    return {"type": "image", "image": part.on_white()}
