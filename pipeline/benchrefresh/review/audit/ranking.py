@@ -100,8 +100,9 @@ class Answers(NamedTuple):
 
     def runner_up(self, item: Item) -> int:
         """The key, where there is nothing else."""
-        others = (place for place in (*range(len(item.options)), *self.unlisted) if place != item.key_index)
-        return max(others, key=self.counts.__getitem__, default=item.key_index)
+        key = item.key_index
+        others = [place for place in (*range(len(item.options)), *self.unlisted) if place != key]
+        return max(others, key=self.counts.__getitem__, default=key)
 
 
 def _explained(
@@ -173,8 +174,7 @@ class Evidence(NamedTuple):
         return self.margin + subject * self.subject - length * self.length + finding * self.findings
 
     def chances(self) -> Floats:
-        chances: Floats = scipy.special.expit(LEVEL + SLOPE * self.total(**WEIGHTS))
-        return chances
+        return 1 / (1 + np.exp(-(LEVEL + SLOPE * self.total(**WEIGHTS))))  # scipy's takes 0.3 s to import
 
 
 def signs_of_fault(findings: Iterable[Finding]) -> tuple[str, ...]:
@@ -273,8 +273,8 @@ def _suspect(
         return Suspect(item.source_id, item.content_hash, 0.0, None, None, "settled by review", False, signals)
     if item.unreviewed and HOLDING_KINDS.isdisjoint(signals.flags):
         return _with_confirmed_key(item, given, findings, score, signals)
-    counts, other = given.counts, given.runner_up(item)
-    agreed = other != item.key_index and counts[other] >= max(FEWEST_IN_AGREEMENT, counts[item.key_index])
+    counts, key, other = given.counts, item.key_index, given.runner_up(item)
+    agreed = other != key and counts[other] >= max(FEWEST_IN_AGREEMENT, counts[key])
     outvoted = agreed and (3 * counts[other] >= 2 * sum(counts) or signals.prior >= SUSPICIOUS)
     is_known = 0 <= rival < len(item.options) or rival in given.unlisted  # an option that was replaced is no rival
     leader = rival if is_known else other if agreed and 2 * counts[other] > sum(counts) else None
