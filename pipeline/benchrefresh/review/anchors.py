@@ -30,8 +30,6 @@ class Records:
     def _by_question(self) -> dict[str, list[Item]]:
         return _grouped(self.items, lambda item: [item.question])
 
-    basis = staticmethod(basis_of)
-
     def anchored(self, decisions: Sequence[Decision], shown: Iterable[Item] = ()) -> list[Decision]:
         """Fills in the basis of decisions that have only a hash, or only their task. `shown` are expanded items."""
         if all(map(is_anchored, decisions)):

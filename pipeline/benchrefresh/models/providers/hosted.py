@@ -90,9 +90,6 @@ class Endpoint:
         return failure
 
 
-find_endpoint = Endpoint
-
-
 def _is_loopback(address: str) -> bool:
     host = urlsplit(address).hostname or ""
     try:

@@ -44,9 +44,6 @@ class SampleUnit(NamedTuple):
         return self.faulty is not None and self.found_fault + self.found_sound >= people
 
 
-Case = SampleUnit
-
-
 def _in_order(units: Sequence[SampleUnit], stratum: Stratum, people: int) -> list[SampleUnit]:
     """Without the items that fewer people decided: those are neither sampled, nor left to be."""
     kept = (each for each in units if each.stratum == stratum and (each.faulty is None or each.is_decided(people)))

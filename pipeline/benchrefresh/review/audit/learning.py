@@ -1,1 +1,0 @@
-from benchrefresh.review.audit.ranking import Review as Review

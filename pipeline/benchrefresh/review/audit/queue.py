@@ -1,1 +1,0 @@
-from benchrefresh.review.audit.ranking import Suspect as Suspect
