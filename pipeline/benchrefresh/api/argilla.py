@@ -40,7 +40,6 @@ def review_push(folder: Folder = ".", *, items: Ids = ()) -> Pushed:
     with assignments_in(folder) as (project, assignments):
         last = UnderReview(project)
         chosen, address = last.tasks(listed(items)), find_argilla(project.root)
-
         due = assignments.hand_out_these(chosen) if chosen else assignments.hand_out(last.queue, last.unsettled)
         further = [task for task in due if len(assignments.answered_by(task)) >= needed(assignments.settings)]
         first = [task for task in due if len(assignments.answered_by(task)) < needed(assignments.settings)]
@@ -81,7 +80,6 @@ def review_serve(
 
     `on_stop` is then given the reviewers who were active, each with the time of their last answer.
     """
-
     project = Project.load(Path(folder))
     for name in reviewers:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,49}", name):

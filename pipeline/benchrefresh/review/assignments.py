@@ -60,13 +60,12 @@ class Assignments:
 
     def states(self) -> dict[Case, ReviewState]:
         """Of every case that has a response. A maintainer's later decision closes it, too."""
-        fixed = {each.content_hash: each.time for each in read_decisions(self.root / DECISIONS) if not each.task}
-        decided, states = self._decisions_by_case(), dict[Case, ReviewState]()
+        (decided, by_hand), states = self._decisions(), dict[Case, ReviewState]()
         for case, given in self.by_case().items():
-            state, made = outcome_of(given, self.settings).state, _changes(decided.get(case, ())) - set(REOPEN)
+            state, made = outcome_of(given, self.settings).state, _changes(decided[case]) - set(REOPEN)
             if state == "waiting" and made:  # `reviewers` has been raised since
                 state = "cannot_tell" if made == set(CANNOT_TELL) else "decided"
-            states[case] = "decided" if case[0] in fixed and fixed[case[0]] > given[-1].time else state
+            states[case] = "decided" if any(each.time > given[-1].time for each in by_hand[case[0]]) else state
         return states
 
     def opinions(self, items: Iterable[Item], applied: Iterable[Decision]) -> list[Opinions]:
@@ -91,9 +90,8 @@ class Assignments:
         """The queue and any half-reviewed item, less what the `reviewer` has answered."""
         states = self.states()
         started = [task for task in self.tasks.values() if task.case in states and task.case in unsettled]
-        due = self.hand_out_these(
-            [task for task in (*queue, *started) if states.get(task.case, "waiting") == "waiting"]
-        )
+        waiting = [task for task in (*queue, *started) if states.get(task.case, "waiting") == "waiting"]
+        due = self.hand_out_these(waiting)
         return [task for task in due if not (reviewer and person(reviewer) in self.answered_by(task))]
 
     def hand_out_these(self, tasks: Sequence[Task]) -> list[Task]:
@@ -106,10 +104,10 @@ class Assignments:
 
     def disputes(self, unsettled: Collection[Case]) -> list[Task]:
         """Their evidence has each reviewer's answer."""
-        decided, responses, first = self._decisions_by_case(), self.by_case(), self._first_tasks()
+        (decided, _), responses, first = self._decisions(), self.by_case(), self._first_tasks()
         tasks = []
         for case, state in self.states().items():
-            if state == "disputed" and (case in unsettled or case in decided):
+            if state == "disputed" and (case in unsettled or decided[case]):
                 task = first[case]
                 views = [
                     f"{each.reviewer}: {describe(task.item, each.changes)}" + (f" ({each.note})" if each.note else "")
@@ -134,19 +132,19 @@ class Assignments:
     def take_in(self, responses: Iterable[Response]) -> Intake:
         known = self.latest()
         new = [response for response in responses if _is_news(response, known.get(response.slot))]
-        decided = self._decisions_by_case()  # first, so that a damaged file stops everything
+        decided, by_hand = self._decisions()  # first, so that a damaged file stops everything
         append_lines(self.root / RESPONSES, Response, new)
         for response in new:
             self._history.setdefault(self.tasks[response.task].case, []).append(response)
-        by_hand = [each for each in read_decisions(self.root / DECISIONS) if not each.task]
         lines: list[DecisionLine] = []
         warnings = []
         for case, history in self._history.items():
-            task, earlier = self.tasks[history[0].task], decided.get(case, [])
+            task, earlier = self.tasks[history[0].task], decided[case]
             revision = self._revision(history, earlier)
             proposed = [line.decision() for line in revision]
             try:
-                _check_fit(task, proposed, by_hand)
+                if proposed and (fixes := by_hand[case[0]]):  # if they clash, every later run would stop
+                    outcome(task.item, sorted([*fixes, *proposed], key=lambda each: each.time))
             except Inapplicable as error:
                 warnings.append(f"{task.source_id} is left as {DECISIONS} has it: together they would {error.problem}")
                 continue
@@ -196,12 +194,15 @@ class Assignments:
             for change in changes
         ]
 
-    def _decisions_by_case(self) -> dict[Case, list[Decision]]:
-        grouped = defaultdict(list)
+    def _decisions(self) -> tuple[defaultdict[Case, list[Decision]], defaultdict[str, list[Decision]]]:
+        """Those that reviewers agreed on, by case, and those made directly, by content hash."""
+        agreed, by_hand = defaultdict(list), defaultdict(list)
         for decision in read_decisions(self.root / DECISIONS):
-            if decision.task and decision.task in self.tasks:
-                grouped[self.tasks[decision.task].case].append(decision)
-        return dict(grouped)
+            if not decision.task:
+                by_hand[decision.content_hash].append(decision)
+            elif decision.task in self.tasks:
+                agreed[self.tasks[decision.task].case].append(decision)
+        return agreed, by_hand
 
 
 def _is_news(response: Response, known: Response | None) -> bool:
@@ -213,12 +214,6 @@ def _is_news(response: Response, known: Response | None) -> bool:
 
 def _changes(decisions: Iterable[Decision]) -> set[Change]:
     return {Change(each.action, each.option, each.text) for each in decisions}
-
-
-def _check_fit(task: Task, proposed: Sequence[Decision], by_hand: Sequence[Decision]) -> None:
-    """Decisions that cannot be applied together would stop every later run."""
-    if proposed and (fixes := [each for each in by_hand if each.content_hash == task.item.content_hash]):
-        outcome(task.item, sorted([*fixes, *proposed], key=lambda each: each.time))
 
 
 def _overturned(task: Task, earlier: Sequence[Decision], proposed: Sequence[Decision]) -> str:

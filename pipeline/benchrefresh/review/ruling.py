@@ -178,10 +178,8 @@ class Corrections:
         problem = self._apply(run, basis)
         if not problem:
             return
-        if list(self.decisions) == run and (basis.content.hash, basis.key) == (
-            self.source.content_hash,
-            self.source.key,
-        ):
+        is_as_seen = (basis.content.hash, basis.key) == (self.source.content_hash, self.source.key)
+        if is_as_seen and list(self.decisions) == run:
             raise Inapplicable(run[-1], problem)
         outcome(basis.as_item(), run)  # raises if they never did fit
         vars(self).update(before)

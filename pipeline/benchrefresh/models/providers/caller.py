@@ -140,14 +140,14 @@ class Caller:
         try:
             received, outcome = await self._paid_for(request, sent)
         finally:
-            self.throttle.leave()  # the next call starts only once this one has had the chance to stop it
+            self.throttle.leave()
         if isinstance(outcome, CallFailed):
             if received:
                 self.keep(key, received)
             if isinstance(outcome, RateLimited):
                 self.throttle.refused(sent_at, min(outcome.wait_seconds or 0, LONGEST_HINT_SECONDS))
             elif isinstance(outcome, Fatal) or (isinstance(outcome, Denied) and not self._replies):
-                self.stop(outcome.explained())
+                self.stop(outcome.explained())  # nothing was awaited since, so no other call has taken its slot
             raise outcome
         assert received
         self._replies += 1

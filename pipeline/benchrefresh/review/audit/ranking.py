@@ -174,7 +174,8 @@ class Evidence(NamedTuple):
         return self.margin + subject * self.subject - length * self.length + finding * self.findings
 
     def chances(self) -> Floats:
-        return 1 / (1 + np.exp(-(LEVEL + SLOPE * self.total(**WEIGHTS))))  # scipy's takes 0.3 s to import
+        odds_against: Floats = np.exp(-(LEVEL + SLOPE * self.total(**WEIGHTS)))
+        return 1 / (1 + odds_against)  # scipy's expit takes 0.3 s to import
 
 
 def signs_of_fault(findings: Iterable[Finding]) -> tuple[str, ...]:
