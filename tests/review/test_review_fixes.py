@@ -10,7 +10,7 @@ import pytest
 import benchrefresh
 from benchrefresh import InputError
 from benchrefresh.common.items import Option
-from benchrefresh.release.errata import errata as errata_of
+from benchrefresh.release.review_record import errata as errata_of
 from helpers import item, read_csv, records, snapshot
 from review_helpers import invoke, journal, review, write_rows
 from standin import distractors, number

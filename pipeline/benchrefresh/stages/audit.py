@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import Finding, Opinions
-from benchrefresh.release.errata import Erratum, errata
-from benchrefresh.release.review_record import AuditRow, audit_rows
+from benchrefresh.release.review_record import AuditRow, Erratum, audit_rows, errata
 from benchrefresh.review.assignments import Assignments
 from benchrefresh.review.audit.ranking import Suspect, audit, reviews_of
 from benchrefresh.stages.context import Context
