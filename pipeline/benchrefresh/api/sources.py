@@ -147,6 +147,6 @@ def _located(source: Source) -> "Path | InMemory":
         )
     if "@" not in str(source):
         return Path(source)
-    from benchrefresh.release.opening import release_folder
+    from benchrefresh.release.folder import release_folder
 
     return release_folder(source)
