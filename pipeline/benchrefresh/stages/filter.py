@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 from benchrefresh.common.items import Item
 from benchrefresh.panel.live import as_seen
-from benchrefresh.release.selection import selected
-from benchrefresh.release.tables import LEDGER
+from benchrefresh.release.selection import easy_items
 from benchrefresh.stages.carry import CARRY
 from benchrefresh.stages.context import Context
 from benchrefresh.stages.ingest import INGEST
@@ -25,10 +24,7 @@ def _filter(context: Context) -> Filtered:
     items, panel = context.items(), context.panel
     # Only the published items have their order yet, which letters beside a `question_id` go by.
     voted = poll(context, as_seen(items, panel), context.result(CARRY).items)
-    chosen, _ = selected(items, voted, panel, LEDGER.empty_table())
-    # An undecided item may yet prove hard.
-    flags = zip(items, chosen.full["hard"].to_pylist(), strict=True)
-    return Filtered([item.source_id for item, hard in flags if hard is False])
+    return Filtered(easy_items(items, voted, panel))
 
 
 FILTER = Stage(

@@ -1,6 +1,7 @@
 """Reads a YAML file into a settings class."""
 
 import io
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -31,6 +32,12 @@ class Settings(BaseModel):
             if problems:
                 raise ValueError(" ".join(problems))
         return given
+
+
+def as_share(given: Any) -> Any:
+    """A percentage as a number, and anything else as it is."""
+    percent = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*%\s*", given) if isinstance(given, str) else None
+    return float(percent[1]) / 100 if percent else given
 
 
 def _unknown_key(key: str, kind: type[Settings]) -> str:

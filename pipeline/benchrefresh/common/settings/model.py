@@ -1,12 +1,11 @@
 """The settings that name a model, shared by the writer, the judge and panel members."""
 
-import re
 from typing import Annotated, NamedTuple, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from benchrefresh.common.settings.loading import Settings
+from benchrefresh.common.settings.loading import Settings, as_share
 from benchrefresh.common.wording import suggestion
 
 
@@ -74,7 +73,7 @@ class ModelSettings(Settings):
     price: PriceSettings | None = None
     batch: bool = False
     batch_tokens: int = Field(default=1_500_000, ge=1)  # OpenAI's limit on its first tier
-    max_gaps: float = Field(default=0.1, ge=0, le=1)
+    max_gaps: Annotated[float, BeforeValidator(as_share)] = Field(default=0.1, ge=0, le=1)
     retired: bool = False
     reasoning: str | int | None = None
     max_tokens: int | None = Field(default=None, ge=1, le=1_000_000)
@@ -104,11 +103,6 @@ class ModelSettings(Settings):
                 "For any OpenAI-compatible server, write openai/NAME and give its `base_url`."
             )
         return model
-
-    @field_validator("max_gaps", mode="before")
-    @classmethod
-    def _read_percentage(cls, given: object) -> object:
-        return float(given[:-1]) / 100 if isinstance(given, str) and re.fullmatch(r"\d+(\.\d+)? ?%", given) else given
 
     @field_validator("base_url")
     @classmethod

@@ -1,12 +1,11 @@
 """The keys of params.yaml."""
 
-import re
 from collections.abc import Set
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from benchrefresh.common.settings.loading import Settings
+from benchrefresh.common.settings.loading import Settings, as_share
 from benchrefresh.common.settings.model import TRANSPORT_KEYS, ModelSettings
 from benchrefresh.common.settings.source import SourceSettings
 
@@ -104,9 +103,8 @@ class Params(Settings):
 
     @field_validator("holdout", mode="before")
     @classmethod
-    def _accept_a_percentage(cls, share: Any) -> Any:
-        if isinstance(share, str) and (percent := re.fullmatch(r"(\d+(?:\.\d+)?)\s*%", share.strip())):
-            share = float(percent[1]) / 100
+    def _accept_a_percentage(cls, given: Any) -> Any:
+        share = as_share(given)
         if share is not None and not (isinstance(share, int | float) and 0 <= share < 1):
             raise ValueError("write a share below 100%, such as `20%`.")
         return share or None

@@ -12,7 +12,6 @@ from benchrefresh.common.wording import excerpt
 from benchrefresh.distractors.candidates import Candidate
 from benchrefresh.panel.live import MissingVote
 from benchrefresh.panel.project import WORK, Project
-from benchrefresh.release.lock import Lock
 from benchrefresh.release.tables import ReleaseTables
 from benchrefresh.review.audit.ranking import Suspect
 from benchrefresh.sources.record import private_ids
@@ -97,10 +96,10 @@ def history_of(project: Project, given: str | int) -> History:
     def own(*lists: list[Any]) -> list[Any]:
         return [row for rows in lists for row in rows if row.source_id == source_id]
 
-    folder = last.folder(SELECT)
-    if not (lock := Lock.last_in(folder)):
-        raise stale_work(folder)
-    tables = ReleaseTables.read(folder)
+    try:
+        tables = ReleaseTables.load(last.folder(SELECT))
+    except (OSError, ValueError, InputError):
+        raise stale_work(last.folder(SELECT)) from None
     (entry,), rows = (
         each.filter(pc.equal(each["source_id"], source_id)).to_pylist() for each in (tables.ledger, tables.full)
     )
@@ -110,7 +109,7 @@ def history_of(project: Project, given: str | int) -> History:
         source=entry["source"],
         fate=entry["fate"],
         reason=entry["reason"],
-        rule=lock.rule.sentence(len(lock.members)),
+        rule=tables.lock.rule.sentence(len(tables.lock.members)),
         core=any(row["core"] for row in rows),
         core_exclusion=rows[0]["core_exclusion"] if rows else None,
         held_out=not private_ids(project.root).isdisjoint(item.question_id for item in own(ingested.items)),
