@@ -1,9 +1,15 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchrefresh.common.items import Signals
+from benchrefresh.common.journal import append_lines, read_lines
 from benchrefresh.review.form import BadAnswer, describe, read_form
 from benchrefresh.review.responses import nominal_alpha
+from benchrefresh.review.tasks import Task, make_tasks
 from helpers import item
 
 POSITIONAL = item(options=["one", "two", "three", "Both A and B"])
@@ -103,3 +109,17 @@ def test_alpha_by_hand():
     # Three of ten units differ, and the twenty values split 13 to 7: 1 - 19 * 6 / (2 * 13 * 7).
     assert nominal_alpha(["aa"] * 5 + ["bb"] * 2 + ["ab"] * 3) == pytest.approx(1 - 114 / 182)
     assert nominal_alpha(["aa", "aaa"]) is None
+
+
+@pytest.mark.parametrize("shown_by", ["an option", "stock options"])
+def test_no_option_is_dropped_where_only_the_benchmark_shows_that_their_order_matters(tmp_path, shown_by):
+    plain = item(options=["zuma", "keto", "brali", "vos ta neb"])
+    referring = (*plain.options[:3], replace(plain.options[3], refers=True))
+    marked = replace(plain, options=referring) if shown_by == "an option" else replace(plain, stock_options=True)
+    outcomes = []
+    for number, each in enumerate((plain, marked)):
+        suspect, path = SimpleNamespace(source_id="q", signals=Signals(0.1)), tmp_path / f"{number}.jsonl"
+        append_lines(path, Task, make_tasks([suspect], {"q": each}, [], [], [each]))
+        ((_, stored),) = read_lines(path, Task)
+        outcomes.append(describe(stored.item, read_form(stored.item, {"correct": "A, B"}).changes))
+    assert outcomes == ["drop B", "drop the item"]

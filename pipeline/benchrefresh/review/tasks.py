@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
@@ -48,6 +48,9 @@ class Task:
     audit: Signals
     unreviewed: tuple[str, ...] = ()  # where the key was confirmed earlier, the ids of the options added since
     requested: bool = False  # asked for by its id, not drawn from the queue
+    # What only the benchmark as a whole shows, and decides whether an option can be dropped.
+    referring: tuple[str, ...] = ()  # the ids of the options that speak of the others
+    stock_options: bool = False
 
     # A stored line has the keys of the basis among its own.
     @model_validator(mode="before")
@@ -67,7 +70,9 @@ class Task:
 
     @cached_property
     def item(self) -> Item:
-        return self.basis.as_item(self.source_id)
+        item = self.basis.as_item(self.source_id)
+        options = tuple(replace(each, refers=each.id in self.referring) for each in item.options)
+        return replace(item, options=options, stock_options=self.stock_options)
 
     @property
     def case(self) -> tuple[str, str]:
@@ -117,9 +122,9 @@ def make_tasks(
         item = items[suspect.source_id]
         evidence = _evidence(item, chosen[item.source_id], notes[item.source_id])
         basis = basis_of(item, records[item.source_id])
-        tasks.append(
-            Task(item.source_id, item.subject, item.category, basis, evidence, suspect.signals, item.unreviewed)
-        )
+        task = Task(item.source_id, item.subject, item.category, basis, evidence, suspect.signals, item.unreviewed)
+        referring = tuple(each.id for each in item.options if each.refers)
+        tasks.append(replace(task, referring=referring, stock_options=item.stock_options))
     return tasks
 
 
