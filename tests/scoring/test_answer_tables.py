@@ -130,6 +130,13 @@ def test_accents_and_spaces_as_another_system_saves_them_still_join():
     assert as_votes(pd.DataFrame([row]), [asked]) == ({"m": ["A"]}, "")
 
 
+def test_one_models_exact_copy_of_an_item_does_not_hide_anothers_retyped_one():
+    asked = item(question="Which caf\u00e9 is it?", options=["Erd\u0151s", "New York"])
+    exact = {"question": asked.question, "options": list(asked.texts), "model": "exact", "pred": "B"}
+    retyped = exact | {"question": "Which cafe\u0301 is it?", "model": "retyped", "pred": "A"}
+    assert as_votes(pd.DataFrame([exact, retyped]), [asked]) == ({"exact": ["B"], "retyped": ["A"]}, "")
+
+
 def test_a_frame_and_a_dataset_are_read_as_a_file_is(tmp_path):
     rows = [row | {"model": "m", "response": f"Answer: {letter}"} for row, letter in zip(ROWS, OTHER, strict=True)]
     for given in (write_jsonl(tmp_path / "log.jsonl", rows), pd.DataFrame(rows), datasets.Dataset.from_list(rows)):

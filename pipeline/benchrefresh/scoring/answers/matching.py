@@ -120,14 +120,14 @@ class Matcher:
         return matches
 
     def _quoting(self, item: Item) -> list[Match]:
-        """To the letter, or else differing only as files do: in composed accents, no-break spaces, and marks."""
+        """To the letter, or for a model with no such row, differing only in composed accents, spaces and marks."""
         found = self._by_text.get(_text_key(item.question, item.texts), ())
-        if exact := [match for question, match in found if content_hash(question, match.shown) == item.content_hash]:
+        exact = [match for question, match in found if content_hash(question, match.shown) == item.content_hash]
+        if len(exact) == len(found) or len(own := {_as_quoted(text): text for text in item.texts}) < len(item.options):
             return exact
-        own = {_as_quoted(text): text for text in item.texts if found}
-        if len(own) < len(item.options):
-            return []
-        return [Match(row, tuple(own[_as_quoted(text)] for text in shown)) for _, (row, shown) in found]
+        voters = {model for match in exact for model in match.row.choices}
+        retyped = (match for _, match in found if voters.isdisjoint(match.row.choices))
+        return exact + [Match(row, tuple(own[_as_quoted(text)] for text in shown)) for row, shown in retyped]
 
     def _fingerprinted(self, item: Item) -> Iterator[Match]:
         for row in self._by_name.get(("content_hash", item.content_hash), ()):
