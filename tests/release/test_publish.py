@@ -20,7 +20,7 @@ from ruamel.yaml import YAML
 from benchrefresh import BenchrefreshError, InputError
 from benchrefresh.cli import cli
 from benchrefresh.common.hashing import file_digest
-from benchrefresh.release.contents import ReleaseContents
+from benchrefresh.release.contents import ReleaseContents, open_release
 from helpers import ProjectFolder, command, records, snapshot
 from measured_release import invoke
 from panels import copy_of
@@ -77,6 +77,7 @@ def to_hub(released, hub, tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     settings = {"ENDPOINT": hub.url, "HF_HUB_OFFLINE": False, "HF_HUB_DISABLE_XET": True}
     settings["HUGGINGFACE_CO_URL_TEMPLATE"] = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
+    settings["HF_HUB_CACHE"] = str(tmp_path / "home" / "hub")
     for name, value in settings.items():
         monkeypatch.setattr(huggingface_hub.constants, name, value)
     huggingface_hub.close_session()
@@ -206,6 +207,11 @@ def test_the_hub_gets_the_same_files_as_a_folder_and_keeps_each_version(released
     assert (refused.returncode, hub.files()) == (2, first)
     assert to_hub("v2").returncode == 0
     assert hub.files("v1") == first != hub.files("v2") == hub.files()
+
+
+def test_a_version_on_the_hub_opens_by_its_name(released, to_hub, hub):
+    to_hub("v1")
+    assert open_release(f"{hub.name}@v1").full.to_pylist() == released.rows("full")
 
 
 @pytest.mark.parametrize("step", ["commit", "tag"])

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
@@ -136,8 +135,3 @@ def easy_items(items: Sequence[Item], voted: "Voted", panel: Panel) -> list[str]
     matrix = PanelVotes.of(voted, items, panel.sees, panel.unsolved).matrix(items_table(items, pending=()))
     hard, undecided = solve_rule(panel, matrix).split(matrix)
     return [item.source_id for item, is_open in zip(items, hard | undecided, strict=True) if not is_open]
-
-
-def selected(items: Sequence[Item], voted: "Voted", panel: Panel, ledger: pa.Table) -> tuple[Any, None]:
-    easy = set(easy_items(items, voted, panel))
-    return SimpleNamespace(full=pa.table({"hard": [item.source_id not in easy for item in items]})), None

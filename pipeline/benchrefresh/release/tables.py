@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, TypedDict, get_args
+from typing import Any, TypedDict, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -100,8 +100,6 @@ class ReleaseTables:
     def load(folder: Path) -> "ReleaseTables":
         tables = {name: pq.ParquetFile(folder / f"{name}.parquet").read() for name in _SELECTED}
         return ReleaseTables(**tables, lock=Lock.of((folder / LOCK).read_bytes()))
-
-    read: ClassVar[Any] = load
 
     def save(self, folder: Path) -> None:
         for name in _SELECTED:

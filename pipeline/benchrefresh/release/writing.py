@@ -37,7 +37,8 @@ def release(contents: ReleaseContents, folder: Path) -> ReleaseContents:
 
 
 def _write(contents: ReleaseContents, folder: Path) -> None:
-    names, canary = sorted({*TABLES, *SETS, *["observed"] * bool(contents.observed.num_rows)}), contents.manifest.canary
+    canary = contents.manifest.canary
+    names = sorted({*TABLES, *SETS, *["observed"] * bool(contents.observed.num_rows)})
 
     def compressed(name: str, table: pa.Table) -> Stored:
         is_unchanged = table is contents.tables_read.get(name)
@@ -63,11 +64,10 @@ def _with_examples(contents: ReleaseContents) -> ReleaseContents:
         return contents
     if "pictures" in examples.column_names and not contents.has_pictures:
         examples = examples.filter(pc.equal(pc.list_value_length(examples["pictures"]), 0))
-    content = parquet_bytes(fitted(examples, contents.full.schema), contents.manifest.canary)
-    extras = {**contents.extras, VALIDATION: content}
-    return replace(
-        contents, extras={name: each for name, each in extras.items() if name != VALIDATION or examples.num_rows}
-    )
+    extras = {name: content for name, content in contents.extras.items() if name != VALIDATION}
+    if examples.num_rows:
+        extras[VALIDATION] = parquet_bytes(fitted(examples, contents.full.schema), contents.manifest.canary)
+    return replace(contents, extras=extras)
 
 
 def pages_of(contents: ReleaseContents) -> dict[str, Stored]:

@@ -86,8 +86,9 @@ def _whole(context: Context, previous: ReleaseContents | None) -> ReleaseContent
     )
     canary = _canary(manifest, previous.manifest if previous else None) if params.canary else None
     source = source_table([*ingested.items, *ingested.unsolved], items, by_maintainers)
+    tables = replace(tables, full=_with_canary_column(tables.full, canary))
     return ReleaseContents(
-        **vars(tables) | {"full": _with_canary_column(tables.full, canary)},
+        **vars(tables),
         errata=records_table(audited.errata, ERRATA),
         source=with_history(source, items, context.result(DECIDE).applied, published_releases(context)),
         manifest=manifest.changed(canary=canary),
