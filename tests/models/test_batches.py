@@ -25,11 +25,12 @@ def server():
 
 @pytest.fixture(params=["openai", "gemini"])
 def ask(request, server, tmp_path):
-    def ask(count, budget=None, retry_gaps=False, max_tokens=10, **settings):
+    def ask(count, budget=None, retry_gaps=False, max_tokens=10, may_be_cut_off=False, **settings):
         model = ModelSettings(**server.model(f"{request.param}/m", **{"batch": True, **settings}))
         ask.client = Client(tmp_path / "replies.sqlite", tmp_path, budget)
         ask.client.retry_gaps = retry_gaps
-        return [reply.text or reply.finish for reply in ask.client.ask("the model", model, prompts(count, max_tokens))]
+        requests = [replace(each, may_be_cut_off=may_be_cut_off) for each in prompts(count, max_tokens)]
+        return [reply.text or reply.finish for reply in ask.client.ask("the model", model, requests)]
 
     return ask
 
@@ -157,10 +158,11 @@ def test_a_batch_that_mostly_fails_is_an_outage_however_often(ask, server):
             to_the_end(ask, server, 10)
 
 
-def test_a_batch_whose_replies_were_all_cut_off_stops_the_run_that_collects_it(ask, server):
+@pytest.mark.parametrize("may_be_cut_off", [False, True])
+def test_a_batch_whose_replies_were_all_cut_off_stops_the_run_that_collects_it(ask, server, may_be_cut_off):
     server.script = lambda call: Said("", "length")
     with pytest.raises(BenchrefreshError, match="budget of 10 tokens"):
-        to_the_end(ask, server, 9)
+        to_the_end(ask, server, 9, may_be_cut_off=may_be_cut_off)
     assert len(server.submitted()) == 9
 
 

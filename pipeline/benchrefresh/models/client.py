@@ -133,14 +133,14 @@ class Client:
         owing = [(order, dict(order.missing)) for order in orders.values() if order.missing or order.problem]
         if owing:
             self._obtain([order for order, _ in owing], store)
-        cut_off = []
+        any_cut_off = False
         for order, requests in owing:
-            order.found |= (found := store.find(order.backend.identity, requests))
-            cut_off += [requests[key] for key, entry in found.items() if entry.finish == "length"]
+            found = store.find(order.backend.identity, requests)
+            order.found |= found
+            any_cut_off |= any(entry.finish == "length" for entry in found.values())
             self._retried.update(requests if self.retry_gaps else ())
-        # As on a rerun, those get more room, or stop a model whose every reply was cut off.
-        look_again = any(with_more_room(each) or not _may_be_cut_off(each) for each in cut_off)
-        return self._completed(jobs, store) if look_again else placed
+        # As on a rerun, such replies get more room, or stop a model that has no others.
+        return self._completed(jobs, store) if any_cut_off else placed
 
     def _look_up(self, jobs: Sequence[Job], store: ReplyStore) -> list[tuple[list[Key], Order]]:
         """Jobs on one model share one order, and so its limits and replies."""
