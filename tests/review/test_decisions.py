@@ -108,6 +108,8 @@ def test_decisions_release_held_items(full_project):
         ("change_key", {"option": "B"}, "has no option `B`"),
         ("drop_option", {"option": id_of("right 0")}, "drop its key"),
         ("drop_item", {"reviwer": "x"}, "Did you mean `reviewer`"),
+        ("drop_item", {"audit": {"prior": 0.5, "sampeld": True}}, "Did you mean `sampled`"),
+        ("drop_item", {"audit": {"prior": 5}}, "audit.prior"),
         ("drop_item", {"format": 99}, "newer benchrefresh"),
     ],
 )

@@ -15,7 +15,7 @@ from benchrefresh.common.journal import append_lines, read_lines
 from benchrefresh.common.settings.params import ReviewSettings
 from benchrefresh.common.wording import printable
 from benchrefresh.panel.project import DECISIONS, RESPONSES, TASKS
-from benchrefresh.review.decisions import DecisionLine, read_decisions
+from benchrefresh.review.decisions import AuditBlock, DecisionLine, read_decisions
 from benchrefresh.review.form import CANNOT_TELL, Change, describe
 from benchrefresh.review.responses import Agreement, Response, Slot, agreement, latest, outcome_of, person, standing
 from benchrefresh.review.ruling import Inapplicable, outcome
@@ -188,7 +188,7 @@ class Assignments:
                 fault=fault,
                 note=" / ".join(dict.fromkeys(each.note for each in signers if each.note)) or None,
                 task=task.id,
-                audit=task.audit,
+                audit=AuditBlock.of(task.audit),
                 replaces=sorted(decision.id for decision in earlier) or None,
             )
             for change in changes

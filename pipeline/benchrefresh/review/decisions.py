@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, TypeAdapter, field_serializer, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import Action, Basis, Decision, Fault, Signals
@@ -22,6 +22,25 @@ NEEDS_OPTION = ("accept", "change_key", "drop_option", "edit_option")
 NEEDS_TEXT = ("edit_option", "edit_question")
 
 
+class AuditBlock(Settings):
+    """`Signals` as a line has them. They decide what the error rate counts, so a misspelt key is refused."""
+
+    prior: float = Field(ge=0, le=1)
+    sampled: bool = False
+    flags: list[str] = Field(default_factory=list)
+    focused: bool | None = None
+    core: bool | None = None
+
+    @classmethod
+    def of(cls, signals: Signals) -> Self:
+        sets = {"focused": signals.focused or None, "core": signals.core or None}
+        return cls(prior=signals.prior, sampled=signals.sampled, flags=list(signals.flags), **sets)
+
+    @property
+    def signals(self) -> Signals:
+        return Signals(self.prior, self.sampled, tuple(self.flags), bool(self.focused), bool(self.core))
+
+
 class DecisionLine(Settings):
     format: Literal[1, 2, 3] = 3
     source_id: str
@@ -35,7 +54,7 @@ class DecisionLine(Settings):
     note: str | None = None
     labels: str | None = None
     task: str | None = None
-    audit: Annotated[Signals, BeforeValidator(TypeAdapter(Signals).validate_python)] | None = None
+    audit: AuditBlock | None = None
     replaces: list[str] | None = None
     basis: Annotated[Basis, BeforeValidator(TypeAdapter(Basis).validate_python)] | None = None
 
@@ -44,15 +63,9 @@ class DecisionLine(Settings):
         for name, value, actions in (("option", self.option, NEEDS_OPTION), ("text", self.text, NEEDS_TEXT)):
             if (self.action in actions) != bool(value and value.strip()):
                 raise ValueError(f"`{self.action}` {'needs' if self.action in actions else 'takes no'} `{name}`.")
-        if self.audit and not 0 <= self.audit.prior <= 1:
-            raise ValueError("`audit.prior` is not from 0 to 1. Restore the line.")
         if (basis := self.basis) and (basis.key not in basis.options or basis.content.hash != self.content_hash):
             raise ValueError("`basis` is not the content that `content_hash` names. Restore the line.")
         return self
-
-    @field_serializer("audit", when_used="unless-none")
-    def _names_only_the_sets_that_held_it(self, audit: Signals) -> dict[str, Any]:
-        return {name: value for name, value in asdict(audit).items() if value or name not in ("focused", "core")}
 
     @classmethod
     def of(cls, change: Change, basis: Basis, **rest: Any) -> Self:
@@ -64,8 +77,8 @@ class DecisionLine(Settings):
         replaces = tuple(self.replaces or ())
         identity = [self.content_hash, self.action, self.option, self.text, self.reviewer, time.timestamp(), *replaces]
         fields = {name: value for name, value in self if name not in ("format", "audit")}
-        fields |= {"time": time, "text": self.text and tidy(self.text), "replaces": replaces, "signals": self.audit}
-        return Decision(digest(identity)[:16], where, **fields)
+        fields |= {"time": time, "text": self.text and tidy(self.text), "replaces": replaces}
+        return Decision(digest(identity)[:16], where, signals=self.audit.signals if self.audit else None, **fields)
 
 
 @dataclass(frozen=True)
