@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchrefresh.common.errors import InputError
-from benchrefresh.common.items import LETTERS, Fault, Item
+from benchrefresh.common.items import LETTERS, Fault, Item, Signals
 from benchrefresh.common.wording import excerpt
 from benchrefresh.review.decisions import DecisionLine
 from benchrefresh.review.fixing import KnownItems
 from benchrefresh.review.form import DROP_ITEM, PROBLEMS, BadAnswer, FormAnswer, read_form
 from benchrefresh.review.ruling import Corrections
+from benchrefresh.review.tasks import Task
 from benchrefresh.sources.formats.files import UploadedTable
 from benchrefresh.sources.formats.records import RawRecord
 from benchrefresh.sources.identity import NEARLY_SAME, is_address, loosely, similarity
@@ -118,7 +119,8 @@ class LabelReader:
     def _take(self, fields: Mapping[str, str], column: str, path: Path) -> None:
         item, source = self._item(fields, column)
         basis = self._known.basis(item, source)
-        changes, fault, _ = _answer(basis.as_item(), fields)
+        linted = self._known.shown(source.source_id)  # which says, as the source does not, whether options may go
+        changes, fault, _ = _answer(Task.of(linted, basis, Signals(0.0)).item, fields)
         reviewer = " ".join(fields.get("reviewer", "").split()) or self._reviewer or path.stem
         signed = {"source_id": item.source_id, "reviewer": reviewer, "time": self._time, "labels": path.name}
         note = fields.get("note", "").strip() or None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
@@ -52,14 +52,20 @@ class Task:
     referring: tuple[str, ...] = ()  # the ids of the options that speak of the others
     stock_options: bool = False
 
-    # A stored line has the keys of the basis among its own.
+    @classmethod
+    def of(cls, item: Item, basis: Basis, signals: Signals, evidence: str = "") -> Self:
+        referring = tuple(each.id for each in item.options if each.refers)
+        task = cls(item.source_id, item.subject, item.category, basis, evidence, signals, item.unreviewed)
+        return replace(task, referring=referring, stock_options=item.stock_options)
+
+    # A stored line is flat: it has no `basis`, but that one's keys among its own. Each type reads those that it knows.
     @model_validator(mode="before")
     @classmethod
-    def _nested(cls, line: Any) -> Any:
+    def _read_flat_line(cls, line: Any) -> Any:
         return line | {"basis": line} if isinstance(line, dict) else line
 
     @model_serializer(mode="wrap")
-    def _flat(self, dump: SerializerFunctionWrapHandler) -> Any:
+    def _write_flat_line(self, dump: SerializerFunctionWrapHandler) -> Any:
         line = dump(self)
         return line.pop("basis") | line
 
@@ -121,10 +127,7 @@ def make_tasks(
     for suspect in suspects:
         item = items[suspect.source_id]
         evidence = _evidence(item, chosen[item.source_id], notes[item.source_id])
-        basis = basis_of(item, records[item.source_id])
-        task = Task(item.source_id, item.subject, item.category, basis, evidence, suspect.signals, item.unreviewed)
-        referring = tuple(each.id for each in item.options if each.refers)
-        tasks.append(replace(task, referring=referring, stock_options=item.stock_options))
+        tasks.append(Task.of(item, basis_of(item, records[item.source_id]), suspect.signals, evidence))
     return tasks
 
 
