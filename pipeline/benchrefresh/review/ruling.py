@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.hashing import digest
@@ -174,7 +174,7 @@ class Corrections:
             ]
             return
         risky = any(each.action in ("drop_option", "edit_option", "change_key") for each in run)
-        before = deepcopy(vars(self), {id(each): each for each in (self.source, *self.decisions)}) if risky else {}
+        before = self._snapshot() if risky else {}  # no other action can leave the item unusable
         problem = self._apply(run, basis)
         if not problem:
             return
@@ -184,6 +184,10 @@ class Corrections:
         outcome(basis.as_item(), run)  # raises if they never did fit
         vars(self).update(before)
         self.lapses += [Lapse(each, "it does not fit the item as that is now") for each in run]
+
+    def _snapshot(self) -> dict[str, Any]:
+        """All attributes in one copy, so that those which share a slot still do. The frozen inputs need none."""
+        return deepcopy(vars(self), memo={id(each): each for each in (self.source, *self.decisions)})
 
     def _apply(self, run: list[Decision], basis: Basis) -> str | None:
         if run[0].content_hash not in self._names:

@@ -20,9 +20,9 @@ from benchrefresh.stages.verify import VERIFY, judge_of
 def _decide(context: Context, judge: Judge | None) -> Settled:
     items, records = context.items(), Records(context.result(INGEST).items)
     anchored = anchor(items, context.decisions, records)
+    result = settle(items, anchored, records)
     if context.remembers:
         remember(context.root, [new for old, new in zip(context.decisions, anchored, strict=True) if old != new])
-    result = settle(items, anchored, records)
     known = set(context.result(INGEST).source_ids)  # in a pilot, its own
     result.findings = [each for each in result.findings if each.source_id in known]
     result.applied = [each for each in result.applied if each.source_id in known]

@@ -121,10 +121,8 @@ class ArgillaExchange:
         self, task: str, reviewer: str, adjudication: bool, given: list[_Given], warnings: list[str]
     ) -> Response:
         last = max(given, key=lambda each: (each.response["status"] == "submitted", each.filled.last_saved))
-        item, blank = (
-            last.filled.task.item,
-            Response(task, reviewer, last.filled.last_saved, "argilla", adjudication, ()),
-        )
+        item = last.filled.task.item
+        blank = Response(task, reviewer, last.filled.last_saved, "argilla", adjudication, ())
         known = self._known.get(blank.slot, blank)
         if last.response["status"] != "submitted":
             return replace(blank, to_confirm=known.to_confirm)
