@@ -5,6 +5,7 @@ import signal
 import tempfile
 
 from benchrefresh import ingest
+from benchrefresh.sources.record import REPLIES
 from harness import BIN, MMLU, StandIn, measure, mmlu_project, snapshot
 
 # isort: split
@@ -23,6 +24,7 @@ def main():
             server.counts.clear()
             for folder in ("replies", "work", "cache", "release"):
                 shutil.rmtree(project.root / "data" / folder)
+            (project.root / REPLIES).unlink()  # or the next run would refuse to buy them again
 
         def run():
             measured = measure(BIN / "benchrefresh", "run", cwd=project.root)
