@@ -338,7 +338,7 @@ def test_formulas_are_typeset_code_is_exact_and_a_copied_question_is_released_as
             for name in ("first", "'J'", "new_question")
             if name in str([each["fields"] for each in records.values()])
         ]
-        assert "“Mend: the whole question" in records["q3"]["responses"][0]["values"]["note"]["value"]
+        assert "“Edit: the whole question" in records["q3"]["responses"][0]["values"]["note"]["value"]
         page.screenshot(path=screenshots / "argilla-returned.png")
         submit(page, "cannot tell")
     assert "Unsure     1 item" in review(project, "pull")

@@ -215,4 +215,6 @@ def test_a_bad_fix_writes_nothing(project):
         invoke(project, "fix", "nobody", "--drop", "--reviewer", "a")
     with pytest.raises(InputError, match=r"q0 has no option 'E'\. Use A to D"):
         invoke(project, "fix", "q0", "--key", "E", "--reviewer", "a")
+    with pytest.raises(InputError, match="B is both dropped and reworded"):
+        invoke(project, "fix", "q0", "--drop-option", "B", "--option", "B=new", "--reviewer", "a")
     assert journal(project, "decisions") == []

@@ -96,23 +96,23 @@ def fix_lines(
 
 def _changes(item: Item, request: FixRequest, ruling: Corrections) -> list[Change]:
     drops = [_option(item, letter, "--drop-option") for letter in request.drop_options]
-    edits = {_option(item, letter, "--option"): _text(text, "--option") for letter, text in request.options.items()}
-    mends = [] if request.question is None else [Change("edit_question", text=_text(request.question, "--question"))]
-    mends += [Change("edit_option", option, text) for option, text in edits.items()]
-    mends += [Change("drop_option", option) for option in dict.fromkeys(drops)]
+    texts = {_option(item, letter, "--option"): _text(text, "--option") for letter, text in request.options.items()}
+    edits = [] if request.question is None else [Change("edit_question", text=_text(request.question, "--question"))]
+    edits += [Change("edit_option", option, text) for option, text in texts.items()]
+    edits += [Change("drop_option", option) for option in dict.fromkeys(drops)]
     has_key = request.key is not None
-    if request.drop + request.accept + has_key > 1 or (request.drop and mends):
+    if request.drop + request.accept + has_key > 1 or (request.drop and edits):
         raise InputError("--drop goes alone, and --accept does not go with --key. Choose one.")
-    if both := [option for option in drops if option in edits]:
+    if both := [option for option in drops if option in texts]:
         raise InputError(f"{item.letter_of(both[0])} is both dropped and reworded. Choose one.")
     if request.drop:
         return list(DROP_ITEM)
-    if not (request.accept or has_key or mends):
+    if not (request.accept or has_key or edits):
         raise InputError("say what to do: --key, --accept, --drop, --drop-option, --option or --question.")
     key_now = ruling.imposed_on(item).key
     key_now = key_now if key_now in {option.id for option in item.options} else item.key
     key = _option(item, request.key, "--key") if request.key is not None else key_now
-    changes = [*([Change("change_key", key)] if key != key_now else []), *mends]
+    changes = [*([Change("change_key", key)] if key != key_now else []), *edits]
     # Only an acceptance brings a dropped item back.
     confirms = request.accept or (has_key and key == key_now) or ruling.drop
     return [*changes, Change("accept", key)] if confirms else changes

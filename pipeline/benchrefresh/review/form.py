@@ -66,19 +66,19 @@ def read_form(item: Item, fields: Mapping[str, str]) -> FormAnswer:
     note = given["note"] or None
     if both := [option for option in drops if option in edits]:
         raise BadAnswer("drop_options", f"{item.letter_of(both[0])} is also in `new_options`. Choose one.")
-    mended = bool(drops or edits or question)
-    if mended and not set(correct) - set(drops):
-        raise BadAnswer("correct", "the mended item needs a correct option. Name one that you do not drop.")
+    edited = bool(drops or edits or question)
+    if edited and not set(correct) - set(drops):
+        raise BadAnswer("correct", "the edited item needs a correct option. Name one that you do not drop.")
     if unsure and not problem:
         return FormAnswer(CANNOT_TELL, None, note)
-    if not correct or (problem and not mended):
+    if not correct or (problem and not edited):
         return FormAnswer(DROP_ITEM, problem or "none_correct", note)
 
     texts = {each.id: edits.get(each.id, each.text) for each in item.options if each.id not in drops}
     right = {texts[option] for option in correct if option in texts}
-    fault = problem or _fault(item, correct, question, mended)
+    fault = problem or _fault(item, correct, question, edited)
     if len(right) > 1 and texts.get(item.key) not in right:
-        if mended:
+        if edited:
             raise BadAnswer("correct", "several options would be correct. Drop or reword all but one.")
         return FormAnswer(DROP_ITEM, fault, note)
     key = item.key if texts.get(item.key) in right else next(option for option in texts if texts[option] in right)
@@ -89,7 +89,7 @@ def read_form(item: Item, fields: Mapping[str, str]) -> FormAnswer:
         for option, text in texts.items()
         if option != key and option not in edits and (text in right or firsts[text] != option)
     ]
-    if not mended and (len(texts) - len(surplus) < 2 or (surplus and not may_move(item))):
+    if not edited and (len(texts) - len(surplus) < 2 or (surplus and not may_move(item))):
         return FormAnswer(DROP_ITEM, fault or "unclear_options", note)
     if others := [option for option in edits if option != key and texts[option] in right]:
         raise BadAnswer("new_options", f"{item.letter_of(others[0])} would be a second correct option. Drop it.")
@@ -123,13 +123,13 @@ def describe(item: Item, changes: Sequence[Change | Decision]) -> str:
     return "; ".join(map(in_words, changes))
 
 
-def _fault(item: Item, correct: Sequence[str], question: str | None, mended: bool) -> Fault | None:
+def _fault(item: Item, correct: Sequence[str], question: str | None, edited: bool) -> Fault | None:
     right = {each.text for each in item.options if each.id in correct}
     if len(right) > 1:
         return "several_correct"
     if item.key_text not in right:
         return "wrong_key"
-    return "unclear_question" if question else "unclear_options" if mended else None
+    return "unclear_question" if question else "unclear_options" if edited else None
 
 
 def _problem(text: str) -> Fault | None:
@@ -150,9 +150,9 @@ def _options(item: Item, field: str, text: str) -> list[str]:
 def _option(item: Item, field: str, letter: str) -> str:
     by_letter = dict(zip(LETTERS, item.options, strict=False))
     if letter not in by_letter:
-        mend = f"Write letters from A to {LETTERS[len(by_letter) - 1]}, with commas between"
+        advice = f"Write letters from A to {LETTERS[len(by_letter) - 1]}, with commas between"
         alone = f", or `{NONE}` alone" if field == "correct" else ""
-        raise BadAnswer(field, f"{excerpt(letter)} is not an option. {mend}{alone}.")
+        raise BadAnswer(field, f"{excerpt(letter)} is not an option. {advice}{alone}.")
     return by_letter[letter].id
 
 

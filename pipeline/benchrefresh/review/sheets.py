@@ -261,6 +261,6 @@ def _check_header(names: list[str], where: str) -> None:
     for name in COLUMNS:
         if names.count(name) > 1:
             raise InputError(f"{where}: two columns are called `{name}`. Keep one.")
-    # A renamed column would lose its mends in silence, and turn them into acceptances.
+    # A renamed column would lose its edits in silence, and turn them into acceptances.
     if (missing := [name for name in FIELDS if name not in names]) and set(names) - {*COLUMNS, ""}:
         raise InputError(f"{where}: there is no column `{missing[0]}`. Restore its name, or add it again.")

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 ADJUDICATION = "review/adjudication.md"
 # A copy that nobody has edited is renewed.
-EARLIER_STANDARDS = ("ca1324104c784b34", "d6f1f4bbb3bcbfd7", "fae0d9fb08aa995d")
+EARLIER_STANDARDS = ("ca1324104c784b34", "d6f1f4bbb3bcbfd7", "fae0d9fb08aa995d", "d0c8c357d36ebeed", "f048452a4dc2216a")
 
 
 def guidelines_file(adjudication: bool) -> str:

@@ -271,7 +271,7 @@ class Fetch:
         if self._probed is not None and not call.is_repeat:
             flaw = _flaw(call.request, received, reply)
             self._probed.append((call.key, received, flaw))
-        # A reply that ignores the schema must not be reused once the server is mended.
+        # A reply that ignores the schema must not be reused once the server is fixed.
         self.keep(call.key, received._replace(finish=UNUSED) if call.is_repeat or flaw == IGNORES_SCHEMA else received)
         if reply.finish == "stop":
             self.order.known_good = call.key, call.request

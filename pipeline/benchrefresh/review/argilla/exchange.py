@@ -21,7 +21,7 @@ from benchrefresh.review.tasks import Task, guidelines, guidelines_file
 
 LONGEST_GUIDELINES = 10_000
 RECENT = timedelta(minutes=30)
-MENDS = ("new_question", "new_options")
+EDITS = ("new_question", "new_options")
 ONE_CLICK = timedelta(seconds=1)  # responses this close may have been submitted together, in any order
 LEFT_OVER = (
     "it repeats the answer to another item, as happens in the bulk view, which keeps the form after Submit. "
@@ -77,7 +77,7 @@ class ArgillaExchange:
             return None
         self._update_form(dataset, widest, text, people)
         records = list(self._records(kind, tasks, present))
-        server.send(dataset, records)  # those already there too, which mends any that were left out of the search index
+        server.send(dataset, records)  # those already there too, which restores any that the search index left out
         wanted = {each["external_id"] for each in records} | set(of_use or ())
         ours = [each for each in present if of_use is not None and _task_id(each) in self._assignments.tasks]
         spare = [each["id"] for each in ours if each["external_id"] not in wanted and not _begun(each, kind)]
@@ -238,7 +238,7 @@ def carried_fields(forms: Sequence[Filled]) -> list[set[str]]:
             carried[after] |= _still_selected(forms[before].fields, forms[after].fields)
     holders: dict[tuple[str, str], list[int]] = defaultdict(list)
     for place, filled in enumerate(forms):
-        for name in MENDS:
+        for name in EDITS:
             text = filled.fields.get(name, "").strip()
             for part in {*map(str.strip, text.split("\n") if name == "new_options" else [text])} - {""}:
                 if name == "new_question" or _is_new_option(filled.task, part):

@@ -16,16 +16,16 @@ from benchrefresh.review.tasks import Task
 FEWEST_LETTERS = 10  # labels cannot be added later, and expansion brings items up to ten options
 LARGEST_AS_IT_IS, LONGEST_SIDE = 200_000, 1400  # of a picture, in bytes and in pixels
 TYPESET_FIELDS = ("question", "options")
-EXACT_TEXT = "<summary>Exact text, to copy for a mend</summary>"
+EXACT_TEXT = "<summary>Exact text, to copy"  # records that were pushed earlier have more words after these
 # Argilla puts markup in a frame of fixed height, which joins lines unless told otherwise.
 FOLD_STYLE = 'style="white-space: pre-wrap; max-height: 110px; overflow: auto"'
 TITLES = {
     "correct": "Which options are correct?",
-    "problem": "Is there a problem? Without a mend, this drops the item",
+    "problem": "Is there a problem? Without an edit, this drops the item",
     "note": "Your reason or source",
-    "new_question": "Mend: the whole question, as it should read",
-    "new_options": "Mend: options to reword, each as “C: new text”",
-    "drop_options": "Mend: options to drop",
+    "new_question": "Edit: the whole question, as it should read",
+    "new_options": "Edit: options to reword, each as “C: new text”",
+    "drop_options": "Edit: options to drop",
 }
 # Every reviewer of the record sees this, so it names nobody and no answer.
 CAME_BACK = (
@@ -119,7 +119,7 @@ def about(task: Task, *, came_back: bool) -> str:
     lines.append(f"It has options A to {LETTERS[len(task.item.options) - 1]}.")
     if task.item.pictures or any(map(_has_formula, (task.item.question, *task.item.texts))):
         exact = _as_block(task.shown_question) + _as_block("\n".join(task.shown_options))
-        lines.append(f"<details>{EXACT_TEXT}{exact}</details>")
+        lines.append(f"<details>{EXACT_TEXT}</summary>{exact}</details>")
     return "\n\n".join(lines)
 
 
@@ -142,7 +142,7 @@ def answer_of(item: Item, given: Mapping[str, str], shown: Mapping[str, str]) ->
     for name, originals in (("question", (item.question,)), ("options", item.texts)):
         typed = fields.get(field := f"new_{name}", "")
         if EXACT_TEXT in typed:
-            raise BadAnswer(field, "it holds all of “About this item”. Select just the text to mend, and copy that.")
+            raise BadAnswer(field, "it holds all of “About this item”. Select just the text to edit, and copy that.")
         fields[field] = as_meant(typed, originals, shown[name])
         if fields[field].strip() and _is_copied_from_typeset(fields[field], "\n".join(originals)):
             raise BadAnswer(field, "it was copied from typeset formulas. Start from the item's exact text.")
@@ -189,7 +189,7 @@ def _written(piece: Piece) -> str:
 
 
 def as_meant(typed: str, originals: Sequence[str], shown: str) -> str:
-    """A mend of the `originals`, less the markup of `shown`, the field that Argilla's button copies as it was sent."""
+    """An edit of the `originals`, less the markup of `shown`, the field that Argilla's button copies as it was sent."""
     whole = "".join(originals)
     typed = _PICTURE.sub("", typed if "\xa0" in whole else typed.replace("\xa0", " "))
     kept: dict[int, str] = {}

@@ -104,8 +104,8 @@ def remaining_error(units: Sequence[SampleUnit], strata: Sequence[Stratum], tota
         faults[2] += generator.poisson(in_all[2] - in_all[0], DRAWS)  # accepted, and perhaps wrongly
     if "hard" not in strata and any(each.joined for each in units):
         # Suspects are often faulty, so those that joined core are where reviewers' misses lie.
-        mended, _, most = _fault_counts([each for each in _in_order(units, "hard", 2) if each.faulty or each.joined])
-        faults[2] += generator.poisson(most - mended, DRAWS)
+        corrected, _, most = _fault_counts([each for each in _in_order(units, "hard", 2) if each.faulty or each.joined])
+        faults[2] += generator.poisson(most - corrected, DRAWS)
     if not total:
         return None
     ends = (np.quantile(each, level) / total for each, level in zip(faults, (0.5, 0.025, 0.975), strict=True))

@@ -261,7 +261,7 @@ def audit(
 
 
 def _before_review(item: Item, source_key: str | None) -> Item:
-    """Mending a subject's keys must not make the rest of that subject look sounder."""
+    """Correcting a subject's keys must not make the rest of that subject look sounder."""
     if source_key and (item.settled or item.unreviewed) and any(option.id == source_key for option in item.options):
         return replace(item, key=source_key)
     return item
