@@ -161,6 +161,29 @@ def test_another_column_of_keys_is_named_unless_it_agrees(read):
     assert "`gold` could be a key too" in read([row | {"gold": "C"} for row in sound()]).notes[0]
 
 
+@pytest.mark.parametrize(
+    ("number", "latex", "conflicts"),
+    [
+        ("0.6296", r"$3(\frac{1}{3})-3(\frac{1}{3})^2+(\frac{1}{3})^3$", True),
+        ("0.7037", r"$3(\frac{1}{3})-3(\frac{1}{3})^2+(\frac{1}{3})^3$", False),
+        ("3.14", r"$-\pi$", True),
+        ("0.00017", r"$1.7 \times 10^{-5}$", True),
+        ("96.44", r"$10\sqrt{93}$", False),
+        ("50", r"$50\%$", False),
+        ("1500", r"$1.5 \mathrm{~km}$", False),
+    ],
+)
+def test_an_open_answer_is_compared_with_the_value_of_its_latex(read, number, latex, conflicts):
+    content = read([{"question": "How much?", "answer_number": number, "answer_latex": latex}])
+    assert [each.kind for each in content.findings] == ["conflicting_answers"] * conflicts
+
+
+def test_a_question_under_any_name_may_stand_among_open_answers(read):
+    rows = [{"question": f"What is {n} + 20?", "answer": str(n + 20)} for n in range(3)]
+    content = read([*rows, {"asked": "Which of these swims?", "animals": ANIMALS, "answer": "B"}])
+    assert [item.key_text for item in content.items] == ["20", "21", "22", "newt"]
+
+
 def test_unread_columns_are_kept(read):
     assert read([sound()[0] | {"level": 3, "tags": ["x"]}]).extra_columns == [("quiz:0", {"level": 3, "tags": ["x"]})]
 

@@ -90,7 +90,7 @@ def test_scibench():
 
     assert len(rows) == 580
     assert [bare(item.key_text) for item in content.items] == [bare(row["answer_number"] + row["unit"]) for row in rows]
-    assert [each.source_id for each in content.findings] == ["atkins:51", "chemmc:26", "stat:29"]
+    assert [each.source_id for each in content.findings] == ["atkins:51", "chemmc:26", "stat:29", "stat:51"]
 
 
 def outcomes(items, path, models=None):

@@ -13,6 +13,7 @@ from benchrefresh.sources.formats.records import BadRecord, RawTable, as_text
 from benchrefresh.sources.layout import fields as layout
 from benchrefresh.sources.layout import labels, names
 from benchrefresh.sources.layout.fields import Draft
+from benchrefresh.sources.options.equivalence import value_of
 from benchrefresh.sources.options.formulas import BOX, in_box
 
 LONGEST_SHORT_ANSWER = 200
@@ -25,7 +26,6 @@ _LETTERS = re.compile(rf"\([A-Za-z]\)|[A-JＡ-Ｊ①-⑳][).]?|{layout.SEVERAL_K
 _SYMBOL = re.compile("[i-zζ-ω]")  # such as x or π
 _A_THEN_B = re.compile(r"(?<![A-Za-z])[AＡ] ?[).:：）．、].{1,2000}?(?<![A-Za-z])[BＢ] ?[).:：）．、]|①", re.DOTALL)
 _POWER_OF_TEN = re.compile(r"(\$?)\s*(?=(?:\\mathrm\{)?10\s*\^)")
-_NUMBER = re.compile(r"([-+]?\d{0,20}\.?\d{1,20})(?:\\times10\^\{?(-?\d\d?)\}?)?|\\frac\{(\d{1,9})\}\{([1-9]\d{0,9})\}")
 
 
 def options_for(answer: str) -> tuple[list[str], int]:
@@ -101,14 +101,13 @@ def _with_unit(answer: str, unit: str) -> str:
 
 
 def _value(text: str) -> float | None:
-    match = _NUMBER.fullmatch(re.sub(r"[\s$]", "", text))
-    if match is None:
-        return None
-    return float(match[1]) * 10.0 ** int(match[2] or 0) if match[1] else int(match[3]) / int(match[4])
+    """Of a number or a formula alone. A unit or a percent sign could stand for a factor."""
+    found = value_of(text.replace("$", ""))
+    return float(found.value) if found and not (found.unit or found.is_percentage) else None
 
 
 def _disagreement(answer: str, typeset: str) -> str | None:
-    one, other = _value(answer), _value(typeset)
+    one, other = map(_value, (answer, typeset)) if typeset else (None, None)
     if one is None or other is None or math.isclose(one, other, rel_tol=0.02):
         return None
     return f"the source gives its answer as {excerpt(answer)} and as {excerpt(typeset)}"
