@@ -1,4 +1,5 @@
 import random
+import time
 
 import pytest
 
@@ -19,6 +20,13 @@ from helpers import item, read_csv, records, succeed, write_jsonl
 )
 def test_findings(options, kinds):
     assert [finding.kind for finding in lint([item(options=options)]).findings] == kinds
+
+
+@pytest.mark.parametrize("piece", ["Word and more ", "\\( ", "(a) ", "figure "])
+def test_a_very_long_item_takes_linear_time(piece):
+    text, start = piece * (80_000 // len(piece)), time.process_time()
+    lint([item(question=f"{text}?", options=[f"{text}up", f"{text}down", "neither"])])
+    assert time.process_time() - start < 3  # a few tenths, where quadratic time is 5 to 40
 
 
 def test_order_makes_another_item_only_where_options_name_letters():
@@ -92,6 +100,8 @@ def test_a_near_duplicate_is_found_among_many_with_the_same_key():
     [
         *(("The sun.", "sun"), ("two", "2"), ("a half", "one half"), ("1,000 m", "1000.0 m"), ("thirty", "30")),
         *(("$\\frac{1}{2}$", "50%"), ("2 × 10^3 m", "20 × 10^2 m"), ("1.5e3", "15e2"), ("2/4 m", "3/6 m")),
+        *(("1 - x", "1-x"), ("2 + 3x", "2+3x"), ("0.2 × 535 × 10^-9m", "0.4 × 2.675 × 10^-7m")),
+        ("(x+1)(x+2)", "(x+2)(x+1)", "far too long to be a formula, " * 10),
     ],
 )
 def test_the_quick_path_hides_no_equal_pair(pair):

@@ -14,10 +14,21 @@ from benchrefresh.sources.options.quantities import are_far_apart
 from benchrefresh.sources.options.references import referring_places
 
 _RADICALS = ("sqrt", "frac", "cbrt", "√", "∛", "π", "^(1/", "^{1/", "\\pi", "*pi", "pi/")
-# An operator after a lone letter that is no unit. It is found by the operator, which is quicker.
+# An operator after or before a lone letter that is no unit. It is found by the operator, which is quicker.
 _ALGEBRA = re.compile(
-    r"[-+*/^²³(−](?:(?<=[a-z].)(?<![a-zA-Z]..)(?<!\d ..)(?<![a-zA-Z]/..)|(?<=[a-z] .)(?<![a-zA-Z]...)(?<!\d ...))"
+    r"[-+*/^²³(−×·](?:(?<=[a-z].)(?<![a-zA-Z]..)(?<!\d ..)(?<![a-zA-Z]/..)|(?<=[a-z] .)(?<![a-zA-Z]...)(?<!\d ...)"
+    r"|(?<![a-zA-Z]/)(?<!\() ?[\d.]{0,20}[a-z]\b)"
 )
+LONGEST_VALUE = 80
+_VALUE_START = re.compile(
+    r"(?:(?:the|an?) )?(?:[-+ .]*\d|minus|negative|half|quarter|zero|one|tw[eo]|three|thirt|four|forty|fi[fv]|six|seven"
+    r"|eigh|nine|ten\b|eleven)",
+    re.IGNORECASE,
+)
+_ARTICLE = re.compile(r"\n(?:the|an?) ")
+_FIGURE = re.compile(r"-?[0-9][0-9,.]*")
+_FRACTION = re.compile(r"frac|[/⁄] ?\d")
+_POWER = re.compile(r"[\^eE] ?[({]?[-+]?[0-9]+")
 _LATEX = re.compile(r"\\[a-zA-Z(]")
 # What a spreadsheet makes of 1/2, 1e5 and -x.
 _SPREADSHEET_DAMAGE = re.compile(
@@ -82,12 +93,32 @@ def _of_bare_letters(item: Item, letters: list[str]) -> Flaw:
 
 def _may_repeat(texts: Sequence[str]) -> bool:
     """False of most items, and far quicker to tell than to compare every pair."""
-    plain, quantities = zip(*map(meaning, texts), strict=True)
-    if len(set(plain)) < len(texts) or not are_far_apart([quantity for quantity in quantities if quantity]):
-        return True
     whole = "\n".join(texts)
-    has_signs = _ALGEBRA.search(whole) or any(map(whole.__contains__, _RADICALS))
-    return len(whole) <= LONGEST_FORMULA * len(texts) and bool(has_signs) and hold_equal_formulas(texts)
+    is_short = min(map(len, texts)) <= LONGEST_FORMULA
+    if is_short and (_ALGEBRA.search(whole) or any(map(whole.__contains__, _RADICALS))) and hold_equal_formulas(texts):
+        return True
+    if _differ_in_words(texts) or _differ_in_digits(texts):
+        return False
+    plain, quantities = zip(*map(meaning, texts), strict=True)
+    return len(set(plain)) < len(texts) or not are_far_apart([quantity for quantity in quantities if quantity])
+
+
+def _differ_in_words(texts: Sequence[str]) -> bool:
+    """Plain texts with no values to compare are one answer only by case, spacing, a full stop or a leading article."""
+    whole = "".join(texts)
+    is_plain = whole.isascii() and "\\" not in whole and "$" not in whole and whole.isprintable()
+    if not is_plain or sum(len(text) <= LONGEST_VALUE for text in filter(_VALUE_START.match, texts)) > 1:
+        return False
+    bare = _ARTICLE.sub("\n", "\n".join(["", *texts]).lower()).replace(" ", "").split("\n")[1:]
+    return len({text.rstrip(".") for text in bare}) == len(texts)
+
+
+def _differ_in_digits(texts: Sequence[str]) -> bool:
+    """Whether they are one wording with other digits in it, whatever the powers of ten: "2e3 m, $40"."""
+    frame = _FIGURE.sub("0", texts[0])
+    if any(_FIGURE.sub("0", text) != frame for text in texts[1:]) or _FRACTION.search(whole := "\0".join(texts)):
+        return False
+    return len(set(_POWER.sub("", whole).replace("0", "").replace(",", "").replace(".", "").split("\0"))) == len(texts)
 
 
 def _format_cue(texts: Sequence[str], key: int) -> str | None:
@@ -218,10 +249,12 @@ _OTHER_ITEMS = Cued(("question", "problem", "exercise", "example"), _OTHER_ITEM)
 LONGEST_WITHOUT_CONTEXT = 200
 
 
+_HEADING = r"(?:(?:Correct )?Answer|Explanation|Analysis|答案|解析)[\]】]"
+# Each branch begins with a plain character, so that the search skips to those.
 _STATED_ANSWER = re.compile(
-    r"[\[【](?:(?:Correct )?Answer|Explanation|Analysis|答案|解析)[\]】]"
+    rf"\[{_HEADING}|【{_HEADING}"
     r"|A(?:nswer|ns\.?|NSWER) ?[:：] ?\(?[A-E]\)?(?=$|[.;]| +Expl)|答案[:：] ?[A-E]"
-    r"|(?<=[.;] )Explanation: "
+    r"|Explanation: (?<=[.;] Explanation: )"
 )
 _LIST_OF_LABELS = re.compile(
     r"(?:[\s,;.&()（）、>→-]|and|then|only|both|[1-9](?![.\d]\d|\d)|[IV]{1,4}\b|[①-⑨]|[A-H]\b)+", re.I

@@ -28,7 +28,7 @@ class PictureReader:
 
     def __call__(self, columns: layout.Columns) -> tuple[layout.Columns, Numbered]:
         """The other columns, in which an option that is a picture has become a mark."""
-        named = [name for name in columns if names.PICTURE.fullmatch(name) or names.FILE_NAME.fullmatch(name)]
+        named = list(filter(_is_for_pictures, columns))
         held = [name for name in columns if _is_held(columns[name]) and not names.NOT_OF_THE_QUESTION.search(name)]
         if not (named or held):
             return columns, {}
@@ -90,6 +90,11 @@ class PictureReader:
             raise BadRecord(f"{called} {problem}") from None
         except ValueError:
             raise BadRecord(f"{called} is not whole base64. Write it again") from None
+
+
+@lru_cache(maxsize=1024)
+def _is_for_pictures(name: str) -> bool:
+    return bool(names.PICTURE.fullmatch(name) or names.FILE_NAME.fullmatch(name))
 
 
 def _is_held(value: Any) -> bool:

@@ -11,7 +11,8 @@ from benchrefresh.sources.options.formulas import formula_values, same_formula
 from benchrefresh.sources.options.quantities import NUMBER, Quantity, equal, quantity, rounds_to
 
 _LATEX = [
-    (re.compile(r"(?<!\\)\$([^$]*(?:\\\$[^$]*)*)(?<!\\)\$(?!\d)|\\\((.*?)\\\)|\\\[(.*?)\\\]"), r"\1\2\3"),
+    # The limit keeps a text of many unclosed delimiters from taking quadratic time.
+    (re.compile(r"(?<!\\)\$([^$]*(?:\\\$[^$]*)*)(?<!\\)\$(?!\d)|\\\((.{,500}?)\\\)|\\\[(.{,500}?)\\\]"), r"\1\2\3"),
     (re.compile(r"\\(?:left|right|displaystyle)\b|\\!|\{(?=,\})|(?<=\{,)\}"), ""),
     (re.compile(r"\\(?:text|textrm|mathrm|operatorname|boxed) ?\{((?:[^{}]|\{[^{}]*\})*)\}"), r" \1"),
     (re.compile(r"(?<=\d) ?\\[dt]?frac\{(\d+)\}\{(\d+)\}$"), r" \1/\2"),
@@ -96,8 +97,8 @@ def meaning(text: str) -> tuple[str, Quantity | None]:
         text = _MIXED_FRACTION.sub(" ", _SUPERSCRIPTS.sub(r"^\g<0>", text))
         text = unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
     text = text.strip()
-    if not re.search(r"[A-Za-z] \.$|[./]\.$", text[-3:]):  # "git add ." ends with no full stop
-        text = text.removesuffix(".")
+    if text.endswith(".") and not re.search(r"[A-Za-z] \.$|[./]\.$", text[-3:]):  # "git add ." ends with no full stop
+        text = text[:-1]
     if "\\" in text or text.count("$") > 1:
         for pattern, replacement in _LATEX:
             text = pattern.sub(replacement, text)

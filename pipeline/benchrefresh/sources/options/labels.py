@@ -36,6 +36,7 @@ _DRAWN_LABEL = re.compile(
     r"(?:[^\W\d]{2,12}\.? )?(?:[A-Z]|[IVX]{2,4}|[①-⑳])(?:(?:,| and| or|, and) (?:[A-Z]|[IVX]{2,4}))*(?: only)?\.?|[a-h]"
     r"|(?i:figure|fig\.|picture|image|diagram|graph|panel|point|curve|line|shape|region|option) \w\.?"
 )
+LONGEST_WORD = 100
 LONGEST_GAP = 14  # between two labels: " as well as "
 LONGEST_REMARK = 24  # the rest of an option that only lists labels
 
@@ -113,12 +114,13 @@ def _is_word(label: Label, first: Label, last: Label) -> bool:
 def _brackets_a_neighbour(question: str, texts: Sequence[str], place: int) -> bool:
     """As in "Use the method in (A), but hotter"."""
     for match in _BRACKETED.finditer(texts[place]):
-        label, before = match[1], texts[place][: match.start()].split()
+        label = match[1]
         named = [places[label] for places in _PLACES if places.get(label, place) < place]
         if not named or label in "iI" or re.search(rf"\b{label}[.)）]", question):
             continue
-        abbreviates = any(word[0].lower() == label.lower() and len(word) > 3 for word in before[-1:])
-        is_a_name = abbreviates or _NAMED_BY_LETTER.search(texts[place], 0, match.start())
+        before = texts[place][max(match.start() - LONGEST_WORD, 0) : match.start()]
+        abbreviates = any(word[0].lower() == label.lower() and len(word) > 3 for word in before.split()[-1:])
+        is_a_name = abbreviates or _NAMED_BY_LETTER.search(before)
         if not is_a_name and not _BRACKETED.search(texts[named[0]]):
             return True
     return False

@@ -40,6 +40,11 @@ _NAMES_THE_REST = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+# Without one of its words, a pattern can match only at the start, which is far quicker to try.
+_WORDS_OF_LETTERS = re.compile(r"option|choice|answer|alternative|both|either|\([a-j]\)")
+_WORDS_OF_THE_REST = re.compile(
+    "above|below|foregoing|preceding|aforementioned|these|those|以上|anteriores|перечисленн|genannten|réponses"
+)
 _ASCII_WORDS = bytes(code if chr(code).isalnum() and code < 128 else 32 for code in range(256)).lower()
 _DENIES = re.compile(r"\b(?:none|n[e]?ither|nor|ninguna|nenhuma|ничего|ни|keine|aucune)\b|[都均皆全]不", re.IGNORECASE)
 _CALLS_FALSE = re.compile(r"\b(?:incorrect|false|wrong|untrue|not)\b", re.IGNORECASE)
@@ -58,14 +63,19 @@ def _ascii_words(text: str) -> list[str]:
     return text.encode("ascii", "replace").translate(_ASCII_WORDS).decode().split()
 
 
+def _has_wording(pattern: re.Pattern[str], words: re.Pattern[str], text: str) -> bool:
+    start = text[:_LONGEST_REFERENCE]
+    return bool(pattern.search(start) if words.search(start.lower()) else pattern.match(start))
+
+
 def _names_letters(text: str) -> bool:
     """Whether an option points at others by letter, like "Both A and B"."""
-    return bool(_NAMES_LETTERS.search(text[:_LONGEST_REFERENCE]))
+    return _has_wording(_NAMES_LETTERS, _WORDS_OF_LETTERS, text)
 
 
 def is_positional(text: str) -> bool:
     """Whether an option points at others, by letter or like "All of the above"."""
-    return _names_letters(text) or bool(_NAMES_THE_REST.search(text[:_LONGEST_REFERENCE]))
+    return _names_letters(text) or _has_wording(_NAMES_THE_REST, _WORDS_OF_THE_REST, text)
 
 
 def reference(texts: Sequence[str], place: int) -> OptionReference | None:
@@ -199,7 +209,7 @@ def _points(question: str, texts: tuple[str, ...], place: int, labels: frozenset
         return True
     if (by_wording or by_labels) and is_positional(text):
         return not _only_sounds_positional(texts, place)
-    counted = _COUNTED.match(text.lower())
+    counted = by_wording and _COUNTED.match(text.lower())
     return by_wording and (_is_known_pointer(text) or bool(counted and _COUNTS[counted[1]] == place))
 
 
