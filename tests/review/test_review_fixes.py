@@ -209,6 +209,23 @@ def test_a_label_drops_no_option_that_only_the_benchmark_shows_another_to_refer_
     assert [line["action"] for line in journal(project, "decisions")] == ["drop_option", "drop_item"]
 
 
+def test_a_new_key_expires_once_options_move_that_only_the_benchmark_shows_it_to_refer_to(project):
+    rows = [{"id": f"q{n}", "question": f"Kivo {n}?", "answer": "A"} for n in range(20)]
+    for n, row in enumerate(rows):
+        row["options"] = [f"right {n}", f"keto {n}", f"brali {n}", "vos ta neb" if n else "dorn"]
+    project.set_source(rows)
+    project.run()
+    for name in ("q0", "q1"):
+        invoke(project, "fix", name, "--key", "D", "--reviewer", "a")
+    for row in rows[:2]:
+        row["options"][1:3] = row["options"][2:0:-1]
+    project.set_source(rows)
+    project.run()
+    keys = {row["source_id"]: key_text(row) for row in project.rows("full")}
+    assert keys["q0"] == "dorn"
+    assert [row["fate"] for row in project.rows("ledger") if row["source_id"] == "q1"] == ["held"]
+
+
 def test_a_bad_fix_writes_nothing(project):
     project.run()
     with pytest.raises(InputError, match="no record has the id"):

@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from benchrefresh.common.items import Basis, Decision, Item, source_options
 from benchrefresh.review.ruling import Inapplicable, basis_of, is_expanded, outcome
 from benchrefresh.sources.options.arrangement import may_move
+from benchrefresh.sources.options.references import with_recurrence
 from benchrefresh.sources.record import Wording
 
 
@@ -16,7 +17,12 @@ class Records:
     """The source's items as read, before any decision."""
 
     def __init__(self, items: Sequence[Item]) -> None:
-        self.items = items
+        self._read = items
+
+    @cached_property
+    def items(self) -> list[Item]:
+        """Marked where the benchmark as a whole shows that the order of options matters."""
+        return with_recurrence(self._read)
 
     @cached_property
     def by_id(self) -> dict[str, Item]:

@@ -32,14 +32,16 @@ class Settled:
 
 def apply_decisions(source: Sequence[Item], decisions: Sequence[Decision]) -> tuple[list[Item], list[Fate]]:
     """To the source's own items, on their way to lint and the writer. Also returns the fates of the dropped."""
+    if not decisions:
+        return list(source), []
     records = Records(source)
     owned = records.owners(each for each in records.anchored(decisions) if each.basis)
     items, dropped, late = [], [], []
-    for item in source:
+    for item, record in zip(source, records.items, strict=True):
         if not (made := owned.get(item.source_id)):
             items.append(item)
             continue
-        ruling = Corrections(item, made)
+        ruling = Corrections(record, made)
         early = [each for each in made if each.basis and not each.basis.expanded]
         if ruling.drop:
             dropped.append(_fate(item, ruling.drop))
@@ -47,7 +49,7 @@ def apply_decisions(source: Sequence[Item], decisions: Sequence[Decision]) -> tu
         elif len(early) == len(made):
             items.append(ruling.imposed_on(item))
         else:
-            revised, final = Corrections(item, early).imposed_on(item), ruling.imposed_on(item)
+            revised, final = Corrections(record, early).imposed_on(item), ruling.imposed_on(item)
             # Among twins with different keys, lint lets the one stand that people have vouched for.
             is_vouched = final.settled and final.key == revised.key
             revised = replace(revised, reviewed_hash=revised.content_hash) if is_vouched else revised
@@ -165,7 +167,9 @@ def _findings(item: Item, ruling: Corrections, lapses: Iterable[Lapse]) -> Itera
         detail = f"{decision.reviewer} decided {what}, but {reason}, so that no longer counts"
         yield Finding(item.source_id, FindingKind.EXPIRED_DECISION, detail, needs_review=True)
         if _rejects_key(decision, item):
-            detail = f"{decision.reviewer} found the key {excerpt(item.key_text)} wrong, and that correction has lapsed"
+            detail = (
+                f"{decision.reviewer} found the key {excerpt(item.key_text)} wrong, but that decision has expired"
+            )
             yield Finding(item.source_id, FindingKind.REJECTED_KEY, detail, needs_review=True)
     if ruling.unsure:
         detail = f"{ruling.unsure.reviewer} could not tell which option is correct"
