@@ -12,7 +12,7 @@ expand:                                  # writes distractors
   options: 10
   attempts: 1                            # more fill more items, at minutes each on a CPU
 
-verify:                                  # withholds distractors that might be right
+verify:                                  # rejects distractors that might be right
   model: hf/google/flan-t5-large         # or gemini/gemini-3.8-flash
 
 panel: v1                                # panels/v1.yaml

@@ -151,5 +151,9 @@ def test_two_pilots_are_compared_on_their_distractors(full_project, server, tmp_
     ]
     assert after["pull"] == pytest.approx(sum(generated) / 24)
     assert "Yield: places filled" in invoke("diff", first, second).output
-    with pytest.raises(InputError, match="is a pilot"):
-        benchrefresh.publish(second, version="v1", folder=tmp_path / "shelf", provisional=True)
+    for _ in range(2):  # a pilot may have held-out items, and so may what is derived from it
+        benchrefresh.derive(second, tmp_path / "derived", max_correct=0)
+    for folder in (second, tmp_path / "derived"):
+        assert (folder / ".gitignore").read_text() == "*\n"
+        with pytest.raises(InputError, match="is a pilot"):
+            benchrefresh.publish(folder, version="v1", folder=tmp_path / "shelf", provisional=True)

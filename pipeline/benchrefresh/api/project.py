@@ -9,7 +9,6 @@ from pathlib import Path
 
 from benchrefresh.common import progress
 from benchrefresh.common.errors import InputError
-from benchrefresh.common.files import keep_from_git
 from benchrefresh.common.wording import suggestion
 from benchrefresh.models.dry_run import Plan
 from benchrefresh.panel.project import PILOT, PRIVATE, RELEASE, Project
@@ -60,7 +59,6 @@ def run(
         with dry_run(this_run.project, limit=limit) as client:
             record = this_run.sample.record(client)
         record.write(this_run.project.root / PILOT)
-        keep_from_git(this_run.project.root / PILOT)  # it may have held-out items
         return replace(summary, pilot=record)
 
 

@@ -64,7 +64,7 @@ def _writer_lines(sides: Sequence[Record | None]) -> list[str]:
             "Yield: places filled": percent(side["filled"] / side["places"] if side["places"] else None),
             "Candidates rejected": sum(side["rejected"].values()) if side["places"] else None,
             **{f"Rejected: {reason}": side["rejected"].get(reason, 0) for reason, _ in reasons.most_common()},
-            "The judge doubts: new options, withheld": side["withheld"],
+            "The judge doubts: new options, rejected": side["withheld"],
             "The judge doubts: keys": side["doubted_keys"],
             "The judge doubts: source options": side["doubted_options"],
             "Shortcuts: best score without the question": percent(side["best_guess"]),

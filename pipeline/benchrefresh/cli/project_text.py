@@ -8,9 +8,9 @@ from benchrefresh.common.findings import plain_name
 from benchrefresh.common.items import LETTERS, Decision, Item, Option, Vote
 from benchrefresh.common.wording import counted, dollars, excerpt, printable
 from benchrefresh.panel.project import QUEUE
+from benchrefresh.release.contents import open_release
 from benchrefresh.release.core import EXCLUSIONS
 from benchrefresh.release.folder import read_manifest
-from benchrefresh.release.opening import open_release
 from benchrefresh.release.rendering import Table
 from benchrefresh.scoring.marking import is_right
 from benchrefresh.stages.runner.last_run import History

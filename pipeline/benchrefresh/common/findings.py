@@ -59,7 +59,7 @@ class FindingKind(StrEnum):
     REPLACED_OPTION = "replaced_option", "writer", "An option that nobody chose was replaced"
 
     # The judge
-    WITHHELD_OPTION = "withheld_option", "judge", "Generated option was withheld"
+    WITHHELD_OPTION = "withheld_option", "judge", "Generated option was rejected by the judge"
     DOUBTED_KEY = "doubted_key", "judge", "The judge doubts the key"
     DOUBTED_OPTION = "doubted_option", "judge", "The judge thinks another option could be right"
     UNVERIFIED = "unverified", "judge", "The judge gave no verdict"

@@ -63,7 +63,7 @@ def role_notes(writer: str | None, judge: str | None, models: Mapping[str, str])
     if member := _member_like(writer, models):
         notes.append(f"the writer is also panel member {member}, which may know its own distractors.")
     if writer and (member := _member_like(judge, models)):
-        notes.append(f"the judge is also panel member {member}, and withholds the distractors that would tempt it.")
+        notes.append(f"the judge is also panel member {member}, and rejects the distractors that would tempt it.")
     return notes
 
 

@@ -14,7 +14,7 @@ from benchrefresh.common import progress, telemetry
 from benchrefresh.common.errors import BenchrefreshError, InputError, refuse_newer
 from benchrefresh.common.files import json_bytes, json_lines, keep_from_git, save_aside
 from benchrefresh.common.hashing import bytes_digest, file_digest
-from benchrefresh.release.manifest import FORMAT_VERSION, Manifest
+from benchrefresh.release.manifest import FORMAT_VERSION, PILOT_RECORD, Manifest
 
 MANIFEST = "manifest.json"
 LOCK = "panel.lock.yaml"
@@ -86,7 +86,7 @@ def write_release(folder: Path, files: Mapping[str, Stored], manifest: Manifest)
         for name in _strangers(folder, files):
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(folder / name, draft / name, follow_symlinks=False)
-        if manifest.private:
+        if manifest.private or manifest.pilot:
             keep_from_git(draft)
         if folder.exists():
             folder.rename(previous)
@@ -162,7 +162,7 @@ def read_manifest(folder: Path) -> Manifest:
         refuse_newer(path, record["format"], FORMAT_VERSION)
         if not (record["files"] and record["counts"]):
             raise ValueError
-        return Manifest.model_validate(record)
+        return Manifest.model_validate(record | ({"pilot": True} if (folder / PILOT_RECORD).exists() else {}))
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         raise InputError(f"{path}: missing or damaged. {MEND}") from None
 

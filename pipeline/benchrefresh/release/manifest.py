@@ -76,6 +76,7 @@ class Manifest(_Part):
     previous: Previous | None = None
     canary: str | None = None
     private: bool | None = None  # True for the items that `holdout` keeps back
+    pilot: bool | None = None  # True for a few items that were never split, so that some may be held out
     held_out: int | None = None  # how many source records the private release has
     build: str | None = None  # a hash of the code that wrote it
     shaped_by: list[str] | None = None  # the members whose votes decided which options were replaced

@@ -167,9 +167,7 @@ def _findings(item: Item, ruling: Corrections, lapses: Iterable[Lapse]) -> Itera
         detail = f"{decision.reviewer} decided {what}, but {reason}, so that no longer counts"
         yield Finding(item.source_id, FindingKind.EXPIRED_DECISION, detail, needs_review=True)
         if _rejects_key(decision, item):
-            detail = (
-                f"{decision.reviewer} found the key {excerpt(item.key_text)} wrong, but that decision has expired"
-            )
+            detail = f"{decision.reviewer} found the key {excerpt(item.key_text)} wrong, but that decision has expired"
             yield Finding(item.source_id, FindingKind.REJECTED_KEY, detail, needs_review=True)
     if ruling.unsure:
         detail = f"{ruling.unsure.reviewer} could not tell which option is correct"

@@ -13,10 +13,9 @@ from benchrefresh.common.items import Item
 from benchrefresh.common.settings.model import TRANSPORT_KEYS, ModelSettings
 from benchrefresh.panel import project as layout
 from benchrefresh.panel.project import Project
-from benchrefresh.release.contents import ReleaseContents
-from benchrefresh.release.folder import LOCK, MANIFEST, altered_files, last_whole, read_manifest
+from benchrefresh.release.contents import ReleaseContents, open_release
+from benchrefresh.release.folder import LOCK, MANIFEST, altered_files, is_on_the_hub, last_whole, read_manifest
 from benchrefresh.release.manifest import Manifest
-from benchrefresh.release.opening import is_on_the_hub, open_release
 from benchrefresh.release.publishing.versions import (
     VERSIONS,
     PublishedVersion,

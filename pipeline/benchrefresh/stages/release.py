@@ -76,6 +76,7 @@ def _whole(context: Context, previous: ReleaseContents | None) -> ReleaseContent
         name=params.name,
         benchrefresh=__version__,
         build=build(),
+        pilot=context.is_pilot or None,
         warnings=list(dict.fromkeys(context.gathered("notes"))),
         inputs=context.stated_inputs,
         source_item_hashes=ingested.item_hashes,

@@ -256,7 +256,7 @@ def check_output(folder: Path, output: Path) -> None:
     manifest = read_manifest(output) if (output / MANIFEST).is_file() else None
     if not manifest or not manifest.derived_from or manifest.published:
         raise InputError(f"{output}: already exists, and is not a result of `derive`. Name a new folder.")
-    known = {MANIFEST, *manifest.files}
+    known = {MANIFEST, ".gitignore", *manifest.files}
     for path in output.rglob("*"):
         is_litter = path.name == ".DS_Store" or path.parent.name == "__pycache__"
         if not (path.is_dir() or is_litter or path.relative_to(output).as_posix() in known):

@@ -19,7 +19,7 @@ from benchrefresh.common.wording import excerpt
 from benchrefresh.release.card import OWN_KEYS
 from benchrefresh.release.contents import CARD, CHANGELOG, ID_MAP, NEWS, PAGES, ReleaseContents
 from benchrefresh.release.folder import MEND, Stored, stored_bytes, with_manifest
-from benchrefresh.release.manifest import PILOT_RECORD, Manifest, Published
+from benchrefresh.release.manifest import Manifest, Published
 from benchrefresh.release.parquet import parquet_bytes, read_table
 from benchrefresh.release.publishing.changelog import change_files
 from benchrefresh.release.publishing.destination import Destination, Version
@@ -41,7 +41,7 @@ def edition(
 ) -> Edition:
     """`contents` was read from `folder`. The changelog is against `previous`, and `card` is the destination's."""
     manifest, files = contents.manifest, dict(contents.files_read)
-    if (folder / PILOT_RECORD).exists():
+    if manifest.pilot:
         raise InputError(f"{folder} is a pilot, with only some of the items. Run with no --limit, and publish that.")
     _check_consistent(folder, contents)
     if not provisional and (why := why_provisional(manifest)):

@@ -52,7 +52,7 @@ def _values(text: str, name: str) -> list[Any]:
             value, place = DECODER.raw_decode(text, match.end())
             values.append(value)
     except ValueError as error:
-        raise InputError(f"{name}: not valid JSON ({error}). Mend it, or write one object a line.") from None
+        raise InputError(f"{name}: not valid JSON ({error}). Correct it, or write one object a line.") from None
     except RecursionError:
         raise InputError(f"{name}: {TOO_DEEP}. Flatten it.") from None
     return values
@@ -63,7 +63,7 @@ def _line_record(number: int, line_number: int, line: str) -> RawRecord:
     try:
         return _checked(as_record(number, where, DECODER.decode(line.lstrip("\ufeff").rstrip().removesuffix(","))))
     except ValueError as error:
-        return RawRecord(number, where, {}, f"it is not valid JSON ({getattr(error, 'msg', error)}). Mend that line")
+        return RawRecord(number, where, {}, f"it is not valid JSON ({getattr(error, 'msg', error)}). Correct that line")
     except RecursionError:
         return RawRecord(number, where, {}, f"it is {TOO_DEEP}. Flatten it")
 

@@ -11,7 +11,7 @@ from benchrefresh.common.hashing import digest
 from benchrefresh.common.items import Item
 from benchrefresh.models.dry_run import CountingClient
 from benchrefresh.panel.project import Project
-from benchrefresh.release.pilot_record import PilotRecord, Spend
+from benchrefresh.release.manifest import PilotRecord, Spend
 from benchrefresh.sources.account import Ingested
 from benchrefresh.stages.carry import CARRY
 from benchrefresh.stages.context import Workspace

@@ -10,7 +10,7 @@ from benchrefresh.common.wording import counted, dollars
 from benchrefresh.models.store.replies import Usage, open_store
 from benchrefresh.panel.project import PRIVATE, RELEASE, REPLIES, Project
 from benchrefresh.release.folder import MANIFEST, altered_files, last_whole, read_manifest
-from benchrefresh.release.pilot_record import PilotRecord
+from benchrefresh.release.manifest import PilotRecord
 from benchrefresh.release.publishing.versions import own_previous
 from benchrefresh.stages import release
 from benchrefresh.stages.runner.dvc_file import why_behind
