@@ -32,7 +32,8 @@ def main():
 
         project = mmlu_project(scratch)
         project.set_source(ingest(MMLU)[:: 14042 // ITEMS][:ITEMS])
-        project.params |= {"expand": model("openai/writer"), "verify": model("gemini/judge")}
+        writer = model("openai/writer") | {"shortcuts": "warn"}  # the stand-in's distractors give the key away
+        project.params |= {"expand": writer, "verify": model("gemini/judge")}
         project.params["sources"] = ["data/source/items.jsonl"]
         project.panel["members"] = [model("openai/one"), model("gemini/two")]
         project.save()
