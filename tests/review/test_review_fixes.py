@@ -198,23 +198,25 @@ def test_labels_made_elsewhere_cost_no_call_count_as_reviews_and_name_their_unus
     assert (stated["reviewed"], stated["faulty"]) == (6, 5)
 
 
-def test_a_label_drops_no_option_that_only_the_benchmark_shows_another_to_refer_to(project):
+def run_in_an_unknown_language(project):
+    """All items but the first end in what may mean "all of the above"."""
     rows = [{"id": f"q{n}", "question": f"Kivo {n}?", "answer": "A"} for n in range(20)]
     for n, row in enumerate(rows):
         row["options"] = [f"right {n}", f"keto {n}", f"brali {n}", "vos ta neb" if n else "dorn"]
     project.set_source(rows)
     project.run()
+    return rows
+
+
+def test_a_label_drops_no_option_that_only_the_benchmark_shows_another_to_refer_to(project):
+    run_in_an_unknown_language(project)
     labels = [{"source_id": name, "correct": "A, B"} for name in ("q0", "q1")]
     benchrefresh.review_import(write_rows(project.root / "labels.csv", labels), project.root)
     assert [line["action"] for line in journal(project, "decisions")] == ["drop_option", "drop_item"]
 
 
 def test_a_new_key_expires_once_options_move_that_only_the_benchmark_shows_it_to_refer_to(project):
-    rows = [{"id": f"q{n}", "question": f"Kivo {n}?", "answer": "A"} for n in range(20)]
-    for n, row in enumerate(rows):
-        row["options"] = [f"right {n}", f"keto {n}", f"brali {n}", "vos ta neb" if n else "dorn"]
-    project.set_source(rows)
-    project.run()
+    rows = run_in_an_unknown_language(project)
     for name in ("q0", "q1"):
         invoke(project, "fix", name, "--key", "D", "--reviewer", "a")
     for row in rows[:2]:
