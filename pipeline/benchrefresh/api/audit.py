@@ -109,7 +109,7 @@ def audit(
             from benchrefresh.review.audit.second_opinion import reread
             from benchrefresh.stages.runner.summary import spend_text
 
-            account = Account(None, None if replies is None else Path(replies), budget)
+            account = Account(None, replies, budget)
             (suspects, found), client = account.run(partial(reread, suspects, items, top or DEFAULT_TOP, settings))
             lines = [found, f"New in {account.store}: {spend_text(client.usage)}."]
     rows = [_row(each, items[each.source_id]) for each in suspects]

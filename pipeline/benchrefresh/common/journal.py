@@ -26,14 +26,14 @@ MERGE_RULE = "# A merge keeps the lines of both sides.\n*.jsonl merge=union\n"
 
 T = TypeVar("T")
 
-_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)  # each takes milliseconds to build
+adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)  # each takes milliseconds to build
 
 
 def read_lines(path: Path, kind: type[T]) -> Iterator[tuple[str, T]]:
     """Each line, with its place for messages."""
     for where, _, content in _lines(path):
         try:
-            yield where, _adapter(kind).validate_python(content)
+            yield where, adapter(kind).validate_python(content)
         except ValidationError as error:
             raise InputError("\n".join(f"{where}: {problem}" for problem in problems(error))) from None
 
@@ -101,7 +101,7 @@ def _lines(path: Path) -> Iterator[tuple[str, Any, Any]]:
 
 def _dumped(kind: type[T], records: Iterable[T]) -> Iterator[dict[str, Any]]:
     for record in records:
-        yield {"format": FORMAT_VERSION, **_adapter(kind).dump_python(record, mode="json", exclude_none=True)}
+        yield {"format": FORMAT_VERSION, **adapter(kind).dump_python(record, mode="json", exclude_none=True)}
 
 
 def _encrypted(line: object, cipher: MultiFernet) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import io
 import re
 import shutil
 import tempfile
+from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -20,6 +21,7 @@ MARK = re.compile(r"<image (\d{1,3})>")  # counts an item's pictures from 1
 WRITTEN_MARK = re.compile(r"<(?:image|img)[ _]?(\d{0,3})>", re.IGNORECASE)  # as sources have it
 MAX_BYTES = 20_000_000  # hosted models take no more in one request
 MAX_PIXELS = 50_000_000
+LARGEST_AS_IT_IS, LONGEST_SIDE = 200_000, 1400  # as shown to people, in bytes and in pixels
 
 # A file is named by its content, so a folder of another project can only add right answers.
 _folders: dict[Path, None] = {}
@@ -57,6 +59,10 @@ class Picture:
         with Image.open(self.path) as file:
             upright = ImageOps.exif_transpose(file).convert("RGBA")
         return Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
+
+
+def data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{b64encode(content).decode()}"
 
 
 def picture_of(content: bytes) -> Picture:

@@ -14,7 +14,7 @@ from typing import Any
 from benchrefresh.common.errors import InputError
 from benchrefresh.common.files import write_bytes, write_csv
 from benchrefresh.common.hashing import digest
-from benchrefresh.common.pictures import Picture
+from benchrefresh.common.pictures import LONGEST_SIDE, Picture
 from benchrefresh.common.wording import excerpt
 from benchrefresh.panel.project import TASKS
 from benchrefresh.review.form import FIELDS, PROBLEMS, BadAnswer, read_form
@@ -31,7 +31,6 @@ WIDTHS = dict(zip(COLUMNS, (8, 16, 60, 65, 44, 10, 18, 26, 22, 14, 26, 12, 50), 
 LONGEST_CELL = 32_767
 LINE_HEIGHT, TALLEST_ROW = 15, 409  # points
 PICTURE_BOX = 440, 520  # pixels, of which a point has 4/3 and a character of a column's width 7
-LONGEST_SIDE = 1400  # of a picture, in pixels
 CAPTION_SHARE = 1 / 30  # of the width
 EMU = 9525  # a drawing's units in a pixel
 PROBLEMS_SHOWN = 20

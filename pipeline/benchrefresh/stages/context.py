@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from benchrefresh.common.errors import BenchrefreshError, InputError
 from benchrefresh.common.hashing import build, digest
 from benchrefresh.common.items import Decision, Item
+from benchrefresh.common.journal import adapter
 from benchrefresh.common.pictures import look_in
 from benchrefresh.common.settings.loading import Settings
 from benchrefresh.common.settings.model import ModelSettings
@@ -20,7 +21,7 @@ from benchrefresh.panel.project import Project
 from benchrefresh.scoring.protocols.protocol import Protocol
 from benchrefresh.stages import inputs
 from benchrefresh.stages.stage import Input, Stage, up_to
-from benchrefresh.stages.work import Memo, Work, adapter, by_item, joined
+from benchrefresh.stages.work import Memo, Work, by_item, joined
 
 R = TypeVar("R")
 S = TypeVar("S", bound=Settings)

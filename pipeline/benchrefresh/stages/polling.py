@@ -7,7 +7,8 @@ import orjson
 
 from benchrefresh.common.hashing import bytes_digest, digest
 from benchrefresh.common.items import Item, Vote
-from benchrefresh.common.settings.panel import LiveMember, Panel
+from benchrefresh.common.journal import adapter
+from benchrefresh.common.settings.panel import LiveMember, Panel, RecordedMembers
 from benchrefresh.panel.live import Known, Voted, held_out_for, live_votes, matched
 from benchrefresh.panel.members import refuse_namesakes
 from benchrefresh.panel.project import Project
@@ -22,7 +23,7 @@ from benchrefresh.stages.context import Context, attempted
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import ANSWERS, PROTOCOLS, RECORDED_ANSWERS, REPLIES, VOTERS
 from benchrefresh.stages.previous import PREVIOUS, is_as_published, last_release, published_releases
-from benchrefresh.stages.work import adapter, joined
+from benchrefresh.stages.work import joined
 
 Sight = tuple[str, tuple[str, ...]]
 
@@ -100,7 +101,7 @@ def recorded_on(context: Context, originals: Sequence[Item]) -> list[Vote]:
 def _recorded_votes(context: Context, today: Views, panel: Panel, recorded: Sequence[RecordedAnswers]) -> Voted:
     result = Voted()
     for entry, answers in zip(panel.recorded, recorded, strict=True):
-        first = partial(_first_views, context, answers.content_hash(entry))
+        first = partial(_first_views, context, entry, answers)
         # Until the options are final, nothing is known of what letters in the release's order stand for.
         remember = context.remembers and today.released.keys() >= today.seen.keys()
         result.votes += votes_as_answered(answers, today, context.root, first, remember=remember)
@@ -110,8 +111,9 @@ def _recorded_votes(context: Context, today: Views, panel: Panel, recorded: Sequ
     return result
 
 
-def _first_views(context: Context, answers_hash: str) -> Views | None:
+def _first_views(context: Context, entry: RecordedMembers, answers: RecordedAnswers) -> Views | None:
     """For a project from before the record, an earlier release shows what these answers' ids stood for."""
+    answers_hash = answers.content_hash(entry)
     for sides in (published_releases(context), context.read(RECORDED_ANSWERS, last_release)):
         voters = (*sides[0].members, *sides[0].lock.observers, *sides[0].lock.without_pictures) if sides else ()
         if any(member.answers_hash == answers_hash for member in voters):

@@ -114,7 +114,7 @@ def _queue(context: Context) -> Queued:
     audited, settled, settings = context.result(AUDIT), context.result(DECIDE), context.params.review
     held = [*context.result(LINT).held, *settled.held]
     items = {item.source_id: item for item in (*settled.items, *held)}
-    tables = selected_tables(context)
+    tables = selected_tables(context.folder(SELECT))
     full = tables.full
     hard, core = (set(full["source_id"].filter(full[name]).to_pylist()) for name in ("hard", "core"))
     queue = fill_queue(

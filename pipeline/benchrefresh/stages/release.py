@@ -34,7 +34,7 @@ from benchrefresh.stages.examples import EXAMPLES
 from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.inputs import RECORDED_SIDES
 from benchrefresh.stages.previous import KEPT, kept_release, previous_release, published_releases
-from benchrefresh.stages.select import selected_tables
+from benchrefresh.stages.select import SELECT, selected_tables
 from benchrefresh.stages.shortcuts import SHORTCUTS
 from benchrefresh.stages.stage import Input, Stage, up_to
 from benchrefresh.stages.validate import VALIDATE
@@ -69,7 +69,7 @@ def _release(context: Context) -> Released:
 
 def _whole(context: Context, previous: ReleaseContents | None) -> ReleaseContents:
     ingested, audited, items = context.result(INGEST), context.result(AUDIT), context.items()
-    params, tables, earlier = context.params, selected_tables(context), kept_release(context) or previous
+    params, tables, earlier = context.params, selected_tables(context.folder(SELECT)), kept_release(context) or previous
     # Reviewers and labellers do not write their notes for the public.
     by_maintainers = [each for each in context.result(DECIDE).applied if not (each.task or each.labels)]
     manifest = Manifest(

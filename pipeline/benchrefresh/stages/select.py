@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import zip_longest
+from pathlib import Path
 
 from benchrefresh.common.errors import InputError
 from benchrefresh.panel.live import Voted
@@ -58,11 +59,11 @@ def _select(context: Context) -> Selected:
     return Selected(joining, notes)
 
 
-def selected_tables(context: Context) -> ReleaseTables:
+def selected_tables(folder: Path) -> ReleaseTables:
     try:
-        return ReleaseTables.load(context.folder(SELECT))
+        return ReleaseTables.load(folder)
     except (OSError, ValueError, InputError):
-        raise stale_work(context.folder(SELECT)) from None
+        raise stale_work(folder) from None
 
 
 SELECT: Stage[Selected] = Stage(

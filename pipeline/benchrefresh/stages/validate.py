@@ -22,7 +22,7 @@ class Validated:
 
 
 def _validate(context: Context) -> Validated:
-    tables, params = selected_tables(context), context.params
+    tables, params = selected_tables(context.folder(SELECT)), context.params
     writer, judge = (each.model if each else None for each in (params.expand, params.verify))
     checks = validate(tables, context.result(INGEST).source_ids)
     result = Validated([*checks], role_notes(writer, judge, models_of(tables.lock.members)))

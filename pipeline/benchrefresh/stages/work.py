@@ -1,7 +1,7 @@
 """The files that stages hand to each other, under data/work. Any run can write them again."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import cache
 from pathlib import Path
@@ -13,10 +13,10 @@ from benchrefresh.common.errors import InputError
 from benchrefresh.common.files import replacing, write_bytes
 from benchrefresh.common.hashing import bytes_digest
 from benchrefresh.common.items import Item
+from benchrefresh.common.journal import adapter
 from benchrefresh.stages.stage import Stage
 
 R = TypeVar("R")
-adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class Work:

@@ -1,7 +1,6 @@
 """openai/ models: OpenAI, and any server that speaks its API."""
 
 import json
-from base64 import b64encode
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 import orjson
 
-from benchrefresh.common.pictures import in_places
+from benchrefresh.common.pictures import data_url, in_places
 from benchrefresh.models.calls import CallFailed, Message, Score
 from benchrefresh.models.costs import Bill
 from benchrefresh.models.providers.errors import Spoken, failure_inside
@@ -197,7 +196,7 @@ def _content(message: Message) -> str | list[dict[str, Any]]:
         if isinstance(part, str)
         else {
             "type": "image_url",
-            "image_url": {"url": f"data:{part.media_type};base64,{b64encode(part.read()).decode()}"},
+            "image_url": {"url": data_url(part.read(), part.media_type)},
         }
         for part in in_places(message.content, message.pictures)
     ]

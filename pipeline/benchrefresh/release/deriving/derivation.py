@@ -84,7 +84,7 @@ def derive(parent: ReleaseContents, request: DeriveRequest, client: "Client | No
         )
     if file and (lacking := [member for member in lacking if member.label in names]):
         solve_rule(selection, parent.matrix)  # a rule that is refused should cost nothing
-        panel_votes = PanelVotes.joined([panel_votes, file.asked(file.panel.of([*lacking]))], parent.votes.schema)
+        panel_votes = PanelVotes.joined([panel_votes, file.asked(file.panel.of(lacking))], parent.votes.schema)
     observers, observed, remarks = parent.lock.observers, parent.observed, list(panel_votes.remarks)
     if file and file.panel.observers:
         found = file.observers()

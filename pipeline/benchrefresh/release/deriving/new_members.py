@@ -65,19 +65,17 @@ class PanelFile:
         """They are found as members are. A new live one is shown the options as released."""
         panel, votes = self.panel.of(self.panel.observers), self.parent.observed_by("observers").drop_columns(["role"])
         found, lacking = self._at_hand(panel, PanelVotes(self.parent.lock.observers, votes, panel.sees))
-        parts = (
-            [found, self.asked(panel.of([*lacking]).model_copy(update={"sees": "expanded"}))] if lacking else [found]
-        )
+        parts = [found, self.asked(panel.of(lacking).model_copy(update={"sees": "expanded"}))] if lacking else [found]
         seen = (replace(it, members=[replace(each, sees=each.sees or it.sees) for each in it.members]) for it in parts)
         return PanelVotes.joined(list(seen), votes.schema)
 
     def asked(self, panel: Panel) -> PanelVotes:
-        """`panel` has only the members to ask. Each votes on every item, so that any threshold can be derived."""
+        """`panel` is from `Panel.of`. Each member votes on every item, so that any threshold can be derived."""
         assert self.client
         for member in panel.live:
             if reason := why_unable(member, protocol_of(panel, member, self.protocols)):
                 raise InputError(f"member `{member.label}`: {reason} Give this member `protocol: chat`.")
-        items, panel = self.parent.items, panel.model_copy(update={"stop_early": False})
+        items = self.parent.items
         seen = as_seen([item for item in items if item.filtered], panel)
         held_out = replace(Measurement.in_release(self.parent.extras).held_out, worked=())
         voted = live_votes(seen, held_out, panel, self.protocols, self.client, Voted())

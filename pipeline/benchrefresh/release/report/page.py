@@ -11,7 +11,7 @@ import orjson
 import pyarrow.compute as pc
 
 from benchrefresh.common.items import LETTERS
-from benchrefresh.common.pictures import Picture
+from benchrefresh.common.pictures import LARGEST_AS_IT_IS, LONGEST_SIDE, Picture, data_url
 from benchrefresh.panel.analysis.scores import sweep
 from benchrefresh.release.card import page_values
 from benchrefresh.release.contents import CHANGELOG, NEWS, PICTURE_PACKS, REPORT, ReleaseContents
@@ -26,7 +26,6 @@ from benchrefresh.release.tables import key_flags, option_counts, origin_flags, 
 ERRATA_SHOWN = 200
 ITEM_DATA_TAG = b'<script type="application/json" id="item-data">'
 IN_THE_PAGE, IN_A_PACK = 15_000_000, 4_000_000  # bytes
-LARGEST_AS_IT_IS, LONGEST_SIDE = 200_000, 1400  # bytes; pixels
 
 
 class Pull(NamedTuple):
@@ -136,4 +135,4 @@ def _address(picture: Picture) -> str:
             image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
             ImageOps.exif_transpose(image).convert("RGBA").save(smaller := io.BytesIO(), "WEBP", method=0)
         content, media_type = smaller.getvalue(), "image/webp"
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+    return data_url(content, media_type)

@@ -3,18 +3,16 @@
 import html
 import io
 import re
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from benchrefresh.common.items import LETTERS, Item
 from benchrefresh.common.markup import Piece, pieces
-from benchrefresh.common.pictures import MARK, Picture
+from benchrefresh.common.pictures import LARGEST_AS_IT_IS, LONGEST_SIDE, MARK, Picture, data_url
 from benchrefresh.review.form import NONE, PROBLEMS, UNSURE, BadAnswer, FormAnswer, read_form
 from benchrefresh.review.tasks import Task
 
 FEWEST_LETTERS = 10  # labels cannot be added later, and expansion brings items up to ten options
-LARGEST_AS_IT_IS, LONGEST_SIDE = 200_000, 1400  # of a picture, in bytes and in pixels
 TYPESET_FIELDS = ("question", "options")
 EXACT_TEXT = "<summary>Exact text, to copy"  # records that were pushed earlier have more words after these
 # Argilla puts markup in a frame of fixed height, which joins lines unless told otherwise.
@@ -163,7 +161,7 @@ def _as_image(picture: Picture, number: int, caption: str) -> str:
         (smaller := picture.on_white()).thumbnail((LONGEST_SIDE, LONGEST_SIDE))
         smaller.save(file := io.BytesIO(), "JPEG", quality=88)
         content, media_type = file.getvalue(), "image/jpeg"
-    source = f"data:{media_type};base64,{b64encode(content).decode()}"
+    source = data_url(content, media_type)
     image = f'<img alt="picture {number}" style="max-width:100%;max-height:60vh;background:white" src="{source}">'
     return f'<span class="picture">{as_markdown(caption)}{"<br>" * bool(caption)}{image}</span>'
 

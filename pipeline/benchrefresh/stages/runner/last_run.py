@@ -12,7 +12,6 @@ from benchrefresh.common.wording import excerpt
 from benchrefresh.distractors.candidates import Candidate
 from benchrefresh.panel.live import MissingVote
 from benchrefresh.panel.project import WORK, Project
-from benchrefresh.release.tables import ReleaseTables
 from benchrefresh.review.audit.ranking import Suspect
 from benchrefresh.sources.record import private_ids
 from benchrefresh.stages.audit import AUDIT
@@ -24,10 +23,10 @@ from benchrefresh.stages.ingest import INGEST
 from benchrefresh.stages.lint import LINT
 from benchrefresh.stages.runner.run import STAGES
 from benchrefresh.stages.runner.summary import summarise
-from benchrefresh.stages.select import SELECT
+from benchrefresh.stages.select import SELECT, selected_tables
 from benchrefresh.stages.stage import Stage, always, up_to
 from benchrefresh.stages.vote import VOTE
-from benchrefresh.stages.work import Work, stale_work
+from benchrefresh.stages.work import Work
 
 
 class LastRun(Work):
@@ -96,10 +95,7 @@ def history_of(project: Project, given: str | int) -> History:
     def own(*lists: list[Any]) -> list[Any]:
         return [row for rows in lists for row in rows if row.source_id == source_id]
 
-    try:
-        tables = ReleaseTables.load(last.folder(SELECT))
-    except (OSError, ValueError, InputError):
-        raise stale_work(last.folder(SELECT)) from None
+    tables = selected_tables(last.folder(SELECT))
     (entry,), rows = (
         each.filter(pc.equal(each["source_id"], source_id)).to_pylist() for each in (tables.ledger, tables.full)
     )
