@@ -1,10 +1,8 @@
 import json
-import zipfile
 
 import pytest
 
 from benchrefresh import InputError, score
-from benchrefresh.scoring.protocols.reader import read_text
 from helpers import SHARED, needs_shared, read_csv, records, write_jsonl
 from measured_release import as_json, invoke
 
@@ -20,27 +18,16 @@ def counts(figures):
 
 
 @needs_shared
-def test_a_published_log_of_mmlu_pro_gives_its_published_score():
-    log = SHARED / "mmlu_pro/logs/model_outputs_Meta-Llama-3-70B_5shots.zip"
-    figures = as_json("score", log, "--reader=mmlu-pro", "--guess")
-    assert (counts(figures), f"{figures['accuracy']:.1%}") == ((12032, 6302, 469), "52.8%")
-
-
-@needs_shared
 @pytest.mark.parametrize(
     ("model", "first_regex", "all_three"),
     [("Meta-Llama-3-70B", 6258, (6302, 469)), ("Qwen1.5-72B-Chat", 5673, (5909, 984))],
 )
 def test_mmlu_pros_readers_give_the_known_counts_and_default_gets_as_many_right(model, first_regex, all_three):
-    with zipfile.ZipFile(SHARED / f"mmlu_pro/logs/model_outputs_{model}_5shots.zip") as archive:
-        rows = json.loads(archive.read(f"model_outputs_{model}_5shots.json"))
-
-    def read_by(reader):
-        read = [read_text(reader, row.get("generated_text") or row["model_outputs"], row["options"]) for row in rows]
-        return sum(each == row["answer_index"] for each, row in zip(read, rows, strict=True)), read.count(None)
-
-    assert read_by("mmlu-pro") == all_three
-    assert read_by("default")[0] >= first_regex
+    log = SHARED / f"mmlu_pro/logs/model_outputs_{model}_5shots.zip"
+    figures = as_json("score", log, "--reader=mmlu-pro", "--guess")
+    assert counts(figures) == (12032, *all_three)
+    assert model != "Meta-Llama-3-70B" or f"{figures['accuracy']:.1%}" == "52.8%"
+    assert as_json("score", log)["correct"] >= first_regex
 
 
 @needs_shared

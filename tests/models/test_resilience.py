@@ -35,21 +35,21 @@ def with_a_new_member(project, server, count):
 
 
 def test_a_kill_repeats_only_the_calls_in_flight(project, server):
-    with_a_new_member(project, server, 70)
+    with_a_new_member(project, server, 120)
     server.latency = 0.05
     assert kill_repeatedly(project, server, 2, 25, "stage", "vote") == 0
     project.run()
-    assert 70 <= len(server.calls) <= 70 + 2 * 4
+    assert 120 <= len(server.calls) <= 120 + 2 * 4
 
 
 def test_ctrl_c_stops_cleanly_and_leaves_no_process(project, server):
-    with_a_new_member(project, server, 40)
+    with_a_new_member(project, server, 120)
     server.latency = 0.3
     output, _, survivors = stop_midway(project, server, signal.SIGINT, 12, "run")
     assert "Stopped." in output
     assert "Traceback" not in output
     assert survivors == []
-    assert len(stored_replies(project)) >= 40 + len(server.calls) - 4
+    assert len(stored_replies(project)) >= 120 + len(server.calls) - 4
 
 
 def test_a_full_disk_ends_with_a_message_and_loses_nothing(project, server):

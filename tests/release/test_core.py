@@ -98,7 +98,7 @@ def test_derive_gives_the_core_and_the_flags_of_a_full_run(leaky, tmp_path):
 def test_a_published_item_stays_in_core_when_items_are_added(leaky, tmp_path):
     project = copy_of(leaky, tmp_path)
     benchrefresh.publish(project.release, version="v1", folder=tmp_path / "out", provisional=True)
-    rows = quiz(500, leaky=0.3)
+    rows = quiz(700, leaky=0.3)
     project.set_source(rows)
     answered(project, rows, lambda n: "00000000" if n == int(min(core(leaky.release))[1:]) else varied(n))
     project.params["previous"] = str(tmp_path / "out" / "v1")

@@ -92,7 +92,7 @@ def test_flags_choose_what_counting_by_hand_chooses(base, alone, tmp_path, flags
 
 
 def test_a_target_size_gets_the_nearest_threshold(alone, tmp_path):
-    sizes = [row["size"] for row in benchrefresh.analyse(alone)["sweep"]]
+    sizes = [benchrefresh.derive(alone, tmp_path / "new", max_correct=count)["hard"] for count in range(5)]
     assert benchrefresh.derive(alone, tmp_path / "new", target_size=sizes[3] - 1)["hard"] == sizes[3]
     assert lock(tmp_path / "new")["max_correct"] == 3
     with pytest.warns(UserWarning, match="nearest that a threshold gives is"):

@@ -79,10 +79,12 @@ def test_fixes_and_hand_written_lines_outlive_moves_renames_writers_seeds_and_pa
 
     draw = random.Random(0)
     changes = [
-        lambda: (project.params.update(seed=3), project.panel["members"].pop()),
-        lambda: project.params["expand"].update(model="openai/another-writer", options=7),
+        lambda: project.params["expand"].update(model="openai/another-writer"),
+        lambda: project.params["expand"].update(options=7),
+        lambda: project.params.update(seed=3),
+        lambda: project.panel["members"].pop(),
     ]
-    for step, change in enumerate(changes):
+    for step, change in enumerate(draw.sample(changes, len(changes))):
         change()
         draw.shuffle(project.source_rows)
         project.set_source(project.source_rows)

@@ -93,9 +93,9 @@ def test_scibench():
     assert [each.source_id for each in content.findings] == ["atkins:51", "chemmc:26", "stat:29", "stat:51"]
 
 
-def outcomes(items, path, models=None):
+def outcomes(items, path):
     """By model: for each item, True or False if it was answered, and else the status."""
-    answers, by_id = read_answers(path, models), {item.source_id: item for item in items}
+    answers, by_id = read_answers(path), {item.source_id: item for item in items}
     found = {model: [] for model in answers.models}
     for vote in answers.votes(items, by_id):
         found[vote.member].append(vote.option == by_id[vote.source_id].key if vote.option else vote.status)
@@ -164,10 +164,8 @@ def test_mmlu_pro_items_and_lint(mmlu_pro):
 def test_mmlu_pro_answers_table(mmlu_pro):
     with (SHARED / "mmlu_pro" / "answers.csv").open(newline="") as file:
         rows = {row.pop("question_id"): row for row in csv.DictReader(file)}
-    models = sorted(next(iter(rows.values())), key=lambda model: sum(not row[model] for row in rows.values()))
-    some = [*models[:2], *models[-2:]]  # with the fewest blanks, and the most
-    found = outcomes(mmlu_pro.items, SHARED / "mmlu_pro" / "answers.csv", some)
-    assert (len(models), list(found)) == (29, some)
+    found = outcomes(mmlu_pro.items, SHARED / "mmlu_pro" / "answers.csv")
+    assert len(found) == 29
     for model, each in found.items():
         cells = [(rows[item.source_id][model], item.letter_of(item.key)) for item in mmlu_pro.items]
         assert each.count(True) == sum(cell == key for cell, key in cells)

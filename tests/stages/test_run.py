@@ -7,7 +7,7 @@ import datasets
 import pytest
 
 import benchrefresh
-from helpers import records, snapshot, unused_port
+from helpers import command, records, snapshot, unused_port
 from standin import Said, StandIn
 
 RELEASE_FILES = {"full.parquet", "hard.parquet", "votes.parquet", "ledger.parquet", "findings.parquet"} | {
@@ -75,12 +75,14 @@ def test_a_member_that_is_down_fails_the_run_and_costs_nothing(project, server):
     late = StandIn()
     late.port = unused_port()
     project.panel["members"] += [late.model("openai/strong-late", name="late", retries=1), server.model("gemini/new")]
+    project.save()
     server.take_calls()
 
-    with pytest.raises(benchrefresh.BenchrefreshError, match="member late") as stop:
-        project.run_with_prefect()
+    result = command("benchrefresh", "run", cwd=project.root)
 
-    assert stop.value.exit_status == 1
+    assert result.returncode == 1
+    assert "member late" in result.stderr
+    assert "Traceback" not in result.stderr
     assert snapshot(project.release) == good
     assert len(server.take_calls()) == 6
     with late:
