@@ -19,7 +19,7 @@ from benchrefresh.distractors.judge import Judge
 from benchrefresh.distractors.replacement import Replacer, unpicked
 from benchrefresh.distractors.tally import tally, yield_notes
 from benchrefresh.distractors.verification import verify
-from benchrefresh.models.names import role_notes
+from benchrefresh.models.notes import role_notes
 from helpers import item, records, write_jsonl
 from standin import distractors, http_error, solving, usual_reply, verdicts
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchrefresh.common.markup import pieces
-from benchrefresh.review.argilla.form import as_markdown, as_meant
-from benchrefresh.review.argilla.server import argilla_name, keep_argilla_name
+from benchrefresh.review.argilla.address import argilla_name, keep_argilla_name
+from benchrefresh.review.argilla.markdown import as_markdown, as_meant
 
 PARTS = ["x<y", " ", "  ", "\n", "&amp;", "&lt;", "*a*", "_", "$5 and $10", "$a_1 < b$", r"\(\frac{1}{2}\)", "`f(*a)`"]
 PARTS += ["$$x^2$$", "1. ", "- ", "é", "\nwhile (a < b) {\n    a++;\n}\n", "www.example.org", "~~~~"]

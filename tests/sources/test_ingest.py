@@ -6,7 +6,7 @@ import pytest
 
 from benchrefresh import BenchrefreshError, InputError, ingest
 from benchrefresh.common.settings.source import SourceSettings
-from benchrefresh.sources.benchmark import MMLU
+from benchrefresh.sources.categories import MMLU
 from benchrefresh.stages import ingest as stage
 from helpers import SHARED, needs_shared, records, write_jsonl
 

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from benchrefresh import InputError, ingest, lint, stage
-from benchrefresh.sources.benchmark import MMLU, read_alone
+from benchrefresh.sources.benchmark import read_alone
+from benchrefresh.sources.categories import MMLU
 from helpers import SHARED, ProjectFolder, needs_shared, records, write_jsonl
 
 

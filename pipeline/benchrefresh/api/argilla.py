@@ -11,9 +11,10 @@ from typing import NamedTuple
 from benchrefresh.api.review import Folder, Ids, assignments_in, listed
 from benchrefresh.common.errors import BenchrefreshError, InputError
 from benchrefresh.panel.project import Project
+from benchrefresh.review.argilla.address import OWNER, argilla_name, find_argilla, keep_argilla_name
 from benchrefresh.review.argilla.exchange import ROUNDS, ArgillaExchange, recent_reviewers
 from benchrefresh.review.argilla.local_server import serving
-from benchrefresh.review.argilla.server import OWNER, argilla_name, connected, find_argilla, keep_argilla_name
+from benchrefresh.review.argilla.server import connected
 from benchrefresh.review.assignments import Intake
 from benchrefresh.review.responses import needed
 from benchrefresh.stages.runner.under_review import UnderReview

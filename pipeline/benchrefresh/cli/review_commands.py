@@ -95,7 +95,7 @@ def serve(reviewers: tuple[str, ...], port: int) -> None:
 
 
 def _say_ready(served: "Served") -> None:
-    from benchrefresh.review.argilla.server import CREDENTIALS
+    from benchrefresh.review.argilla.address import CREDENTIALS
 
     _say(
         f"Argilla is ready at {served.url}",

@@ -12,7 +12,7 @@ from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.distractors.prompts import Prompt
 from benchrefresh.models.calls import ROOM_TO_THINK, Generate, Message, Reply
 from benchrefresh.models.client import Client
-from benchrefresh.models.names import dropped_notes, gap_notes, served_notes
+from benchrefresh.models.notes import dropped_notes, gap_notes, served_notes
 from benchrefresh.scoring.protocols.reader import without_thinking
 
 TEXT, FLAG = {"type": "string"}, {"type": "boolean"}

@@ -17,7 +17,7 @@ from benchrefresh.models.batches import Batches
 from benchrefresh.models.calls import GAPS, CallFailed, Fatal, Finish, Generate, Reply, Request, with_more_room
 from benchrefresh.models.costs import Budget, texts_of
 from benchrefresh.models.local.backend import HFBackend
-from benchrefresh.models.names import served_notes
+from benchrefresh.models.notes import served_notes
 from benchrefresh.models.orders import Backend, Keep, Order, make_backend
 from benchrefresh.models.providers.errors import words_of
 from benchrefresh.models.providers.fetch import PROBE_SIZE, budget_problem, fetch_all

@@ -14,7 +14,7 @@ from benchrefresh.common.errors import InputError
 from benchrefresh.common.settings.loading import yaml_text
 from benchrefresh.common.text import read_text
 from benchrefresh.distractors.shortcuts.thinning import FEWEST_TO_THIN
-from benchrefresh.models.names import role_notes
+from benchrefresh.models.notes import role_notes
 from benchrefresh.panel.members import models_of
 from benchrefresh.release.contents import CHANGELOG
 from benchrefresh.release.figures import Figures

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from benchrefresh.distractors.shortcuts.gate import shortcut_gate
-from benchrefresh.models.names import role_notes
+from benchrefresh.models.notes import role_notes
 from benchrefresh.panel.members import models_of
 from benchrefresh.release.expectations import validate
 from benchrefresh.release.tables import tally

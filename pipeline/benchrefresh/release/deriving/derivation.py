@@ -17,7 +17,7 @@ from benchrefresh.common.items import Finding, Signals
 from benchrefresh.common.settings.loading import problems
 from benchrefresh.common.settings.panel import Selection
 from benchrefresh.common.wording import counted, suggestion
-from benchrefresh.models.names import role_notes
+from benchrefresh.models.notes import role_notes
 from benchrefresh.panel.members import models_of, refuse_namesakes
 from benchrefresh.panel.rules import fixed_rule, solve_rule
 from benchrefresh.release.contents import ReleaseContents

@@ -13,7 +13,8 @@ from benchrefresh.common.hashing import digest
 from benchrefresh.common.wording import counted
 from benchrefresh.panel.project import TASKS
 from benchrefresh.review.argilla import form
-from benchrefresh.review.argilla.server import ARGILLA_NAME, Json, Server
+from benchrefresh.review.argilla.address import ARGILLA_NAME
+from benchrefresh.review.argilla.server import Json, Server
 from benchrefresh.review.assignments import Assignments
 from benchrefresh.review.form import FIELDS, OPTION_LINE, BadAnswer
 from benchrefresh.review.responses import Response, needed, person

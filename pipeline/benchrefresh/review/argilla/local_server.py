@@ -23,7 +23,7 @@ from benchrefresh.common.files import user_cache
 from benchrefresh.common.hashing import digest
 from benchrefresh.common.telemetry import SWITCHES
 from benchrefresh.panel.project import ARGILLA
-from benchrefresh.review.argilla.server import OWNER, Credentials, new_secret
+from benchrefresh.review.argilla.address import OWNER, Credentials, new_secret
 
 # OpenSearch does not start on a newer Java, nor Argilla's commands on a newer click.
 CONDA_PACKAGES = ("opensearch=2.19.1", "openjdk=21", "valkey-server", "python=3.11", "pip")

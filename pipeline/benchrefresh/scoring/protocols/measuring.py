@@ -12,7 +12,7 @@ from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.models.calls import ROOM_TO_THINK, Generate, Message, Reply, Request, Score
 from benchrefresh.models.client import Client, Job
 from benchrefresh.models.costs import fewest_tokens, texts_of
-from benchrefresh.models.names import dropped_notes, gap_notes, served_notes
+from benchrefresh.models.notes import dropped_notes, gap_notes, served_notes
 from benchrefresh.scoring.marking import Answer, awaits_matcher, decided, is_right
 from benchrefresh.scoring.protocols.asking import as_question, build_request, read_answer
 from benchrefresh.scoring.protocols.definitions import UNCAPPED

@@ -11,7 +11,7 @@ from benchrefresh.common.settings.model import ModelSettings
 from benchrefresh.common.wording import counted
 from benchrefresh.distractors.judge import Judge
 from benchrefresh.models.dry_run import Line
-from benchrefresh.models.names import role_notes
+from benchrefresh.models.notes import role_notes
 from benchrefresh.models.store.replies import open_store
 from benchrefresh.models.store.sharing import unpulled
 from benchrefresh.panel import project as layout
