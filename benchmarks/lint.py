@@ -4,6 +4,7 @@
 
 Each of the nine added copies has its words replaced by others of the same length, except for the commonest. So the
 large benchmark has ten times the repeats and near repeats, and its copies share little besides numbers and "the".
+Last, one item grows tenfold, in texts on which a careless pattern takes quadratic time: a ratio near 100 shows one.
 """
 
 import argparse
@@ -21,9 +22,13 @@ from string import ascii_letters, ascii_lowercase
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from benchrefresh.common.items import Item, source_options
+from benchrefresh.sources.checks.linting import lint
+
 FACTOR = 10
 LONGER_WORD = re.compile(r"(?<!\\)\b[A-Za-z]{5,}")
 KNOWN = ("whitespace_cue", "duplicate_item", "duplicate_option", "too_few_options", "near_duplicate")
+REPEATED = ("Word and more ", "\\( ", "(a) ", "figure ")
 
 
 def reworded(text: str, copy: int) -> str:
@@ -70,6 +75,13 @@ def timed(source: Path, output: Path) -> tuple[float, float]:
     return time.perf_counter() - wall, cpu_seconds() - cpu
 
 
+def long_item_seconds(piece: str, length: int) -> float:
+    text = piece * (length // len(piece))
+    options, start = source_options([f"{text}up", f"{text}down", "neither"]), time.process_time()
+    lint([Item("q", 0, f"{text}?", options, options[0].id)])
+    return time.process_time() - start
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
@@ -91,6 +103,10 @@ def main() -> None:
                 times.append((wall, cpu))
             (wall, cpu), (large_wall, large_cpu) = times
             print(f"{'ratio':<13} {large_wall / wall:5.1f} x, {large_cpu / cpu:5.1f} x of CPU", flush=True)
+    long_item_seconds("warm up ", 100)
+    for piece in REPEATED:
+        long, short = (long_item_seconds(piece, length) for length in (8_000 * FACTOR, 8_000))
+        print(f"one item of {piece!r}, {FACTOR} times as long: {long / short:.1f} x of CPU")
 
 
 if __name__ == "__main__":
