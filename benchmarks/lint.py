@@ -4,7 +4,7 @@
 
 Each of the nine added copies has its words replaced by others of the same length, except for the commonest. So the
 large benchmark has ten times the repeats and near repeats, and its copies share little besides numbers and "the".
-Last, one item grows tenfold, in texts on which a careless pattern takes quadratic time: a ratio near 100 shows one.
+Last, one item grows tenfold, in texts on which a careless pattern takes quadratic time. That fails the script.
 """
 
 import argparse
@@ -22,8 +22,9 @@ from string import ascii_letters, ascii_lowercase
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchrefresh.common.items import Item, source_options
 from benchrefresh.sources.checks.linting import lint
+from harness import SHARED
+from helpers import item
 
 FACTOR = 10
 LONGER_WORD = re.compile(r"(?<!\\)\b[A-Za-z]{5,}")
@@ -76,15 +77,14 @@ def timed(source: Path, output: Path) -> tuple[float, float]:
 
 
 def long_item_seconds(piece: str, length: int) -> float:
-    text = piece * (length // len(piece))
-    options, start = source_options([f"{text}up", f"{text}down", "neither"]), time.process_time()
-    lint([Item("q", 0, f"{text}?", options, options[0].id)])
+    text, start = piece * (length // len(piece)), time.process_time()
+    lint([item(question=f"{text}?", options=[f"{text}up", f"{text}down", "neither"])])
     return time.process_time() - start
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
+    parser.add_argument("--data", type=Path, default=SHARED)
     parser.add_argument("--repeats", type=int, default=3, help="the quickest run counts")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -107,6 +107,8 @@ def main() -> None:
     for piece in REPEATED:
         long, short = (long_item_seconds(piece, length) for length in (8_000 * FACTOR, 8_000))
         print(f"one item of {piece!r}, {FACTOR} times as long: {long / short:.1f} x of CPU")
+        if long > 3 * FACTOR * short:  # a quadratic pattern gives over 80
+            sys.exit("Lint's time is no longer linear in an item's length.")
 
 
 if __name__ == "__main__":
